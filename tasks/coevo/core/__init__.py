@@ -1,0 +1,1 @@
+"""What every task family shares: errors, seeds, policies, metrics and vector primitives."""

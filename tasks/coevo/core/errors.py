@@ -1,0 +1,60 @@
+"""Errors that a user can cause. Each has a gRPC status code, and a message fit to show as it is."""
+
+import difflib
+from collections.abc import Iterable
+from numbers import Integral, Real
+
+
+class CoevoError(Exception):
+    """Base of the errors that are reported without a traceback."""
+
+
+class InvalidArgument(CoevoError, ValueError):
+    """The input is malformed, or past a stated limit of size."""
+
+
+class NotFound(CoevoError, LookupError):
+    """The named task, run or record does not exist."""
+
+
+class Conflict(CoevoError):
+    """The request is well formed, but contradicts what is stored."""
+
+
+class Exhausted(CoevoError):
+    """Disk space, streams or another resource has run out."""
+
+
+class Unavailable(CoevoError):
+    """The server, a device or an optional package cannot be reached."""
+
+
+class Cancelled(CoevoError):
+    """The caller no longer wants the result."""
+
+
+def check_count(name: str, value: object, low: int, high: int) -> None:
+    """Refuse anything but a whole number in [low, high]."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise InvalidArgument(f"{name} must be a whole number from {low:,} to {high:,}, not {quote(value)}")
+
+
+def check_number(name: str, value: object, low: float, high: float) -> None:
+    """Refuse anything but a number in [low, high]; NaN too."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= value <= high:  # type: ignore[operator]
+        raise InvalidArgument(f"{name} must be a number from {low:g} to {high:g}, not {quote(value)}")
+
+
+def check_choice(name: str, value: object, choices: Iterable[str]) -> None:
+    """Refuse anything but one of `choices`, and suggest the nearest."""
+    known = list(choices)
+    if value not in known:
+        near = difflib.get_close_matches(str(value)[:60], known, n=1)
+        hint = f"did you mean {near[0]!r}?" if near else f"choose from {', '.join(known)}"
+        raise InvalidArgument(f"unknown {name} {quote(value)}; {hint}")
+
+
+def quote(value: object) -> str:
+    """A user's value for a message, cut short because gRPC cannot carry long error text."""
+    text = repr(value)
+    return text if len(text) <= 80 else f"{text[:77]}..."

@@ -1,0 +1,45 @@
+"""How kernels are compiled and cached."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numba.extending
+import platformdirs
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _cache_folder() -> Path | None:
+    """A folder named for all kernel sources: numba itself misses changes to a callee in another file."""
+    digest = hashlib.sha256()
+    for source in sorted(Path(__file__).parent.parent.rglob("*.py")):
+        text = source.read_bytes()
+        if b"coevo.core.jit" in text or b"coevo.core.tiles" in text:
+            digest.update(text)
+    root = os.environ.get("COEVO_CACHE") or platformdirs.user_cache_dir("coevo")
+    folder = Path(root, digest.hexdigest()[:16])
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder if os.access(folder, os.W_OK) else None
+
+
+CACHE = _cache_folder()
+
+
+def kernel(function: Function) -> Function:
+    """Compile an entry point: serial, without the GIL, and cached on disk where that is possible."""
+    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE)
+    try:
+        return cast(Function, numba.njit(nogil=True, error_model="numpy", cache=bool(CACHE))(function))
+    finally:
+        numba.config.CACHE_DIR = users_folder
+
+
+def inlined(function: Function) -> Function:
+    """Let CPU and CUDA kernels inline a function, which stays plain Python for other callers."""
+    return cast(Function, numba.extending.register_jitable(forceinline=True, error_model="numpy")(function))

@@ -1,0 +1,1 @@
+"""Control tasks whose rates of change are polynomials (Leite and Izquierdo)."""

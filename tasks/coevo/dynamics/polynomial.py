@@ -1,0 +1,93 @@
+"""A task's variables, and polynomials over them in canonical form."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple
+
+from coevo.core.errors import InvalidArgument, check_count
+
+MAX_VARIABLES = 64
+MAX_TERMS = 1000
+MAX_DEGREE = 32
+MAX_COEFFICIENT = 1e9
+
+
+@dataclass(frozen=True)
+class Shape:
+    """How many variables of each kind a task has. A state lists the cyclic ones, then the bounded ones."""
+
+    cyclic: int = 1
+    bounded: int = 1
+    actions: int = 1
+
+    def __post_init__(self) -> None:
+        check_count("the number of cyclic variables", self.cyclic, 0, MAX_VARIABLES)
+        check_count("the number of bounded variables", self.bounded, 0, MAX_VARIABLES)
+        check_count("the number of actions", self.actions, 1, MAX_VARIABLES)
+        if not self.states:
+            raise InvalidArgument("a task needs at least one cyclic or bounded variable")
+
+    @property
+    def states(self) -> int:
+        return self.cyclic + self.bounded
+
+    @property
+    def observations(self) -> int:
+        return 2 * self.cyclic + self.bounded
+
+    @property
+    def factors(self) -> int:
+        """The number of distinct factors: the actions and the observations."""
+        return self.actions + self.observations
+
+    @property
+    def state_names(self) -> list[str]:
+        return _numbered("C", self.cyclic) + _numbered("B", self.bounded)
+
+    @property
+    def factor_names(self) -> list[str]:
+        """What each factor index stands for: A, sin C, cos C, B."""
+        waves = [f"{wave}({angle})" for wave in ("sin", "cos") for angle in _numbered("C", self.cyclic)]
+        return _numbered("A", self.actions) + waves + _numbered("B", self.bounded)
+
+
+class Term(NamedTuple):
+    """A coefficient times the factors with these indices. A constant has no factors."""
+
+    coefficient: float
+    factors: tuple[int, ...]
+
+
+Polynomial = tuple[Term, ...]
+
+
+def canonical(terms: Iterable[tuple[float | Fraction, Iterable[int]]], shape: Shape) -> Polynomial:
+    """Merge like terms exactly, round once, drop zeros and sort.
+
+    The index `shape.factors` stands for the constant 1, as in the paper's genomes. A float counts as
+    the decimal that it prints as, so that 0.57 - 0.85 is -0.28 here as in a task file.
+    """
+    merged: dict[tuple[int, ...], Fraction] = defaultdict(Fraction)
+    for coefficient, factors in terms:
+        indices = list(factors)
+        for index in indices:
+            check_count("a factor index", index, 0, shape.factors)
+        key = tuple(sorted(int(index) for index in indices if index != shape.factors))
+        check_count("a term's degree", len(key), 0, MAX_DEGREE)
+        _check_coefficient(coefficient)
+        merged[key] += coefficient if isinstance(coefficient, Fraction) else Fraction(str(coefficient))
+        check_count("the number of a polynomial's terms", len(merged), 0, MAX_TERMS)
+    for total in merged.values():
+        _check_coefficient(total)
+    return tuple(Term(float(total), key) for key, total in sorted(merged.items()) if float(total))
+
+
+def _check_coefficient(coefficient: float | Fraction) -> None:
+    if not -MAX_COEFFICIENT <= coefficient <= MAX_COEFFICIENT:
+        raise InvalidArgument(f"a coefficient must be a finite number within +-{MAX_COEFFICIENT:g}")
+
+
+def _numbered(letter: str, count: int) -> list[str]:
+    return [f"{letter}{number}" for number in range(1, count + 1)]

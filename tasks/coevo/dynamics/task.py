@@ -1,0 +1,125 @@
+"""A dynamics task: immutable data, identified by a hash of its content."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+from coevo.core.errors import InvalidArgument, check_choice, check_count, check_number
+from coevo.dynamics.polynomial import Polynomial, Shape, canonical
+
+# Part of every task id. It rises when a change to the simulator alters returns.
+REVISION = 1
+
+MAX_STEPS = 100_000
+MAX_NAME = 200
+INTEGRATORS = ("euler", "semi-implicit")
+ANALYTIC = ("analytic-stable", "analytic-unstable", "analytic-saddle")
+EMPIRICAL = (
+    "empirical-stable",
+    "empirical-antistable",
+    "empirical-unstable",
+    "empirical-antiunstable",
+    "empirical-median",
+)
+TREATMENTS = (*ANALYTIC, *EMPIRICAL, "uniform")
+
+
+@dataclass(frozen=True)
+class HitmapSettings:
+    """How an empirical reward is measured.
+
+    `resolution` scales the paper's 300 x 151 starts and 41 actions. `blur` is the Gaussian's width in cells
+    of the paper's grid. `floor` is the density, relative to an even spread, below which all cells are alike.
+    """
+
+    resolution: float = 1.0
+    duration: float = 20.0
+    blur: float = 5.0
+    floor: float = 0.001
+
+    def __post_init__(self) -> None:
+        limits = {"resolution": (0.02, 2), "duration": (0.01, 1000), "blur": (0, 100), "floor": (1e-12, 1)}
+        for name, (low, high) in limits.items():
+            check_number(f"the hitmap's {name}", getattr(self, name), low, high)
+            object.__setattr__(self, name, float(getattr(self, name)))
+
+
+@dataclass(frozen=True)
+class Reward:
+    """One of the nine treatments, or "polynomial" with its `rate`. Only empirical ones have a `hitmap`."""
+
+    treatment: str = "uniform"
+    rate: Polynomial = ()
+    hitmap: HitmapSettings | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("reward treatment", self.treatment, (*TREATMENTS, "polynomial"))
+        if self.rate and self.treatment != "polynomial":
+            raise InvalidArgument(f"a reward has a rate or a treatment ({self.treatment}), not both")
+        if self.treatment in EMPIRICAL:
+            object.__setattr__(self, "hitmap", self.hitmap or HitmapSettings())
+        elif self.hitmap:
+            raise InvalidArgument(f"hitmap settings apply to empirical rewards, not to {self.treatment}")
+
+
+@dataclass(frozen=True)
+class DynamicsTask:
+    """`rates` holds a polynomial for each state variable, and is made canonical.
+
+    `viability` is the index, among the bounded variables, of one that starts at 1, cannot rise, and ends
+    the episode at -1. `name` is a label, and no part of the task's identity.
+    """
+
+    shape: Shape
+    rates: tuple[Polynomial, ...]
+    reward: Reward = Reward()
+    dt: float = 0.05
+    steps: int = 200
+    integrator: str = "euler"
+    viability: int | None = None
+    name: str = field(default="", compare=False)
+
+    def __post_init__(self) -> None:
+        if len(self.rates) != self.shape.states:
+            raise InvalidArgument(
+                f"{self.shape.states} state variables need as many rates, not {len(self.rates)}"
+            )
+        check_number("dt", self.dt, 1e-6, 100)
+        check_count("steps", self.steps, 1, MAX_STEPS)
+        check_choice("integrator", self.integrator, INTEGRATORS)
+        if self.viability is not None:
+            if not self.shape.bounded:
+                raise InvalidArgument("viability needs a bounded variable, and this task has none")
+            check_count("the viability variable's index", self.viability, 0, self.shape.bounded - 1)
+        if not isinstance(self.name, str) or len(self.name) > MAX_NAME:
+            raise InvalidArgument(f"a task's name must be text of at most {MAX_NAME} characters")
+        reward = Reward(self.reward.treatment, canonical(self.reward.rate, self.shape), self.reward.hitmap)
+        object.__setattr__(self, "rates", tuple(canonical(rate, self.shape) for rate in self.rates))
+        object.__setattr__(self, "reward", reward)
+        object.__setattr__(self, "dt", float(self.dt))
+
+    @cached_property
+    def definition(self) -> str:
+        """The canonical JSON that is hashed and stored."""
+        content = {**asdict(self), "family": "dynamics", "revision": REVISION}
+        del content["name"]
+        return json.dumps(content, sort_keys=True, separators=(",", ":"), default=int)
+
+    @cached_property
+    def id(self) -> str:
+        return hashlib.sha256(self.definition.encode()).hexdigest()[:32]
+
+    @staticmethod
+    def from_definition(definition: str, name: str = "") -> "DynamicsTask":
+        """The task that `definition` came from."""
+        content: dict[str, Any] = json.loads(definition)
+        if (content.pop("family"), content.pop("revision")) != ("dynamics", REVISION):
+            raise InvalidArgument("this task comes from another family or simulator revision")
+        reward = content.pop("reward")
+        hitmap = reward["hitmap"] and HitmapSettings(**reward["hitmap"])
+        shape = Shape(**content.pop("shape"))
+        return DynamicsTask(
+            shape, reward=Reward(reward["treatment"], reward["rate"], hitmap), name=name, **content
+        )

@@ -1,0 +1,135 @@
+"""Task files: TOML with equations as people write them."""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterable
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+from coevo.core.errors import InvalidArgument, check_choice, check_count, quote
+from coevo.dynamics.equations import format_equation, highest_action, parse_equation
+from coevo.dynamics.polynomial import MAX_VARIABLES, Shape
+from coevo.dynamics.task import DynamicsTask, HitmapSettings, Reward
+
+MAX_FILE_BYTES = 4 * 2**20
+
+_TOP_KEYS = ("name", "dt", "steps", "integrator", "actions", "viability", "dynamics", "reward")
+_HITMAP_KEYS = tuple(setting.name for setting in fields(HitmapSettings))
+
+
+def read_task(path: str | Path) -> DynamicsTask:
+    """The task in a file."""
+    try:
+        if Path(path).stat().st_size > MAX_FILE_BYTES:
+            raise InvalidArgument(f"a task file may hold at most {MAX_FILE_BYTES:,} bytes")
+        return parse_task(Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InvalidArgument(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InvalidArgument(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
+    except InvalidArgument as error:
+        raise InvalidArgument(f"{path}: {error}") from None
+
+
+def parse_task(text: str) -> DynamicsTask:
+    """The task that a file's text describes."""
+    try:
+        parsed = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InvalidArgument(
+            f'this is not valid TOML: {error}. Equations and names go in straight quotes, as in C1 = "8*B1"'
+        ) from None
+    settings = _table(parsed, "the file", _TOP_KEYS)
+    if "dynamics" not in settings:
+        raise InvalidArgument(
+            'a [dynamics] table is needed, with an equation such as C1 = "8*B1" per variable'
+        )
+    dynamics = {name.upper(): rate for name, rate in _table(settings.pop("dynamics"), "[dynamics]").items()}
+    reward = _table(settings.pop("reward", {}), "[reward]", ("treatment", "rate", *_HITMAP_KEYS))
+    cyclic, bounded = _count_variables(dynamics)
+    named = max(highest_action(str(rate)) for rate in [*dynamics.values(), reward.get("rate", "")])
+    shape = Shape(cyclic, bounded, settings.pop("actions", max(named, 1)))
+    if "viability" in settings:
+        names, variable = shape.state_names[cyclic:], str(settings["viability"]).strip().upper()
+        check_choice("bounded variable for viability", variable, names)
+        settings["viability"] = names.index(variable)
+    if "integrator" in settings:
+        settings["integrator"] = _keyword(settings["integrator"])
+    rates = tuple(parse_equation(str(dynamics[name]), shape) for name in shape.state_names)
+    return DynamicsTask(shape, rates, _reward(reward, shape), **settings)
+
+
+def format_task(task: DynamicsTask) -> str:
+    """The text of a file that loads to the same id."""
+    shape, reward = task.shape, task.reward
+    top: dict[str, object] = {"name": task.name} if task.name else {}
+    top |= {"dt": task.dt, "steps": task.steps, "integrator": task.integrator, "actions": shape.actions}
+    if task.viability is not None:
+        top["viability"] = f"B{task.viability + 1}"
+    dynamics = {
+        name: format_equation(rate, shape) for name, rate in zip(shape.state_names, task.rates, strict=True)
+    }
+    if reward.treatment == "polynomial":
+        rewards = {"rate": format_equation(reward.rate, shape)}
+    else:
+        rewards = {"treatment": reward.treatment, **(asdict(reward.hitmap) if reward.hitmap else {})}
+    return (
+        f"{_lines(top.items())}\n[dynamics]\n{_lines(dynamics.items())}\n[reward]\n{_lines(rewards.items())}"
+    )
+
+
+def _lines(entries: Iterable[tuple[str, object]]) -> str:
+    # JSON's strings and numbers are TOML's too, except that TOML wants DEL escaped.
+    text = "".join(
+        f"{key} = {json.dumps(value, ensure_ascii=False, default=int)}\n" for key, value in entries
+    )
+    return text.replace("\x7f", "\\u007f")
+
+
+def _table(content: object, place: str, known: tuple[str, ...] | None = None) -> dict[str, Any]:
+    """A table with its keys in lower case, none of them doubled or unknown."""
+    if not isinstance(content, dict):
+        raise InvalidArgument(f"{place} must be a table, with that heading on a line above its keys")
+    table = {}
+    for written, value in content.items():
+        key = written.strip().lower()
+        if key in table:
+            raise InvalidArgument(f"{place} gives {quote(written)} twice")
+        if key in _TOP_KEYS and known != _TOP_KEYS:
+            raise InvalidArgument(f"{key} belongs at the top of the file, not under {place}")
+        if known:
+            check_choice(f"key in {place}:", key, known)
+        table[key] = value
+    return table
+
+
+def _count_variables(dynamics: dict[str, Any]) -> tuple[int, int]:
+    highest = {"C": 0, "B": 0}
+    for name in dynamics:
+        if not re.fullmatch(r"[CB][1-9][0-9]{0,5}", name):
+            raise InvalidArgument(
+                f"unknown variable {quote(name)} in [dynamics]; use C1, C2, ... and B1, B2, ..."
+            )
+        check_count(f"the number in {name}", int(name[1:]), 1, MAX_VARIABLES)
+        highest[name[0]] = max(highest[name[0]], int(name[1:]))
+    for name in Shape(highest["C"], highest["B"]).state_names:
+        if name not in dynamics:
+            raise InvalidArgument(
+                f"[dynamics] has no equation for {name}; number the variables from 1 without gaps"
+            )
+    return highest["C"], highest["B"]
+
+
+def _reward(table: dict[str, Any], shape: Shape) -> Reward:
+    measured = {key: table[key] for key in _HITMAP_KEYS if key in table}
+    treatment = _keyword(table.get("treatment", "polynomial"))
+    if (treatment == "polynomial") != ("rate" in table):
+        raise InvalidArgument('[reward] needs either a treatment, such as "uniform", or a polynomial rate')
+    rate = parse_equation(str(table.get("rate", 0)), shape)
+    return Reward(treatment, rate, HitmapSettings(**measured) if measured else None)
+
+
+def _keyword(value: object) -> str:
+    return "-".join(str(value).lower().replace("_", " ").split())
