@@ -2,8 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -31,13 +31,30 @@ def _cache_folder() -> Path | None:
 CACHE = _cache_folder()
 
 
+@contextmanager
+def _own_cache(config: Any) -> Iterator[bool]:
+    """numba reads its cache folder when a function is decorated, so the user's can be put back after."""
+    users_folder, config.CACHE_DIR = config.CACHE_DIR, str(CACHE)
+    try:
+        yield CACHE is not None
+    finally:
+        config.CACHE_DIR = users_folder
+
+
 def kernel(function: Function) -> Function:
     """Compile an entry point: serial, without the GIL, and cached on disk where that is possible."""
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE)
-    try:
-        return cast(Function, numba.njit(nogil=True, error_model="numpy", cache=bool(CACHE))(function))
-    finally:
-        numba.config.CACHE_DIR = users_folder
+    with _own_cache(numba.config) as cache:
+        return cast(Function, numba.njit(nogil=True, error_model="numpy", cache=cache)(function))
+
+
+def cuda_kernel(function: Callable[..., None]) -> Any:
+    """Compile a CUDA entry point, cached likewise."""
+    from numba import cuda
+
+    # Small launches are expected, and this warning would repeat for each.
+    cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = False
+    with _own_cache(cuda.config) as cache:
+        return cuda.jit(cache=cache)(function)
 
 
 def inlined(function: Function) -> Function:

@@ -12,7 +12,7 @@ from coevo.dynamics.polynomial import Polynomial, Shape, canonical
 # Part of every task id. It rises when a change to the simulator alters returns.
 REVISION = 1
 
-MAX_STEPS = 100_000
+MAX_STEPS = 10_000
 MAX_NAME = 200
 INTEGRATORS = ("euler", "semi-implicit")
 ANALYTIC = ("analytic-stable", "analytic-unstable", "analytic-saddle")

@@ -1,0 +1,68 @@
+"""The elitist search: each generation keeps its best policies, and fills up with their mutated copies."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from coevo.core import pool
+from coevo.core.breeding import check_size, mutate
+from coevo.core.devices import device_name
+from coevo.core.policy import Population, parameter_scales
+from coevo.dynamics.scoring import Scorer
+from coevo.dynamics.starts import search_starts
+from coevo.learners.search import SearchJob, SearchResult, SearchSettings
+
+
+def run_searches(
+    jobs: Sequence[SearchJob],
+    settings: SearchSettings,
+    device: str = "cpu",
+    *,
+    keep_champions: bool = False,
+    advance: Callable[[int], None] = lambda generations: None,
+) -> list[SearchResult]:
+    """Each job's result, which depends on neither the other jobs nor the thread count.
+
+    `advance` is told, from any thread, of generations as they finish.
+    """
+    for job in jobs:
+        job.check(settings)
+        check_size(settings.layers(job.simulator.task.shape), settings.population)
+    if device_name(device) != "cpu":
+        from coevo.learners.elitist_cuda import search_on_cuda
+
+        return search_on_cuda(jobs, settings, keep_champions, advance)
+    return pool.parallel_map(lambda job: _search(job, settings, keep_champions, advance), jobs)
+
+
+def _search(
+    job: SearchJob, settings: SearchSettings, keep_champions: bool, advance: Callable[[int], None]
+) -> SearchResult:
+    task, elites = job.simulator.task, settings.elites
+    layers, draws = settings.layers(task.shape), job.draws(settings)
+    scorer = Scorer(job.simulator, layers, search_starts(task, settings.episodes))
+    scales = parameter_scales(layers)
+    noise_scales = scales * np.float32(settings.mutation)
+    # Policies never move: `ranking` lists their rows from the best down.
+    weights = np.zeros((settings.population, len(scales)), np.float32)
+    ranking = np.arange(settings.population, dtype=np.int32)
+    mutate(weights, ranking, ranking, scales, draws.keys[0])
+    if job.inherited:
+        weights[: len(job.inherited)] = job.inherited.weights
+    returns, curve, champions = np.empty(settings.population), np.empty(settings.generations), []
+    for generation in range(settings.generations):
+        newcomers = ranking[elites if generation else 0 :]
+        if generation:
+            mutate(
+                weights, ranking[draws.parents[generation]], newcomers, noise_scales, draws.keys[generation]
+            )
+        returns[newcomers] = scorer.score(weights, newcomers).mean_returns
+        ranking = ranking[np.argsort(-returns[ranking], kind="stable")]
+        curve[generation] = returns[ranking[0]]
+        if keep_champions:
+            champions.append(weights[ranking[0]].copy())
+        advance(1)
+    history = Population(layers, np.array(champions)) if champions else None
+    return SearchResult(
+        curve, Population(layers, weights[ranking[:elites]]), settings.steps(task.steps), history
+    )

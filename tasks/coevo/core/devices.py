@@ -1,0 +1,22 @@
+"""Where populations are scored."""
+
+from coevo.core.errors import Unavailable, check_choice
+
+DEVICES = ("cpu", "cuda")
+
+
+def device_name(device: str) -> str:
+    """The name that results are stored under, such as "cuda:NVIDIA H100". An absent device is refused."""
+    check_choice("device", device, DEVICES)
+    if device == "cpu":
+        return device
+    from numba import config, cuda
+
+    if config.ENABLE_CUDASIM:
+        return "cuda:simulator"
+    if getattr(cuda, "implementation", None) != "NVIDIA":
+        raise Unavailable("the CUDA device needs an extra: in coevo's folder, run pip install '.[cuda]'")
+    if not cuda.is_available():
+        raise Unavailable("no CUDA GPU with a working driver was found; check nvidia-smi, or use the CPU")
+    name = cuda.get_current_device().name
+    return f"cuda:{name.decode() if isinstance(name, bytes) else name}"

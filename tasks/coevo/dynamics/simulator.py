@@ -1,0 +1,75 @@
+"""A task and its resolved reward, checked and encoded as the data that kernels interpret."""
+
+import numpy as np
+
+from coevo.core.arrays import Floats, finite_array
+from coevo.core.errors import InvalidArgument
+from coevo.dynamics.grid import Grid
+from coevo.dynamics.polynomial import Polynomial, Shape, canonical
+from coevo.dynamics.resolved import ResolvedReward
+from coevo.dynamics.task import DynamicsTask
+
+MAX_TABLE_NODES = 2**24  # Kernels compute a node's index in float32.
+
+
+class Simulator:
+    """Kernels check no index, so everything that they read is checked here, once.
+
+    `words` is float32, with int32 values among it. `step.open_program` reads its header.
+    """
+
+    def __init__(self, task: DynamicsTask, reward: ResolvedReward) -> None:
+        self.task = task
+        self.reward = reward
+        shape = task.shape
+        bumps, table = _bumps(reward, shape), _table(reward, shape)
+        polynomials = [_polynomial(rate, shape) for rate in (*task.rates, canonical(reward.rate, shape))]
+        viability = -1 if task.viability is None else task.viability
+        settings = [
+            shape.cyclic,
+            shape.bounded,
+            shape.actions,
+            task.steps,
+            task.integrator == "semi-implicit",
+        ]
+        settings += [viability, len(bumps), bool(table.size)]
+        parts = [bumps.ravel(), table, *polynomials]
+        offsets = len(settings) + 1 + len(parts) + np.cumsum([0] + [len(part) for part in parts[:-1]])
+        header = [_integers(settings), np.array([task.dt], np.float32), _integers(offsets)]
+        self.words: Floats = np.concatenate([*header, *parts])
+
+
+def _integers(values: object) -> Floats:
+    return np.array(values, np.int32).view(np.float32)
+
+
+def _polynomial(polynomial: Polynomial, shape: Shape) -> Floats:
+    """The number of terms; then for each its coefficient, its number of factors and their rows."""
+    words = [len(polynomial)]
+    for coefficient, factors in polynomial:
+        rows = factors or (shape.factors,)
+        words += [int(np.float32(coefficient).view(np.int32)), len(rows), *rows]
+    return _integers(words)
+
+
+def _bumps(reward: ResolvedReward, shape: Shape) -> Floats:
+    width = shape.observations + 1
+    bumps = finite_array(
+        "reward bumps", np.empty((0, width)) if reward.bumps is None else reward.bumps, np.float32
+    )
+    if bumps.ndim != 2 or bumps.shape[1] != width:
+        raise InvalidArgument(f"reward bumps must have the shape (bumps, {width}), not {bumps.shape}")
+    return bumps
+
+
+def _table(reward: ResolvedReward, shape: Shape) -> Floats:
+    if reward.table is None:
+        return np.empty(0, np.float32)
+    table = finite_array("a reward table's values", reward.table, np.float32)
+    grid = Grid(shape.cyclic, table.shape)
+    if table.ndim != shape.states or min(table.shape) < 2 or np.prod(grid.closed_nodes) > MAX_TABLE_NODES:
+        raise InvalidArgument(
+            f"a reward table needs {shape.states} axes of 2 or more nodes, and at most "
+            f"{MAX_TABLE_NODES:,} nodes in all; this one has the shape {table.shape}"
+        )
+    return np.concatenate([grid.words(), grid.close(table).ravel()])

@@ -1,0 +1,68 @@
+"""The states that episodes start from."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from coevo.core.arrays import Doubles, Floats, finite_array
+from coevo.core.errors import InvalidArgument, check_count
+from coevo.core.seeds import generator
+from coevo.dynamics.task import DynamicsTask
+
+SEARCH_EPISODES = 25
+EVALUATION_EPISODES = 100
+MAX_EPISODES = 2**22
+
+
+def even_points(count: int, dimensions: int) -> Doubles:
+    """Evenly spread points in the unit cube, none of them on a simple fraction of a side.
+
+    The first coordinate has equal steps. The others step by powers of the generalised golden ratio.
+    """
+    ratio = 2.0
+    for _ in range(64):
+        ratio = (1 + ratio) ** (1 / max(dimensions, 2))
+    strides = np.concatenate([[1 / count], ratio ** -np.arange(1.0, dimensions)])
+    return np.asarray((np.arange(count)[:, None] + 1 / math.sqrt(5)) * strides % 1)
+
+
+def search_starts(task: DynamicsTask, count: int = SEARCH_EPISODES) -> Floats:
+    """The fixed starts of a search. They avoid B = 0 and right angles, where many tasks are stuck."""
+    check_count("the number of episodes", count, 1, MAX_EPISODES)
+    return _states(task, even_points(count, task.shape.states))
+
+
+def random_starts(task: DynamicsTask, seed: int, count: int) -> Floats:
+    """Starts drawn evenly from the state space."""
+    check_count("the number of episodes", count, 1, MAX_EPISODES)
+    return _states(task, generator(seed, "starts").random((count, task.shape.states)))
+
+
+def evaluation_starts(task: DynamicsTask) -> Floats:
+    """A task's held-out starts. They are fixed, so that asking again cannot bring luckier ones."""
+    return random_starts(task, int(task.id[:12], 16), EVALUATION_EPISODES)
+
+
+def checked_starts(task: DynamicsTask, starts: ArrayLike) -> Floats:
+    """Given starts, fit for a kernel."""
+    shape = task.shape
+    states = finite_array("starts", starts, np.float32)
+    if states.ndim != 2 or states.shape[1] != shape.states or not 0 < len(states) <= MAX_EPISODES:
+        raise InvalidArgument(
+            f"starts must have the shape (1 to {MAX_EPISODES:,} episodes, {shape.states}): cyclic variables, "
+            f"then bounded ones; these have the shape {states.shape}"
+        )
+    if np.abs(states[:, shape.cyclic :]).max(initial=0) > 1:
+        raise InvalidArgument("a bounded variable must start within [-1, 1]")
+    return states
+
+
+def _states(task: DynamicsTask, points: Doubles) -> Floats:
+    cyclic = task.shape.cyclic
+    states = np.concatenate(
+        [points[:, :cyclic] * math.tau, points[:, cyclic:] * 2 - 1], axis=1, dtype=np.float32
+    )
+    if task.viability is not None:
+        states[:, cyclic + task.viability] = 1
+    return states

@@ -1,0 +1,201 @@
+"""One step of a task, for a tile of episodes. Every kernel, on the CPU and on CUDA, steps through here.
+
+A tile of episodes lives in rows: the factors (A, sin C, cos C, B, 1), the angles C, and a spare row for each
+state variable.
+"""
+
+from typing import NamedTuple
+
+from coevo.core.jit import inlined
+from coevo.core.tiles import (
+    Pointer,
+    Rows,
+    Tile,
+    clip,
+    floor,
+    fma,
+    gather_pair,
+    integer,
+    minimum,
+    shifted,
+    to_integer,
+    where_less,
+)
+from coevo.core.vecmath import scaled_exp, sin_cos, wrap
+from coevo.dynamics.polynomial import Shape
+
+_FIRST_POLYNOMIAL = 11
+
+
+class Program(NamedTuple):
+    """The header of `Simulator.words`, and the rows that follow from it."""
+
+    words: Pointer
+    cyclic: int
+    bounded: int
+    actions: int
+    steps: int
+    semi_implicit: int
+    viability: int
+    bumps: int
+    has_table: int
+    dt: float
+    bounded_row: int
+    one_row: int
+    angle_row: int
+    spare_row: int
+
+
+def row_count(shape: Shape) -> int:
+    """The rows that a tile of episodes needs."""
+    return shape.factors + 1 + shape.cyclic + shape.states
+
+
+@inlined
+def open_program(words: Pointer) -> Program:
+    cyclic, bounded, actions = integer(words, 0), integer(words, 1), integer(words, 2)
+    one_row = actions + 2 * cyclic + bounded
+    return Program(
+        words, cyclic, bounded, actions, integer(words, 3), integer(words, 4), integer(words, 5),
+        integer(words, 6), integer(words, 7), words[8], one_row - bounded, one_row, one_row + 1,
+        one_row + 1 + cyclic,
+    )  # fmt: skip
+
+
+@inlined
+def state_row(program: Program, variable: int) -> int:
+    if variable < program.cyclic:
+        return program.angle_row + variable
+    return program.bounded_row + variable - program.cyclic
+
+
+@inlined
+def begin(program: Program, x: Rows) -> None:
+    """Fill the other rows, once the state's rows are set."""
+    x[program.one_row] = 1.0
+    for variable in range(program.cyclic):
+        _turn_to(program, x, variable, x[program.angle_row + variable])
+
+
+@inlined
+def load_state(program: Program, x: Rows, states: Rows) -> None:
+    """Set the state's rows from one row per variable."""
+    for variable in range(program.cyclic + program.bounded):
+        x[state_row(program, variable)] = states[variable]
+
+
+@inlined
+def store_state(program: Program, x: Rows, states: Rows) -> None:
+    for variable in range(program.cyclic + program.bounded):
+        states[variable] = x[state_row(program, variable)]
+
+
+@inlined
+def advance(program: Program, x: Rows, dt: float) -> None:
+    """Integrate the state over `dt`, under the actions in the first rows."""
+    cyclic, states = program.cyclic, program.cyclic + program.bounded
+    for variable in range(cyclic if program.semi_implicit else 0, states):
+        x[program.spare_row + variable] = _polynomial(program, x, variable)
+    for variable in range(program.bounded):
+        rate = x[program.spare_row + cyclic + variable]
+        if variable == program.viability:
+            rate = minimum(rate, 0.0)
+        x[program.bounded_row + variable] = clip(fma(rate, dt, x[program.bounded_row + variable]), -1.0, 1.0)
+    for variable in range(cyclic if program.semi_implicit else 0):
+        x[program.spare_row + variable] = _polynomial(program, x, variable)
+    for variable in range(cyclic):
+        _turn_to(
+            program, x, variable, fma(x[program.spare_row + variable], dt, x[program.angle_row + variable])
+        )
+
+
+@inlined
+def running(program: Program, x: Rows) -> Tile:
+    """1 where the episode goes on, and 0 where viability has run out."""
+    if program.viability < 0:
+        return x[program.one_row]
+    return where_less(-1.0, x[program.bounded_row + program.viability], 1.0, 0.0)
+
+
+@inlined
+def reward_rate(program: Program, x: Rows) -> Tile:
+    states, observations = program.cyclic + program.bounded, 2 * program.cyclic + program.bounded
+    total = _polynomial(program, x, states)
+    bump = shifted(program.words, integer(program.words, 9))
+    for _ in range(program.bumps):
+        gap = x[program.actions] - bump[0]
+        distance = gap * gap
+        for axis in range(1, observations):
+            gap = x[program.actions + axis] - bump[axis]
+            distance = fma(gap, gap, distance)
+        total = fma(scaled_exp(minimum(distance, 80.0), -1.0), bump[observations], total)
+        bump = shifted(bump, observations + 1)
+    if program.has_table:
+        grid = shifted(program.words, integer(program.words, 10))
+        total = total + interpolate(program, x, grid, shifted(grid, 3 * states))
+    return total
+
+
+@inlined
+def step(program: Program, x: Rows) -> Tile:
+    """Take a step and give its reward, which is 0 where the episode had already ended."""
+    reward = reward_rate(program, x) * program.dt * running(program, x)
+    advance(program, x, program.dt)
+    return reward
+
+
+@inlined
+def interpolate(program: Program, x: Rows, grid: Pointer, table: Pointer) -> Tile:
+    """The multilinear value at the state, of a table over a closed grid (see `Grid.words`)."""
+    last = program.cyclic + program.bounded - 1
+    total = node = x[program.one_row] - 1.0
+    for axis in range(last + 1):
+        position = fma(x[state_row(program, axis)], grid[3 * axis], grid[3 * axis + 1])
+        cell = minimum(floor(position), grid[3 * axis + 2] - 2.0)
+        x[program.spare_row + axis] = position - cell
+        node = fma(node, grid[3 * axis + 2], cell)
+    index = to_integer(node)
+    # Neighbours along the last axis are adjacent in memory, so corners come in pairs.
+    for corner in range(1 << last):
+        weight, offset = x[program.one_row], 0
+        for axis in range(last):
+            upper = (corner >> axis) & 1
+            share = x[program.spare_row + axis]
+            weight = weight * (share if upper else 1.0 - share)
+            offset = (offset + upper) * int(grid[3 * axis + 5])
+        low, high = gather_pair(shifted(table, offset), index)
+        total = fma(weight, fma(x[program.spare_row + last], high - low, low), total)
+    return total
+
+
+@inlined
+def nearest_node(program: Program, x: Rows, grid: Pointer) -> Tile:
+    """The index of the node of a closed grid that is nearest to the state."""
+    node = x[program.one_row] - 1.0
+    for axis in range(program.cyclic + program.bounded):
+        position = fma(x[state_row(program, axis)], grid[3 * axis], grid[3 * axis + 1] + 0.5)
+        node = fma(node, grid[3 * axis + 2], floor(position))
+    return to_integer(node)
+
+
+@inlined
+def _turn_to(program: Program, x: Rows, variable: int, angle: Tile) -> None:
+    wrapped = wrap(angle)
+    sine, cosine = sin_cos(wrapped)
+    x[program.angle_row + variable] = wrapped
+    x[program.actions + variable] = sine
+    x[program.actions + program.cyclic + variable] = cosine
+
+
+@inlined
+def _polynomial(program: Program, x: Rows, number: int) -> Tile:
+    term = shifted(program.words, integer(program.words, _FIRST_POLYNOMIAL + number) + 1)
+    total = x[program.one_row] - 1.0
+    for _ in range(integer(program.words, integer(program.words, _FIRST_POLYNOMIAL + number))):
+        degree = integer(term, 1)
+        product = x[integer(term, 2)]
+        for factor in range(1, degree):
+            product = product * x[integer(term, 2 + factor)]
+        total = fma(product, term[0], total)
+        term = shifted(term, 2 + degree)
+    return total
