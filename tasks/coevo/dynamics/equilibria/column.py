@@ -1,5 +1,6 @@
 """Exact points on a vertical line x = a, where a is a root, and the signs of polynomials at them."""
 
+from collections.abc import Callable
 from functools import reduce
 
 from flint import acb_poly, arb, fmpq, fmpz_mpoly, fmpz_poly
@@ -8,6 +9,8 @@ from coevo.dynamics.equilibria.roots import Root, doublings
 
 # A polynomial in x and y: item k is the coefficient of y^k. Zero is the empty list.
 Rows = list[fmpz_poly]
+# Below this precision, refining an interval is cheaper than an exact test with coefficients longer than this.
+_DOUBTFUL_BITS, _SHORT = 256, 12
 
 
 def as_rows(polynomial: fmpz_mpoly) -> Rows:
@@ -43,38 +46,67 @@ def along(rows: Rows, y: fmpq) -> fmpz_poly:
     return total
 
 
-class Column:
-    """Polynomials in y on the line. Results are right up to a constant factor that is not zero."""
+class Algebra:
+    """Polynomials in y over the roots of one irreducible polynomial in x.
 
-    def __init__(self, x: Root) -> None:
-        self.x = x
+    Results are right up to a factor that is not zero there. `spend` is told the bits of every product.
+    """
+
+    def __init__(self, modulus: fmpz_poly, spend: Callable[[int], None]) -> None:
+        self.modulus, self.spend = modulus, spend
+        self._known: list[tuple[Rows, Rows, Rows]] = []
 
     def trimmed(self, rows: Rows) -> Rows:
-        """Without the leading coefficients that vanish on the line."""
+        """Without the leading coefficients that vanish."""
         length = len(rows)
-        while length and (rows[length - 1] % self.x.polynomial).is_zero():
+        while length and (rows[length - 1] % self.modulus).is_zero():
             length -= 1
         return rows[:length]
 
     def gcd(self, first: Rows, second: Rows) -> Rows:
-        first, second = self.trimmed(first), self.trimmed(second)
-        while len(second) > 1:
-            first, second = second, primitive(self.trimmed(_divide(first, second)[1]))
-        return second or first
+        for one, other, result in self._known:
+            if (one, other) == (first, second):
+                return result
+        one, other = self.trimmed(first), self.trimmed(second)
+        while len(other) > 1:
+            one, other = other, primitive(self.trimmed(self._divide(one, other)[1]))
+        self._known.append((first, second, other or one))
+        return other or one
 
     def without(self, rows: Rows, other: Rows) -> Rows:
         """The first polynomial, divided by what it shares with the other."""
         common = self.gcd(rows, other)
-        return rows if len(common) == 1 else primitive(_divide(rows, common)[0])
+        if len(common) in (1, len(rows)):
+            return rows if len(common) == 1 else [fmpz_poly([1])]
+        tops = self._divide(rows, common)[0]
+        return primitive([top * common[-1] ** power for power, top in enumerate(reversed(tops))])
+
+    def _divide(self, dividend: Rows, divisor: Rows) -> tuple[Rows, Rows]:
+        """Long division that scales by the leading coefficient: the top of each step, and the remainder."""
+        tops: Rows = []
+        *lower, lead = divisor
+        while len(dividend) >= len(divisor):
+            *dividend, top = dividend
+            self.spend((len(top) + len(lead)) * (top.height_bits() + lead.height_bits()) * len(dividend))
+            tops.append(top)
+            dividend = [row * lead for row in dividend]
+            for power, row in enumerate(lower, len(dividend) - len(lower)):
+                dividend[power] -= top * row
+        return tops, dividend
+
+
+class Column:
+    def __init__(self, x: Root, algebra: Algebra) -> None:
+        self.x, self.algebra = x, algebra
 
     def spot(self, y: fmpq) -> "Spot":
         return Spot(self, level(y), 0, 0, arb(y))
 
     def zeros(self, rows: Rows) -> list["Spot"]:
         """Where a polynomial that is not zero on the whole line vanishes, from the bottom up."""
-        rows = self.trimmed(rows)
+        rows = self.algebra.trimmed(rows)
         if len(rows) > 2:
-            rows = self.without(rows, [row * power for power, row in enumerate(rows)][1:])
+            rows = self.algebra.without(rows, [row * power for power, row in enumerate(rows)][1:])
         precisions = doublings()
         while (heights := self.heights(rows, bits := next(precisions))) is None:
             pass
@@ -120,7 +152,7 @@ class Spot:
         return float(x), 0.0 if y.contains(0) else float(y)
 
     def sign(self, polynomial: Rows) -> int:
-        """Intervals prove a value to be other than zero. A zero is proved by the roots that are not shared."""
+        """Intervals prove the value not zero, or prove this no root that the polynomial lacks."""
         precisions, unshared = doublings(), None
         while True:
             bits = next(precisions)
@@ -128,7 +160,9 @@ class Spot:
             value = _value(polynomial, x, y)
             if not value.contains(0):
                 return 1 if value > 0 else -1
-            unshared = unshared or self.column.without(self.rows, polynomial)
+            if bits < _DOUBTFUL_BITS and max(map(len, self.rows)) > _SHORT:
+                continue
+            unshared = unshared or self.column.algebra.without(self.rows, polynomial)
             if len(unshared) == 1 or not _value(unshared, x, y).contains(0):
                 return 0
 
@@ -138,16 +172,3 @@ def _value(rows: Rows, x: arb, y: arb) -> arb:
     for row in reversed(rows):
         total = total * y + row(x)
     return total
-
-
-def _divide(dividend: Rows, divisor: Rows) -> tuple[Rows, Rows]:
-    """Quotient and remainder in y, both scaled by a power of the divisor's leading coefficient."""
-    quotient: Rows = []
-    *lower, lead = divisor
-    while len(dividend) >= len(divisor):
-        top = dividend[-1]
-        quotient = [top, *(row * lead for row in quotient)]
-        dividend = [row * lead for row in dividend[:-1]]
-        for power, row in enumerate(lower, len(dividend) - len(lower)):
-            dividend[power] -= top * row
-    return quotient, dividend

@@ -84,5 +84,7 @@ def _neighbours(
     )
     steps = (weights @ directions)[origins, attempts]
     steps *= distance / np.linalg.norm(steps, axis=1, keepdims=True)
-    ends, resting = field.settled(np.vstack([states[origins] + steps, states[origins] - steps]))
+    ends, resting = field.settled(
+        np.vstack([states[origins] + steps, states[origins] - steps]), cautious=True
+    )
     return np.tile(origins, 2)[resting], ends[resting]

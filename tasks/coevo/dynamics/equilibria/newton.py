@@ -67,6 +67,7 @@ class Field:
         self.work += self.cost * len(states)
         count = self.shape.states
         values = np.vstack([self.embedded(states).T, np.ones(len(states))])
+        values[np.abs(values) < _ROUNDING] = 0
         monomials = values[self._factors[0]]
         for factors in self._factors[1:]:
             monomials *= values[factors]
@@ -87,8 +88,11 @@ class Field:
         )
         return pinned
 
-    def settled(self, starts: Doubles) -> tuple[Doubles, Mask]:
-        """Where each start leads, and whether that is at rest."""
+    def settled(self, starts: Doubles, cautious: bool) -> tuple[Doubles, Mask]:
+        """Where each start leads, and whether that is at rest.
+
+        Cautious steps stop at the nearest state of a continuum. Bold ones reach very flat isolated roots.
+        """
         states, resting = self.confined(starts), np.zeros(len(starts), bool)
         moving = np.arange(len(starts))
         for _ in range(ITERATIONS):
@@ -99,7 +103,9 @@ class Field:
             residuals, jacobians = local.rates / scale, jacobians / scale[:, :, None]
             error = np.abs(residuals).max(axis=1)
             resting[moving] = error < TOLERANCE
-            damping = (1e-12 + 0.01 * error**2)[:, None, None] * np.eye(self.shape.states)
+            damping = (1e-12 + (0.1 * error if cautious else 0.01 * error**2))[:, None, None] * np.eye(
+                self.shape.states
+            )
             normal = jacobians @ jacobians.mT + damping
             steps = (jacobians.mT @ np.linalg.solve(normal, residuals[:, :, None]))[:, :, 0]
             steps *= MAX_STEP / np.abs(steps).max(axis=1, keepdims=True).clip(min=MAX_STEP)

@@ -1,6 +1,7 @@
 """Points and arcs at rest, joined into connected curves with evenly spaced states."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -22,6 +23,8 @@ from coevo.dynamics.equilibria.result import (
 )
 
 Position = tuple[float, float]
+# Gives a point's class and whether it is clipped. That is dear on a curve, and not needed there.
+Classifier = Callable[[], tuple[Kind, bool]]
 _DOTS_PER_LANDMARK = round(LANDMARK_SPACING / DOT_SPACING)
 _MAX_HALVINGS = 40
 _MAX_WIDE_CHORDS = 200
@@ -121,16 +124,20 @@ Arc = Segment | Branch
 class Graph:
     """What the charts have found. An area lies between two arcs, and only viability makes one."""
 
-    points: dict[State, Point] = field(default_factory=dict)
+    points: dict[State, tuple[State, Classifier]] = field(default_factory=dict)
     arcs: list[Arc] = field(default_factory=list)
     areas: list[tuple[Arc, Arc]] = field(default_factory=list)
 
-    def add_point(self, chart: Chart, position: Position, kind: Kind, clipped: bool) -> None:
+    def add_point(self, chart: Chart, position: Position, classify: Classifier) -> None:
         state = _state(chart, position)
-        self.points[_node(state)] = Point(state, kind, clipped)
+        self.points[_node(state)] = state, classify
 
     def isolated_points(self) -> list[Point]:
-        return [point for state, point in self.points.items() if state not in self._links]
+        return [
+            Point(state, *classify())
+            for node, (state, classify) in self.points.items()
+            if node not in self._links
+        ]
 
     def curves(self) -> list[Curve]:
         curves, walked = [], set[Arc]()

@@ -9,7 +9,7 @@ from coevo.core.errors import InvalidArgument
 from coevo.core.seeds import generator
 from coevo.dynamics.equilibria.actions import Rate
 from coevo.dynamics.equilibria.continua import SINGULAR, connected, grown, on_continuum, spread
-from coevo.dynamics.equilibria.newton import ITERATIONS, Field
+from coevo.dynamics.equilibria.newton import ITERATIONS, Field, Mask
 from coevo.dynamics.equilibria.result import Findings, Kind, Point, as_states
 from coevo.dynamics.polynomial import Shape
 
@@ -18,7 +18,7 @@ BUDGET = 10**9
 MIN_STARTS, MAX_STARTS = 16, 8192
 MAX_FACTORS = 100_000
 # Multiple roots are found less precisely than simple ones.
-SAME_POINT, SAME_MULTIPLE_POINT = 1e-6, 2e-3
+SAME_POINT, SAME_MULTIPLE_POINT = 1e-6, 5e-3
 
 
 def search(shape: Shape, rates: list[Rate], viability: int | None) -> Findings:
@@ -33,13 +33,13 @@ def search(shape: Shape, rates: list[Rate], viability: int | None) -> Findings:
     starts = _starts(shape, count, random)
     if not field.linearised(starts).rates.any():
         return Findings(everywhere=True)
-    states, resting = field.settled(starts)
-    states = _snapped(field, states[resting])
+    runs = [field.settled(starts[::2], cautious=False), field.settled(starts[1::2], cautious=True)]
+    states = _snapped(field, np.vstack([ends[resting] for ends, resting in runs]))
     states = states[spread(field, states, SAME_POINT)]
     extended = on_continuum(field, states, random)
     dots, spacing = grown(field, states[extended], field.work + BUDGET, random)
     states = states[~extended]
-    multiple = np.abs(_eigenvalues(field, states)).min(axis=1) <= SINGULAR**0.5
+    multiple = _multiple(field, states)
     # The end or crossing of a curve may fail the test for a continuum.
     kept = ~multiple | (KDTree(field.embedded(dots)).query(field.embedded(states))[0] > spacing)
     kept[multiple] &= spread(field, states[multiple], SAME_MULTIPLE_POINT)
@@ -58,7 +58,8 @@ def _snapped(field: Field, states: Doubles) -> Doubles:
     """Multiple roots mostly lie where a factor is zero. Move there, if that is near and at rest too."""
     units = np.repeat([np.pi / 2, 1], [field.shape.cyclic, field.shape.bounded])
     nearest = np.round(states / units) * units + 0.0
-    snapped = field.confined(np.where(np.abs(states - nearest) < 1e-4, nearest, states))
+    reach = np.where(_multiple(field, states), SAME_MULTIPLE_POINT, SAME_POINT)[:, None]
+    snapped = field.confined(np.where(np.abs(states - nearest) < reach, nearest, states))
     before, after = (np.abs(field.linearised(rows).rates).max(axis=1) for rows in (states, snapped))
     return np.where((after <= np.maximum(before, 1e-15 * field.scale))[:, None], snapped, states)
 
@@ -66,6 +67,11 @@ def _snapped(field: Field, states: Doubles) -> Doubles:
 def _eigenvalues(field: Field, states: Doubles) -> NDArray[np.complex128]:
     """In units of the largest coefficient. A variable that a wall holds counts as stable."""
     return np.linalg.eigvals(field.pinned(field.linearised(states)) / field.scale).astype(np.complex128)
+
+
+def _multiple(field: Field, states: Doubles) -> Mask:
+    multiple: Mask = np.abs(_eigenvalues(field, states)).min(axis=1) <= SINGULAR**0.5
+    return multiple
 
 
 def _classified(field: Field, states: Doubles) -> list[Point]:

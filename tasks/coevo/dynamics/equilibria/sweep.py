@@ -4,16 +4,16 @@ The set changes its form only at finitely many x, which are roots of resultants.
 exactly. In a strip between two of them the set is a stack of arcs, so one line across it stands for all.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from itertools import compress, pairwise
 from typing import TypeVar
 
-from flint import arb, fmpq, fmpz_mpoly, fmpz_poly
+from flint import arb, fmpq, fmpz, fmpz_mpoly, fmpz_poly
 
 from coevo.dynamics.equilibria.chart import PLANE, Axis, Chart
-from coevo.dynamics.equilibria.column import Column, Rows, Spot, along, as_rows, content, level
+from coevo.dynamics.equilibria.column import Algebra, Column, Rows, Spot, along, as_rows, content, level
 from coevo.dynamics.equilibria.pieces import Arc, Branch, Graph, Position, Segment
 from coevo.dynamics.equilibria.result import Kind
 from coevo.dynamics.equilibria.roots import Root, between, doublings, real_roots
@@ -39,8 +39,9 @@ class Slice:
 
 
 class Sweep:
-    def __init__(self, chart: Chart) -> None:
-        self.chart = chart
+    def __init__(self, chart: Chart, spend: Callable[[int], None]) -> None:
+        self.chart, self.spend = chart, spend
+        self._algebras: dict[tuple[fmpz, ...], Algebra] = {}
         self.planar = len(chart) == 2
         # Arcs inside the square lie where all rates are zero or, if only viability moves, where its rate is.
         equations = [axis.rate for axis in chart if not axis.viability]
@@ -67,7 +68,7 @@ class Sweep:
         has_arcs = not self.carrier.is_constant() or across.viability or upward.viability
         if across.rate and upward.rate:
             shared = across.rate.gcd(upward.rate) if across.viability or upward.viability else self.common
-            critical += as_rows((across.rate / shared).resultant(upward.rate / shared, "y"))
+            critical += self._resultant(across.rate / shared, upward.rate / shared)
         for y in (BOTTOM, TOP):
             on_edge = along(across.rows, y)
             critical += [on_edge, along(self.carrier_rows, y)]
@@ -75,18 +76,30 @@ class Sweep:
                 has_arcs = True
                 critical.append(along(upward.rows, y))
         if not self.carrier.is_constant():
-            critical += as_rows(self.carrier.resultant(self.carrier.derivative("y"), "y"))
+            critical += self._resultant(self.carrier, self.carrier.derivative("y"))
         if has_arcs or across.centre is None:
             critical.append(fmpz_poly([-1, 0, 1]))
         return critical, has_arcs
 
+    def _column(self, x: Root) -> Column:
+        """Roots of one polynomial share their algebra."""
+        algebra = self._algebras.setdefault(tuple(x.polynomial.coeffs()), Algebra(x.polynomial, self.spend))
+        return Column(x, algebra)
+
+    def _resultant(self, first: fmpz_mpoly, second: fmpz_mpoly) -> Rows:
+        (width, height), (other_width, other_height) = first.degrees(), second.degrees()
+        bits = max(value.bit_length() for value in first.coeffs() + second.coeffs())
+        # Factoring it and isolating its roots cost more than its size, by about its degree.
+        self.spend((width * other_height + other_width * height) ** 2 * (height + other_height) * bits)
+        return as_rows(first.resultant(second, "y"))
+
     def _slice(self, x: Root) -> Slice:
-        column, side = Column(x), _side(x)
+        column, side = self._column(x), _side(x)
         strict = [axis.rows for axis, edge in self._edges(side, 0) if len(axis.resting_signs(edge)) == 1]
-        boundary: Rows = reduce(column.gcd, strict, [])
+        boundary: Rows = reduce(column.algebra.gcd, strict, [])
         solid = not boundary
         if solid:
-            rates = (axis.rate for axis in self.chart if column.trimmed(axis.rows))
+            rates = (axis.rate for axis in self.chart if column.algebra.trimmed(axis.rows))
             boundary = as_rows(reduce(fmpz_mpoly.__mul__, rates, self.carrier))
         inner = [
             spot for spot in column.zeros(boundary) if spot.sign(_ABOVE_BOTTOM) > 0 > spot.sign(_ABOVE_TOP)
@@ -110,7 +123,7 @@ class Sweep:
         if not self.chart[0].owns(_side(piece.spots[0].column.x)):
             return all(piece.gaps)
         for spot in self._owned(piece.spots, piece.resting):
-            graph.add_point(self.chart, spot.position(), *self._classify(spot))
+            graph.add_point(self.chart, spot.position(), partial(self._classify, spot))
         for low, high in compress(pairwise(piece.spots), piece.gaps):
             graph.arcs.append(Segment(self.chart, low.position(), high.position()))
         return all(piece.gaps)
@@ -124,7 +137,7 @@ class Sweep:
         ends = zip(self._limits(left, middle, inside), self._limits(right, middle, inside), strict=True)
         arcs: list[Arc] = [Segment(self.chart, *pair) for pair in ends]
         if len(arcs) > 2 and any(row.degree() > 0 for row in self.carrier_rows):
-            real = Column(Root.of(middle)).zeros(self.carrier_rows)
+            real = inside.spots[0].column.zeros(self.carrier_rows)
             below = sum(spot.sign(_ABOVE_BOTTOM) < 0 for spot in real)
             arcs[1:-1] = [
                 Branch(self.chart, arc.start, arc.end, self.carrier_rows, rank, len(real))
@@ -157,7 +170,7 @@ class Sweep:
         return [piece.spots[band].position() for band in bands]
 
     def _classify(self, spot: Spot) -> tuple[Kind, bool]:
-        """The class that a resting point has if it is isolated, and whether a wall holds it."""
+        """The class of an isolated resting point, and whether a wall holds it."""
         held = [
             axis for axis in self.chart if axis.centre is None and not axis.viability and spot.sign(axis.rows)
         ]
