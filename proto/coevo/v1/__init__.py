@@ -1,0 +1,1 @@
+"""The gRPC API: .proto files, and the code that `make proto` generates from them."""

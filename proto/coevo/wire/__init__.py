@@ -1,0 +1,1 @@
+"""What the client and the server must agree on: messages, methods, statuses and channel settings."""

@@ -1,0 +1,1 @@
+"""The record, in one SQLite file. Only the server uses this package."""

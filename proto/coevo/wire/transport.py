@@ -1,0 +1,61 @@
+"""Addresses, channel settings and status codes, for both ends together."""
+
+import re
+
+from grpc import StatusCode
+
+from coevo.core import errors
+
+MAX_MESSAGE_BYTES = 128 * 2**20
+# Status text travels percent-encoded in 8 KiB of metadata; past that, gRPC changes the status code.
+MAX_ERROR_BYTES = 2500
+KEEPALIVE_MS = 60_000
+
+_SHARED_OPTIONS = (
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.keepalive_time_ms", KEEPALIVE_MS),
+    ("grpc.http2.max_pings_without_data", 0),
+)
+CLIENT_OPTIONS = (
+    *_SHARED_OPTIONS,
+    ("grpc.enable_http_proxy", 0),
+    # A new connection must not inherit the back-off of an earlier one to the same address.
+    ("grpc.use_local_subchannel_pool", 1),
+)
+SERVER_OPTIONS = (
+    *_SHARED_OPTIONS,
+    ("grpc.so_reuseport", 0),
+    ("grpc.http2.min_ping_interval_without_data_ms", KEEPALIVE_MS // 2),
+)
+
+_CODES: dict[type[errors.CoevoError], StatusCode] = {
+    errors.InvalidArgument: StatusCode.INVALID_ARGUMENT,
+    errors.NotFound: StatusCode.NOT_FOUND,
+    errors.Conflict: StatusCode.FAILED_PRECONDITION,
+    errors.Exhausted: StatusCode.RESOURCE_EXHAUSTED,
+    errors.Unavailable: StatusCode.UNAVAILABLE,
+    errors.Cancelled: StatusCode.CANCELLED,
+    errors.CoevoError: StatusCode.INTERNAL,
+}
+_ERRORS = {code: error for error, code in _CODES.items()}
+
+
+def to_status(error: errors.CoevoError) -> tuple[StatusCode, str]:
+    """The status code and text that stand for an error."""
+    code = next(code for kind, code in _CODES.items() if isinstance(error, kind))
+    return code, str(error).encode(errors="replace")[:MAX_ERROR_BYTES].decode(errors="ignore")
+
+
+def from_status(code: StatusCode, text: str) -> errors.CoevoError:
+    """The error that a status stands for."""
+    return _ERRORS[code](text) if code in _ERRORS else errors.CoevoError(f"{code.name}: {text}")
+
+
+def split_address(address: str) -> tuple[str, int]:
+    """The host and port of HOST:PORT. An IPv6 host keeps its brackets."""
+    match = re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:.]+\]):([0-9]{1,5})", address, re.ASCII)
+    if not match or int(match[2]) > 65535:
+        raise errors.InvalidArgument(
+            f"an address is HOST:PORT, such as 127.0.0.1:50051, not {errors.quote(address)}"
+        )
+    return match[1], int(match[2])

@@ -1,0 +1,76 @@
+"""RunService: runs, rounds and checkpoints."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from coevo.core.errors import Conflict, check_choice, quote
+from coevo.core.pool import check_cancelled, parallel_map
+from coevo.dynamics.starts import EVALUATION_EPISODES
+from coevo.dynamics.task import DynamicsTask
+from coevo.records.content import JsonObject, check_name, content_id
+from coevo.records.reports import RUN_KINDS, RoundReport
+from coevo.records.results import Round, Run
+from coevo.server.judge import Judge, check_work
+from coevo.server.tasks import TaskService
+from coevo.storage.store import Evaluated, Store
+
+
+class RunService:
+    def __init__(self, store: Store, tasks: TaskService, judge: Judge) -> None:
+        self._store = store
+        self._tasks = tasks
+        self._judge = judge
+
+    def open_run(self, name: str, kind: str, settings: JsonObject) -> Run:
+        check_name("a run's name", name)
+        check_choice("kind of run", kind, RUN_KINDS)
+        run = self._store.add_run(Run(name=name, kind=kind, settings=settings))
+        if run.kind != kind:
+            raise Conflict(f"run {quote(name)} is of the kind {run.kind}, not {kind}; choose another name")
+        if differences := list(_differences(run.settings, settings)):
+            raise Conflict(
+                f"run {quote(name)} has other settings, so give the same ones or choose another name: "
+                + "; ".join(differences)
+            )
+        return run
+
+    def get_run(self, name: str) -> Run:
+        return self._store.run(name)
+
+    def get_checkpoint(self, name: str) -> bytes | None:
+        return self._store.checkpoint(name)
+
+    def record_round(self, report: RoundReport) -> Round:
+        tasks = self._store.tasks([member.task_id for member in report.members])
+        members = [
+            replace(member, task_id=task.id) for member, task in zip(report.members, tasks, strict=True)
+        ]
+        report = replace(report, members=members)
+        digest = content_id(report)
+        if recorded := self._store.recorded_round(report, digest):
+            return recorded
+        evaluated = self._evaluate_champions(report, tasks)
+        check_cancelled()
+        return self._store.add_round(report, digest, evaluated)
+
+    def _evaluate_champions(self, report: RoundReport, tasks: list[DynamicsTask]) -> dict[int, Evaluated]:
+        champions = [member.champion for member in report.members if member.champion]
+        keys = [member.key for member in report.members if member.champion]
+        tasks = [task for member, task in zip(report.members, tasks, strict=True) if member.champion]
+        check_work((task, each, EVALUATION_EPISODES) for task, each in zip(tasks, champions, strict=True))
+        origin = (report.learner, report.run, report.number)
+        evaluated: list[Evaluated] = []
+        for group in self._tasks.prepared(tasks):
+            evaluated += parallel_map(
+                lambda job: self._judge.evaluate(job[1], job[2], champions[job[0]], *origin)[0], group
+            )
+        return dict(zip(keys, evaluated, strict=True))
+
+
+def _differences(stored: JsonObject, asked: JsonObject, prefix: str = "") -> Iterator[str]:
+    for key in sorted(stored.keys() | asked.keys()):
+        if isinstance(stored.get(key), dict) and isinstance(asked.get(key), dict):
+            yield from _differences(stored[key], asked[key], f"{prefix}{key}.")
+        elif key not in stored or key not in asked or stored[key] != asked[key]:
+            was, now = (quote(side[key]) if key in side else "unset" for side in (stored, asked))
+            yield f"{prefix}{key} was {was} and is now {now}"

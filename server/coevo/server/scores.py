@@ -1,0 +1,92 @@
+"""ScoreService: populations, evaluations and assessments."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+from coevo.core.arrays import Floats
+from coevo.core.errors import InvalidArgument, NotFound, check_count
+from coevo.core.policy import Population
+from coevo.core.pool import check_cancelled, parallel_map
+from coevo.dynamics.simulator import Simulator
+from coevo.dynamics.starts import EVALUATION_EPISODES, search_starts
+from coevo.dynamics.task import DynamicsTask
+from coevo.records.content import check_name
+from coevo.records.reports import MAX_BATCH, MAX_INTEGER, AssessmentReport, check_single
+from coevo.records.results import Assessment, Evaluation, PopulationScores
+from coevo.server.judge import Judge, check_work
+from coevo.server.tasks import TaskService
+from coevo.storage.store import Evaluated, Store
+
+CACHED_SIMULATORS = 32
+
+
+class ScoreService:
+    def __init__(self, store: Store, tasks: TaskService, judge: Judge) -> None:
+        self._store = store
+        self._tasks = tasks
+        self._judge = judge
+        # A remote search scores the same task in call after call.
+        self._simulator = lru_cache(CACHED_SIMULATORS)(self._load_simulator)
+
+    def score_population(
+        self,
+        population: Population,
+        task_id: str | None = None,
+        task: DynamicsTask | None = None,
+        starts: Floats | None = None,
+    ) -> PopulationScores:
+        if task is None:
+            if task_id is None:
+                raise InvalidArgument("scoring needs a task or a task_id")
+            task = self._tasks.get_task(task_id)
+        if starts is None:
+            starts = search_starts(task)
+        check_work([(task, population, starts.size // task.shape.states)])
+        return self._judge.score(self._simulator(task), population, starts)
+
+    def evaluate_policy(
+        self, task_id: str, policy: Population, learner: str, run: str | None = None, round: int | None = None
+    ) -> Evaluation:
+        check_single("what is evaluated", policy)
+        check_name("a learner's name", learner)
+        if run is not None:
+            self._store.run(run)
+        if round is not None:
+            check_count("a round's number", round, 1, MAX_INTEGER)
+            if run is None:
+                raise InvalidArgument("an evaluation with a round needs that round's run")
+        task = self._tasks.get_task(task_id)
+        check_work([(task, policy, EVALUATION_EPISODES)])
+        [[(_, simulator, baselines)]] = self._tasks.prepared([task])
+        [evaluated] = self._judge.evaluate(simulator, baselines, policy, learner, run, round)
+        check_cancelled()
+        return self._store.add_evaluation(*evaluated)
+
+    def get_policy(self, policy_id: str) -> Population:
+        return self._store.policy(policy_id)
+
+    def record_assessments(self, reports: Sequence[AssessmentReport]) -> list[Assessment]:
+        check_count("the number of reports in one call", len(reports), 0, MAX_BATCH)
+        for run in {report.run for report in reports if report.run is not None}:
+            self._store.run(run)
+        tasks = self._store.tasks([report.task_id for report in reports])
+        reports = [replace(report, task_id=task.id) for report, task in zip(reports, tasks, strict=True)]
+        check_work(
+            (task, report.champions, EVALUATION_EPISODES + (report.episodes or 0))
+            for report, task in zip(reports, tasks, strict=True)
+            if report.champions
+        )
+        judged: list[tuple[Assessment, list[Evaluated]]] = []
+        for group in self._tasks.prepared(tasks):
+            judged += parallel_map(lambda job: self._judge.assess(job[1], job[2], reports[job[0]]), group)
+        check_cancelled()
+        evaluated = [each for _, champions in judged for each in champions]
+        return self._store.add_assessments([assessment for assessment, _ in judged], evaluated)
+
+    def _load_simulator(self, task: DynamicsTask) -> Simulator:
+        try:
+            self._store.tasks([task.id])
+        except NotFound:
+            return Simulator(task, self._tasks.compute_rewards([task])[0])
+        return self._tasks.simulators([task])[0]

@@ -1,0 +1,107 @@
+"""TaskService: tasks, and the rewards and baselines that are derived from them."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
+
+from coevo.core.errors import check_count
+from coevo.core.pool import check_cancelled, parallel_map, threads
+from coevo.core.scale import Baselines
+from coevo.core.seeds import MAX_SEED
+from coevo.dynamics.resolved import ResolvedReward
+from coevo.dynamics.sampling import Distribution
+from coevo.dynamics.simulator import Simulator
+from coevo.dynamics.task import DynamicsTask
+from coevo.records.reports import MAX_BATCH
+from coevo.server.once import ComputedOnce
+from coevo.storage.listing import PAGE_BYTES
+from coevo.storage.store import Store
+
+# Enough to keep the threads busy and share a commit; few enough that a cancelled call loses little.
+TASKS_PER_THREAD = 16
+
+Item = TypeVar("Item")
+
+
+class TaskService:
+    """Kernels are imported where they are first used, because numba is slow to load."""
+
+    def __init__(self, store: Store, device: str) -> None:
+        self._store = store
+        self._device = device
+        self._rewards = ComputedOnce(store.rewards, self.compute_rewards, store.add_rewards)
+        self._baselines = ComputedOnce(store.baselines, self._compute_baselines, store.add_baselines)
+
+    def generate_tasks(
+        self, distribution: Distribution, seed: int, count: int, skip: int
+    ) -> list[DynamicsTask]:
+        check_count("the number of tasks in one call", count, 1, MAX_BATCH)
+        check_count("skip", skip, 0, MAX_SEED)
+        tasks = (distribution.sample(seed, index) for index in range(skip, skip + count))
+        return _fitting(tasks, lambda task: len(task.definition))
+
+    def create_tasks(self, tasks: Sequence[DynamicsTask]) -> list[str]:
+        check_count("the number of tasks in one call", len(tasks), 0, MAX_BATCH)
+        self._store.add_tasks(tasks)
+        return [task.id for task in tasks]
+
+    def get_task(self, task_id: str) -> DynamicsTask:
+        return self._store.tasks([task_id])[0]
+
+    def resolve_rewards(self, task_ids: Sequence[str]) -> list[ResolvedReward]:
+        rewards = (each for group in _groups(self._stored(task_ids)) for each in self._rewards.get(group))
+        return _fitting(rewards, _reward_size)
+
+    def resolve_baselines(self, task_ids: Sequence[str]) -> list[Baselines]:
+        return self.baselines(self._stored(task_ids))
+
+    def simulators(self, tasks: Sequence[DynamicsTask]) -> list[Simulator]:
+        """A simulator for each stored task."""
+        return list(map(Simulator, tasks, self._rewards.get(tasks)))
+
+    def baselines(self, tasks: Sequence[DynamicsTask]) -> list[Baselines]:
+        """The baselines of each stored task."""
+        return [each for group in _groups(tasks) for each in self._baselines.get(group)]
+
+    def prepared(self, tasks: Sequence[DynamicsTask]) -> Iterator[list[tuple[int, Simulator, Baselines]]]:
+        """Each stored task's index, simulator and baselines, in groups that are worth running in parallel."""
+        for indices in _groups(range(len(tasks))):
+            group = [tasks[index] for index in indices]
+            yield list(zip(indices, self.simulators(group), self.baselines(group), strict=True))
+
+    def compute_rewards(self, tasks: Sequence[DynamicsTask]) -> list[ResolvedReward]:
+        """The reward of each task, without the store."""
+        from coevo.dynamics.rewards import resolve_reward
+
+        return parallel_map(lambda task: resolve_reward(task, self._device), tasks)
+
+    def _compute_baselines(self, tasks: Sequence[DynamicsTask]) -> list[Baselines]:
+        from coevo.dynamics.baselines import compute_baselines
+
+        return parallel_map(compute_baselines, self.simulators(tasks))
+
+    def _stored(self, task_ids: Sequence[str]) -> list[DynamicsTask]:
+        check_count("the number of tasks in one call", len(task_ids), 0, MAX_BATCH)
+        return self._store.tasks(task_ids)
+
+
+def _groups(items: Sequence[Item]) -> list[Sequence[Item]]:
+    size = TASKS_PER_THREAD * threads()
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def _fitting(items: Iterable[Item], size: Callable[[Item], int]) -> list[Item]:
+    """As many of the first items as fit in one response, and at least one."""
+    taken: list[Item] = []
+    held = 0
+    for item in items:
+        check_cancelled()
+        held += size(item)
+        if taken and held > PAGE_BYTES:
+            break
+        taken.append(item)
+    return taken
+
+
+def _reward_size(reward: ResolvedReward) -> int:
+    arrays = sum(array.nbytes for array in (reward.bumps, reward.table) if array is not None)
+    return arrays + len(str(reward.rate))

@@ -1,0 +1,161 @@
+"""Opening the file safely, and transactions on it."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+
+from sqlalchemy import Connection, Engine, QueuePool, create_engine
+from sqlalchemy.exc import DBAPIError
+
+from coevo.core.errors import CoevoError, Exhausted, InvalidArgument, Unavailable
+from coevo.storage.schema import APPLICATION_ID, REVISION
+
+BUSY_SECONDS = 30.0
+READERS = 8
+# Checking every page of a larger file would slow each command. Its damage is reported when it is met.
+MAX_CHECKED_BYTES = 32 * 2**20
+
+
+class Database:
+    """One writing connection and a few reading ones, on a file that is ours and up to date."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser().resolve()
+        if self.path.exists() and not self.path.is_file():
+            raise InvalidArgument(f"{self.path} is not a file, so it cannot hold a database")
+        self._lock = threading.Lock()
+        self._writer = self._engine(1, "synchronous=FULL", "foreign_keys=ON")
+        self._readers = self._engine(READERS, "query_only=ON")
+        with self._explained():
+            if self._revision() != REVISION:
+                self._migrate()
+            self._use_wal()
+
+    def close(self) -> None:
+        """Close the connections. The last process to do so folds the write-ahead log into the file."""
+        with self._lock:
+            self._readers.dispose()
+            self._writer.dispose()
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """One snapshot. Keep it short: the write-ahead log grows while a snapshot is open."""
+        with self._explained(), _transaction(self._readers, "BEGIN") as connection:
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """A transaction that holds the write lock from its start, so that what it reads stays true."""
+        with self._lock, self._explained(), _transaction(self._writer, "BEGIN IMMEDIATE") as connection:
+            yield connection
+
+    def _connect(self, *pragmas: str, mode: str = "rwc") -> sqlite3.Connection:
+        uri = f"{self.path.as_uri()}?mode={mode}"
+        connection = sqlite3.connect(
+            uri, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+        )
+        for pragma in pragmas:
+            connection.execute(f"PRAGMA {pragma}")
+        return connection
+
+    def _engine(self, size: int, *pragmas: str) -> Engine:
+        connect = partial(self._connect, *pragmas)
+        return create_engine(
+            "sqlite://", creator=connect, poolclass=QueuePool, pool_size=size, max_overflow=-1
+        )
+
+    def _revision(self) -> str | None:
+        """The file's revision, or None if it is empty. Any other file is refused, unchanged."""
+        if not self.path.exists():
+            return None
+        # On closing, a writable connection would fold a leftover log into the file; a read-only one
+        # would leave a new log behind.
+        mode = "ro" if Path(f"{self.path}-wal").exists() else "rw"
+        with closing(self._connect(mode=mode)) as connection:
+            connection.execute("BEGIN")
+            (application,) = connection.execute("PRAGMA application_id").fetchone()
+            size = self.path.stat().st_size
+            if not size:
+                return None
+            if application != APPLICATION_ID:
+                raise self._foreign()
+            (revision,) = connection.execute("SELECT max(version_num) FROM alembic_version").fetchone()
+            if str(revision) > REVISION:
+                raise InvalidArgument(
+                    f"{self.path} comes from a newer coevo (format {revision}, and this one reads "
+                    f"{REVISION}); upgrade coevo to open it"
+                )
+            if size <= MAX_CHECKED_BYTES and connection.execute("PRAGMA quick_check(1)").fetchone() != (
+                "ok",
+            ):
+                raise self._damaged()
+            return str(revision)
+
+    def _migrate(self) -> None:
+        from coevo.storage.migrations import upgrade
+
+        # With foreign keys on, rebuilding a table would delete or refuse the rows that refer to it.
+        engine = self._engine(1, "synchronous=FULL", "foreign_keys=OFF")
+        try:
+            with _transaction(engine, "BEGIN IMMEDIATE") as connection:
+                connection.exec_driver_sql(f"PRAGMA application_id={APPLICATION_ID}")
+                upgrade(connection)
+                if connection.exec_driver_sql("PRAGMA foreign_key_check").first():
+                    raise self._damaged()
+        finally:
+            engine.dispose()
+
+    def _use_wal(self) -> None:
+        # SQLite does not wait for the lock that a change of journal mode needs.
+        deadline = time.monotonic() + BUSY_SECONDS
+        with closing(self._connect()) as connection:
+            while True:
+                try:
+                    connection.execute("PRAGMA journal_mode=WAL")
+                    return
+                except sqlite3.OperationalError as error:
+                    if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
+                        raise
+                time.sleep(0.01)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        """Turn the failures that a user can mend into errors that say how."""
+        try:
+            yield
+        except (sqlite3.Error, DBAPIError) as error:
+            cause = error.orig if isinstance(error, DBAPIError) else error
+            match getattr(cause, "sqlite_errorcode", 0) & 0xFF:
+                case sqlite3.SQLITE_NOTADB:
+                    raise self._foreign() from None
+                case sqlite3.SQLITE_CORRUPT:
+                    raise self._damaged() from None
+                case sqlite3.SQLITE_ERROR if str(cause).startswith("no such"):
+                    raise self._damaged() from None
+                case sqlite3.SQLITE_FULL:
+                    raise Exhausted(f"the disk that holds {self.path} is full; nothing was written") from None
+                case sqlite3.SQLITE_BUSY:
+                    raise Unavailable(f"another process keeps {self.path} locked") from None
+                case sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_READONLY | sqlite3.SQLITE_IOERR:
+                    raise Unavailable(
+                        f"cannot use {self.path}: {cause}; its folder must exist, be writable and have room"
+                    ) from None
+            raise
+
+    def _foreign(self) -> CoevoError:
+        return InvalidArgument(f"{self.path} is not a coevo database; choose another file")
+
+    def _damaged(self) -> CoevoError:
+        return CoevoError(f"{self.path} is damaged; restore it from a backup, or choose another file")
+
+
+@contextmanager
+def _transaction(engine: Engine, begin: str) -> Iterator[Connection]:
+    # The driver's own BEGIN comes too late: not before a read, and not before a change of schema.
+    with engine.begin() as connection:
+        connection.exec_driver_sql(begin)
+        yield connection

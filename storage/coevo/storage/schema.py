@@ -1,0 +1,180 @@
+"""The tables. Columns are named after the fields of records, and `position` gives the order of history.
+
+An index ends in the row's position implicitly, so a filter on its columns reads a page in order.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    Boolean,
+    Column,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+from coevo.storage.columns import Array, Json, Time
+
+# The newest file in migrations/versions.
+REVISION = "0001"
+APPLICATION_ID = int.from_bytes(b"CoEv")
+
+metadata = MetaData()
+
+
+def _required(name: str, *details: Any, **options: Any) -> Column[Any]:
+    return Column(name, *details, nullable=False, **options)
+
+
+def _history(name: str, *parts: Any) -> Table:
+    position = Column("position", Integer, primary_key=True)
+    return Table(name, metadata, position, *parts, _required("create_time", Time))
+
+
+def _task_id(**options: Any) -> Column[Any]:
+    return _required("task_id", Text, ForeignKey("tasks.id"), **options)
+
+
+def _run(nullable: bool = False) -> Column[Any]:
+    return Column("run", Text, ForeignKey("runs.name"), nullable=nullable, index=True)
+
+
+tasks = _history(
+    "tasks",
+    _required("id", Text, unique=True),
+    _required("name", Text),
+    _required("family", Text),
+    _required("treatment", Text, index=True),
+    _required("definition", Text),
+)
+
+rewards = Table(
+    "rewards",
+    metadata,
+    _task_id(primary_key=True),
+    _required("rate", Json),
+    Column("bumps", Array),
+    Column("table", Array),
+)
+
+baselines = Table(
+    "baselines",
+    metadata,
+    _task_id(primary_key=True),
+    _required("search", Json),
+    _required("evaluation", Json),
+    _required("method", Text),
+)
+
+policies = Table(
+    "policies",
+    metadata,
+    _required("id", Text, primary_key=True),
+    _required("layers", Json),
+    _required("weights", Array),
+)
+
+runs = _history(
+    "runs",
+    _required("name", Text, unique=True),
+    _required("kind", Text, index=True),
+    _required("settings", Json),
+    _required("rounds", Integer),
+)
+
+checkpoints = Table(
+    "checkpoints",
+    metadata,
+    _required("run", Text, ForeignKey("runs.name"), primary_key=True),
+    _required("data", LargeBinary),
+)
+
+rounds = _history(
+    "rounds",
+    _run(),
+    _required("number", Integer),
+    _required("digest", Text),
+    _required("steps", Integer),
+    _required("statistics", Json),
+    UniqueConstraint("run", "number"),
+)
+
+evaluations = _history(
+    "evaluations",
+    _required("id", Text, unique=True),
+    _task_id(index=True),
+    _required("treatment", Text, index=True),
+    _required("policy_id", Text, ForeignKey("policies.id")),
+    _required("learner", Text, index=True),
+    _required("device", Text),
+    _run(nullable=True),
+    Column("round", Integer),
+    _required("mean_return", Float),
+    Column("score", Float),
+    _required("returns", Array),
+    Index("ix_evaluations_run_round", "run", "round"),
+)
+
+assessments = _history(
+    "assessments",
+    _required("id", Text, unique=True),
+    _task_id(index=True),
+    _required("treatment", Text, index=True),
+    _required("learner", Text, index=True),
+    _required("settings", Json),
+    _required("seeds", Json),
+    _required("steps", Integer),
+    Column("episodes", Integer),
+    _required("device", Text),
+    _run(nullable=True),
+    Column("group", Text, index=True),
+    _required("metrics", Json),
+    Column("tic", Float),
+    Column("gain", Float),
+    Column("final_score", Float),
+    _required("trivial", Boolean),
+    Column("confirmed", Boolean),
+    _required("evaluation_ids", Json),
+)
+
+curves = Table(
+    "curves",
+    metadata,
+    _required("assessment_id", Text, ForeignKey("assessments.id"), primary_key=True),
+    _required("curves", Array),
+)
+
+members = _history(
+    "members",
+    _run(),
+    _required("round", Integer),
+    _required("key", Integer),
+    _task_id(index=True),
+    _required("parent_keys", Json),
+    _required("parent_ids", Json),
+    _required("species", Integer),
+    _required("status", Text),
+    _required("fitness", Float),
+    Column("difficulty", Float),
+    Column("score", Float),
+    Column("evaluation_id", Text, ForeignKey("evaluations.id")),
+    Index("ix_members_run_round", "run", "round"),
+    Index("ix_members_run_key", "run", "key"),
+)
+
+# Each task once per run. `parents` is NULL until the task is a member of a round.
+run_tasks = Table(
+    "run_tasks",
+    metadata,
+    Column("position", Integer, primary_key=True),
+    _run(),
+    _task_id(index=True),
+    Column("parents", Json),
+    UniqueConstraint("run", "task_id"),
+)

@@ -1,0 +1,205 @@
+"""The store. Each method that writes is one transaction, and repeating it changes nothing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, Table, select, update
+from sqlalchemy.dialects.sqlite import insert
+
+from coevo.core.errors import Conflict, InvalidArgument, NotFound, quote
+from coevo.core.policy import Population
+from coevo.core.scale import Baselines, Scale
+from coevo.dynamics.polynomial import Term
+from coevo.dynamics.resolved import ResolvedReward
+from coevo.dynamics.task import DynamicsTask
+from coevo.records.reports import RoundReport
+from coevo.records.results import Assessment, Evaluation, Round, Run
+from coevo.storage import schema
+from coevo.storage.database import Database
+from coevo.storage.lineage import add_members, link_tasks
+from coevo.storage.listing import Listing
+from coevo.storage.rows import Kept, insert_new, select_among, to_record
+
+Evaluated = tuple[Evaluation, Population]
+
+
+class Store:
+    """Threads may share a store, and processes a file."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.database = Database(path)
+
+    def close(self) -> None:
+        self.database.close()
+
+    def add_tasks(self, tasks: Sequence[DynamicsTask]) -> None:
+        """Store the new tasks, and name the stored ones that had no name."""
+        with self.database.read() as connection:
+            query = select(schema.tasks.c.id, schema.tasks.c.name)
+            names = dict(select_among(connection, query, schema.tasks.c.id, [task.id for task in tasks]))
+        now = datetime.now(UTC)
+        rows = [
+            {"id": task.id, "name": task.name, "family": "dynamics", "treatment": task.reward.treatment}
+            | {"definition": task.definition, "create_time": now}
+            for task in tasks
+            if task.id not in names or (task.name and not names[task.id])
+        ]
+        if rows:
+            statement = insert(schema.tasks)
+            naming = {"name": statement.excluded.name}
+            statement = statement.on_conflict_do_update(["id"], set_=naming, where=schema.tasks.c.name == "")
+            with self.database.write() as connection:
+                connection.execute(statement, rows)
+
+    def tasks(self, prefixes: Sequence[str]) -> list[DynamicsTask]:
+        """The task for each id, or unique prefix of one."""
+        with self.database.read() as connection:
+            exact = {row.id: row for row in _among(connection, schema.tasks, "id", prefixes)}
+            rows = {each: exact.get(each) or _task_by_prefix(connection, each) for each in prefixes}
+        found = {each: DynamicsTask.from_definition(row.definition, row.name) for each, row in rows.items()}
+        return [found[prefix] for prefix in prefixes]
+
+    def rewards(self, task_ids: Sequence[str]) -> dict[str, ResolvedReward]:
+        """Those of the tasks' rewards that are stored."""
+        with self.database.read() as connection:
+            return {
+                row.task_id: ResolvedReward(
+                    tuple(Term(coefficient, tuple(factors)) for coefficient, factors in row.rate),
+                    row.bumps,
+                    row.table,
+                )
+                for row in _among(connection, schema.rewards, "task_id", task_ids)
+            }
+
+    def add_rewards(self, rewards: Mapping[str, ResolvedReward]) -> None:
+        with self.database.write() as connection:
+            insert_new(
+                connection, schema.rewards, ({"task_id": id} | vars(each) for id, each in rewards.items())
+            )
+
+    def baselines(self, task_ids: Sequence[str]) -> dict[str, Baselines]:
+        """Those of the tasks' baselines that are stored."""
+        with self.database.read() as connection:
+            return {
+                row.task_id: Baselines(Scale(**row.search), Scale(**row.evaluation), row.method)
+                for row in _among(connection, schema.baselines, "task_id", task_ids)
+            }
+
+    def add_baselines(self, baselines: Mapping[str, Baselines]) -> None:
+        rows = [{"task_id": id} | asdict(each) for id, each in baselines.items()]
+        with self.database.write() as connection:
+            insert_new(connection, schema.baselines, rows)
+
+    def policy(self, policy_id: str) -> Population:
+        with self.database.read() as connection:
+            for row in _among(connection, schema.policies, "id", [policy_id]):
+                return Population(row.layers, row.weights)
+        raise NotFound(f"there is no policy {quote(policy_id)}")
+
+    def add_evaluation(self, evaluation: Evaluation, policy: Population) -> Evaluation:
+        """The evaluation as it is stored: the earlier one, if it is not new."""
+        with self.database.write() as connection:
+            _add_evaluations(connection, [(evaluation, policy)])
+            return to_record(Evaluation, _among(connection, schema.evaluations, "id", [evaluation.id])[0])
+
+    def add_assessments(
+        self, assessments: Sequence[Assessment], evaluated: Sequence[Evaluated]
+    ) -> list[Assessment]:
+        """The assessments as they are stored, without their curves."""
+        ids = [each.id for each in assessments]
+        with self.database.write() as connection:
+            _add_evaluations(connection, evaluated)
+            insert_new(connection, schema.assessments, map(vars, assessments))
+            curves = ({"assessment_id": each.id, "curves": each.curves} for each in assessments)
+            insert_new(connection, schema.curves, curves)
+            link_tasks(connection, ((each.run, each.task_id, None) for each in assessments if each.run))
+            rows = {row.id: row for row in _among(connection, schema.assessments, "id", ids)}
+        return [to_record(Assessment, rows[id]) for id in ids]
+
+    def add_run(self, run: Run) -> Run:
+        """The stored run of this name, which is `run` unless there already was one."""
+        with self.database.write() as connection:
+            insert_new(connection, schema.runs, [vars(run)])
+            return _run(connection, run.name)
+
+    def run(self, name: str) -> Run:
+        with self.database.read() as connection:
+            return _run(connection, name)
+
+    def checkpoint(self, run: str) -> bytes | None:
+        with self.database.read() as connection:
+            _run(connection, run)
+            return next((row.data for row in _among(connection, schema.checkpoints, "run", [run])), None)
+
+    def recorded_round(self, report: RoundReport, digest: str) -> Round | None:
+        """The round if this very report is stored, or None if it is the next one. Otherwise a `Conflict`."""
+        with self.database.read() as connection:
+            return _recorded_round(connection, report, digest)
+
+    def add_round(self, report: RoundReport, digest: str, evaluated: Mapping[int, Evaluated]) -> Round:
+        """Store the next round, with its champions' evaluations by genome key, and its checkpoint."""
+        record = Round(run=report.run, number=report.number, steps=report.steps, statistics=report.statistics)
+        with self.database.write() as connection:
+            if recorded := _recorded_round(connection, report, digest):
+                return recorded
+            insert_new(connection, schema.rounds, [vars(record) | {"digest": digest}])
+            _add_evaluations(connection, list(evaluated.values()))
+            add_members(connection, report, {key: evaluation for key, (evaluation, _) in evaluated.items()})
+            checkpoint = {"run": report.run, "data": report.checkpoint}
+            connection.execute(insert(schema.checkpoints).prefix_with("OR REPLACE"), checkpoint)
+            connection.execute(update(schema.runs).filter_by(name=report.run).values(rounds=report.number))
+        return record
+
+    def page(
+        self, listing: Listing[Kept], filters: Mapping[str, object], after: int, size: int
+    ) -> tuple[list[Kept], int | None]:
+        with self.database.read() as connection:
+            return listing.page(connection, filters, after, size)
+
+
+def _among(connection: Connection, table: Table, column: str, keys: Sequence[str]) -> list[Any]:
+    return list(select_among(connection, select(table), table.c[column], keys))
+
+
+def _task_by_prefix(connection: Connection, prefix: str) -> Any:
+    start, id = prefix.lower(), schema.tasks.c.id
+    # Ids are hexadecimal, so all that begin with `start` sort below `start + "g"`.
+    rows = connection.execute(select(schema.tasks).where(id >= start, id < f"{start}g").limit(2)).all()
+    if not prefix or not rows:
+        raise NotFound(f"there is no stored task {quote(prefix)}")
+    if len(rows) > 1:
+        raise InvalidArgument(
+            f"{quote(prefix)} begins several task ids, such as {rows[0].id} and {rows[1].id}"
+        )
+    return rows[0]
+
+
+def _run(connection: Connection, name: str) -> Run:
+    for row in _among(connection, schema.runs, "name", [name]):
+        return to_record(Run, row)
+    raise NotFound(f"there is no run named {quote(name)}")
+
+
+def _recorded_round(connection: Connection, report: RoundReport, digest: str) -> Round | None:
+    expected = _run(connection, report.run).rounds + 1
+    if report.number == expected:
+        return None
+    row = connection.execute(select(schema.rounds).filter_by(run=report.run, number=report.number)).first()
+    if row is None:
+        raise Conflict(f"the next round of run {quote(report.run)} is {expected}, not {report.number}")
+    if row.digest != digest:
+        raise Conflict(
+            f"round {report.number} of run {quote(report.run)} is already recorded with other content; "
+            "is another process working on this run?"
+        )
+    return to_record(Round, row)
+
+
+def _add_evaluations(connection: Connection, evaluated: Sequence[Evaluated]) -> None:
+    insert_new(
+        connection, schema.policies, ({"id": each.policy_id} | vars(policy) for each, policy in evaluated)
+    )
+    insert_new(connection, schema.evaluations, (vars(each) for each, _ in evaluated))

@@ -1,0 +1,134 @@
+"""What the server answers and keeps. Records compare equal whatever their timestamps."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
+
+from coevo.core.arrays import Doubles, Ints
+from coevo.dynamics.task import DynamicsTask
+from coevo.records.content import JsonObject, content_id, field_values
+
+
+@dataclass(frozen=True, eq=False)
+class PopulationScores:
+    """The return and the number of steps of each episode, (policies, episodes), and each policy's mean."""
+
+    returns: Doubles
+    lengths: Ints
+    mean_returns: Doubles
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Record:
+    """Something stored, with the time at which it was."""
+
+    create_time: datetime = field(default_factory=partial(datetime.now, UTC))
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and _content(other) == _content(self)
+
+
+def _content(record: object) -> str:
+    return content_id(field_values(record) | {"create_time": None})
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TaskRecord(Record):
+    """A stored task. `parents` are the task ids of the parents of the first genome that decoded to it."""
+
+    task: DynamicsTask
+    parents: tuple[str, ...] = ()
+
+    @property
+    def id(self) -> str:
+        return self.task.id
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Evaluation(Record):
+    """One policy's episodes from a task's held-out starts, run by the server. Trivial tasks give no score."""
+
+    id: str
+    task_id: str
+    treatment: str
+    policy_id: str
+    learner: str
+    device: str
+    run: str | None = None
+    round: int | None = None
+    returns: Doubles
+    mean_return: float
+    score: float | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Assessment(Record):
+    """An `AssessmentReport`, with what the server made of it.
+
+    `gain` is the median run's rise in score from its first assessment to its last, and `final_score` is the
+    median score of the champions' evaluations. `confirmed` says whether every champion reproduced the end of
+    its curve, and is None where that could not be tried. Lists leave `curves` out unless asked.
+    """
+
+    id: str
+    task_id: str
+    treatment: str
+    learner: str
+    settings: JsonObject
+    seeds: tuple[int, ...]
+    steps: int
+    episodes: int | None = None
+    device: str
+    run: str | None = None
+    group: str | None = None
+    metrics: JsonObject
+    tic: float | None = None
+    gain: float | None = None
+    final_score: float | None = None
+    trivial: bool
+    confirmed: bool | None = None
+    evaluation_ids: tuple[str, ...] = ()
+    curves: Doubles | None = None
+
+    @property
+    def reported(self) -> bool:
+        """Whether the curves, and so TIC and gain, rest on the client's word alone."""
+        return not self.confirmed
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Run(Record):
+    """A named piece of work with fixed settings. `rounds` counts the rounds done."""
+
+    name: str
+    kind: str
+    settings: JsonObject
+    rounds: int = 0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Round(Record):
+    """A recorded round, with its reported steps and statistics."""
+
+    run: str
+    number: int
+    steps: int
+    statistics: JsonObject
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Member(Record):
+    """A `MemberReport` as stored, with the task id of each parent and the evaluation of its champion."""
+
+    run: str
+    round: int
+    key: int
+    task_id: str
+    parent_keys: tuple[int, ...]
+    parent_ids: tuple[str, ...]
+    species: int
+    status: str
+    fitness: float
+    difficulty: float | None = None
+    score: float | None = None
+    evaluation_id: str | None = None

@@ -1,0 +1,23 @@
+"""A real server on loopback, over a new database file, and a client of it."""
+
+import pytest
+
+from coevo.client import connect
+from coevo.server import serve
+
+
+@pytest.fixture
+def db(tmp_path):
+    return tmp_path / "coevo.db"
+
+
+@pytest.fixture
+def address(db):
+    with serve(db) as listening:
+        yield listening
+
+
+@pytest.fixture
+def client(address):
+    with connect(address) as connected:
+        yield connected
