@@ -1,0 +1,1 @@
+"""The `coevo` command. Modules here import gRPC, SQLAlchemy and kernels only inside their functions."""

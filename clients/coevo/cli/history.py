@@ -1,0 +1,180 @@
+"""`coevo history`: each list runs from the oldest record to the newest."""
+
+from collections.abc import Callable, Iterable, Mapping
+from itertools import islice
+from typing import Annotated, TypeVar
+
+from typer import Option
+
+from coevo.cli.connection import open_client, resolve_task_id
+from coevo.cli.options import Db, Json, Server
+from coevo.cli.output import equation_line, print_json, print_table, short_id, task_json
+from coevo.records.content import field_values
+
+RunFilter = Annotated[str | None, Option("--run", metavar="NAME", help="Only this run.")]
+TaskFilter = Annotated[
+    str | None,
+    Option(
+        "--task",
+        metavar="TASK",
+        callback=lambda argument: argument and resolve_task_id(argument),
+        help="Only this task.",
+    ),
+]
+LearnerFilter = Annotated[str | None, Option("--learner", metavar="NAME", help="Only this learner.")]
+TreatmentFilter = Annotated[str | None, Option("--treatment", help="Only tasks with this reward treatment.")]
+RoundFilter = Annotated[int | None, Option("--round", help="Only this round of the run.")]
+Limit = Annotated[int | None, Option("--limit", min=1, max=10**9, help="Stop after this many rows.")]
+
+Listed = TypeVar("Listed")
+
+
+def runs(
+    run: RunFilter = None, limit: Limit = None, db: Db = None, server: Server = None, as_json: Json = False
+) -> None:
+    """List runs."""
+    with open_client(db, server, create=False) as client:
+        _print(
+            islice(client.list_runs() if run is None else [client.get_run(run)], limit),
+            as_json,
+            lambda each: {
+                "name": each.name,
+                "kind": each.kind,
+                "rounds": each.rounds,
+                "started": each.create_time,
+            },
+        )
+
+
+def tasks(
+    run: RunFilter = None,
+    treatment: TreatmentFilter = None,
+    limit: Limit = None,
+    db: Db = None,
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """List stored tasks, each once, with the tasks that it was bred from."""
+    with open_client(db, server, create=False) as client:
+        _print(
+            islice(client.list_tasks(run, treatment=treatment), limit),
+            as_json,
+            lambda each: {
+                "id": short_id(each.id),
+                "name": each.task.name,
+                "reward": each.task.reward.treatment,
+                "parents": list(map(short_id, each.parents)),
+                "dynamics": equation_line(each.task),
+            },
+            lambda each: task_json(each.task) | {"parents": each.parents, "create_time": each.create_time},
+        )
+
+
+def scores(
+    run: RunFilter = None,
+    round: RoundFilter = None,
+    task: TaskFilter = None,
+    learner: LearnerFilter = None,
+    treatment: TreatmentFilter = None,
+    limit: Limit = None,
+    db: Db = None,
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """List evaluations: policies that the server ran from held-out starts."""
+    with open_client(db, server, create=False) as client:
+        evaluations = client.list_evaluations(
+            run, round=round, task=task, learner=learner, treatment=treatment
+        )
+        _print(
+            islice(evaluations, limit),
+            as_json,
+            lambda each: {
+                "task": short_id(each.task_id),
+                "run": each.run,
+                "round": each.round,
+                "learner": each.learner,
+                "return": each.mean_return,
+                "score": each.score,
+                "device": each.device,
+            },
+        )
+
+
+def tic(
+    run: RunFilter = None,
+    task: TaskFilter = None,
+    learner: LearnerFilter = None,
+    treatment: TreatmentFilter = None,
+    group: Annotated[str | None, Option(help="Only this group, such as evolved or sampled.")] = None,
+    curves: Annotated[bool, Option("--curves", help="Print JSON, with the learning curves.")] = False,
+    limit: Limit = None,
+    db: Db = None,
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """List assessments of time in convergence."""
+    with open_client(db, server, create=False) as client:
+        assessments = client.list_assessments(
+            run, task=task, learner=learner, treatment=treatment, group=group, curves=curves
+        )
+        _print(
+            islice(assessments, limit),
+            as_json or curves,
+            lambda each: {
+                "task": short_id(each.task_id),
+                "reward": each.treatment,
+                "run": each.run,
+                "group": each.group,
+                "learner": each.learner,
+                "runs": len(each.seeds),
+                "TIC": each.tic,
+                "gain": each.gain,
+                "final score": each.final_score,
+                "trivial": each.trivial,
+                "curves": {True: "confirmed", False: "unconfirmed", None: "reported"}[each.confirmed],
+            },
+            lambda each: field_values(each) | {"reported": each.reported},
+        )
+
+
+def lineage(
+    run: RunFilter = None,
+    round: RoundFilter = None,
+    task: TaskFilter = None,
+    limit: Limit = None,
+    db: Db = None,
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """List each round's genomes, with their parents and the teacher's reported figures."""
+    with open_client(db, server, create=False) as client:
+        _print(
+            islice(client.list_members(run, round=round, task=task), limit),
+            as_json,
+            lambda each: {
+                "run": each.run,
+                "round": each.round,
+                "key": each.key,
+                "task": short_id(each.task_id),
+                "parent keys": each.parent_keys,
+                "parent tasks": list(map(short_id, each.parent_ids)),
+                "species": each.species,
+                "status": each.status,
+                "fitness": each.fitness,
+                "difficulty": each.difficulty,
+                "score": each.score,
+            },
+        )
+
+
+def _print(
+    records: Iterable[Listed],
+    as_json: bool,
+    columns: Callable[[Listed], Mapping[str, object]],
+    fields: Callable[[Listed], Mapping[str, object]] = field_values,
+) -> None:
+    if as_json:
+        print_json(list(map(fields, records)))
+    else:
+        print_table(map(columns, records))

@@ -1,0 +1,83 @@
+"""The entry point. A new command is a function in its own file, and a line in `COMMANDS`."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from coevo.cli.output import note
+from coevo.core.errors import CoevoError
+
+# The words of each command, and its module and function under coevo.cli, in the order of the help.
+COMMANDS = {
+    "serve": "serve:serve",
+    "task sample": "task:sample",
+    "task add": "task:add",
+    "task show": "task:show",
+    "history runs": "history:runs",
+    "history tasks": "history:tasks",
+    "history scores": "history:scores",
+    "history tic": "history:tic",
+    "history lineage": "history:lineage",
+}
+GROUPS = {
+    "task": "Sample, store and inspect tasks.",
+    "history": "List what the database holds.",
+    "study": "Repeat a published experiment.",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command and exit: 1 after an error, 2 after bad usage, 130 after Ctrl-C."""
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    # gRPC would log, in its own words, failures that are reported here anyway.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        _application(arguments)(arguments, prog_name="coevo")
+    except CoevoError as error:
+        note(f"Error: {error}")
+        sys.exit(1)
+    except (KeyboardInterrupt, SystemExit) as stop:
+        # Typer turns Ctrl-C within a command into a silent exit.
+        if isinstance(stop, SystemExit) and stop.code != 130:
+            raise
+        note("Interrupted.")
+        sys.exit(130)
+
+
+def _application(arguments: list[str]) -> typer.Typer:
+    """The command that the arguments name, so that only its module is loaded; or else all of them."""
+    named = [path for path in COMMANDS if path.split() == arguments[: len(path.split())]]
+    root = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    root.callback()(_root)
+    groups = {"": root}
+    for path in named or COMMANDS:
+        group, _, name = path.rpartition(" ")
+        if group not in groups:
+            groups[group] = typer.Typer(no_args_is_help=True, help=GROUPS[group])
+            root.add_typer(groups[group], name=group)
+        module, function = COMMANDS[path].split(":")
+        groups[group].command(name)(getattr(import_module(f"coevo.cli.{module}"), function))
+    return root
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"coevo {version('coevo')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Generate control tasks, and co-evolve them with learners."""

@@ -1,0 +1,61 @@
+"""`coevo task sample`, `add` and `show`."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from typer import Option
+
+from coevo.cli.connection import open_client, resolve_task, resolve_tasks
+from coevo.cli.options import Db, Json, Seed, Server, TaskArgument, TaskArguments, takes_distribution
+from coevo.cli.output import equation_line, print_json, print_table
+from coevo.dynamics.sampling import Distribution
+from coevo.dynamics.task import DynamicsTask
+from coevo.dynamics.taskfile import format_task
+
+
+@takes_distribution
+def sample(
+    distribution: Distribution,
+    count: Annotated[int, Option("--count", "-n", min=1, help="How many tasks.")] = 1,
+    seed: Seed = 0,
+    db: Db = None,
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """Sample tasks and store them."""
+    with open_client(db, server) as client:
+        tasks = client.generate_tasks(distribution, seed, count)
+        client.create_tasks(tasks)
+    _print_tasks(tasks, as_json)
+
+
+def add(arguments: TaskArguments, db: Db = None, server: Server = None, as_json: Json = False) -> None:
+    """Store task files or built-in tasks. If one is faulty, none is stored."""
+    tasks = resolve_tasks(arguments, db, server)
+    with open_client(db, server) as client:
+        client.create_tasks(tasks)
+    _print_tasks(tasks, as_json)
+
+
+def show(argument: TaskArgument, db: Db = None, server: Server = None, as_json: Json = False) -> None:
+    """Print a task as a file that loads to the same id."""
+    task = resolve_task(argument, db, server)
+    if as_json:
+        print_json(task)
+    else:
+        print(f"# {task.id}\n{format_task(task)}", end="")
+
+
+def _print_tasks(tasks: Sequence[DynamicsTask], as_json: bool) -> None:
+    if as_json:
+        print_json(tasks)
+    else:
+        print_table(
+            {
+                "id": task.id,
+                "name": task.name,
+                "reward": task.reward.treatment,
+                "dynamics": equation_line(task),
+            }
+            for task in tasks
+        )
