@@ -1,0 +1,1 @@
+"""Searches, co-evolution, audits and studies, recorded through the server."""

@@ -15,11 +15,12 @@ from coevo.core.policy import Population
 from coevo.core.tiles import DEPTH, LANES, address, aligned_zeros, claim, rows, shifted, widen
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.starts import checked_starts
-from coevo.dynamics.step import begin, open_program, row_count, running, state_row, step
+from coevo.dynamics.step import begin, open_program, row_count, running, state_row, step, store_state
 from coevo.dynamics.task import DynamicsTask
 
 # Multiply-adds for each thread between checks for cancellation: a few hundredths of a second.
 _CHUNK_WORK = 4e9
+_NO_PATHS = np.empty((0, 0, 0, 0), np.float32)
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,20 @@ def score(simulator: Simulator, population: Population, starts: ArrayLike, devic
     return Scorer(simulator, population.layers, states).score(population.weights, everyone)
 
 
+def trajectories(simulator: Simulator, population: Population, starts: ArrayLike) -> Floats:
+    """The state before each step, as (policies, starts, steps, variables). It runs on past an early end."""
+    task = simulator.task
+    check_layers(task, population.layers)
+    states = checked_starts(task, starts)
+    size, groups = len(population), -(-len(states) // DEPTH)
+    paths = aligned_zeros((-(-size * groups // LANES), task.steps * task.shape.states, DEPTH, LANES))
+    Scorer(simulator, population.layers, states).score(
+        population.weights, np.arange(size, dtype=np.int32), paths
+    )
+    lanes = paths.transpose(0, 3, 2, 1).reshape(-1, DEPTH, task.steps, task.shape.states)[: size * groups]
+    return lanes.reshape(size, -1, task.steps, task.shape.states)[:, : len(states)]
+
+
 class Scorer:
     """Scores checked inputs on the CPU, and keeps its buffers from one call to the next."""
 
@@ -73,8 +88,8 @@ class Scorer:
         self._chunk = max(1, int(_CHUNK_WORK / (LANES * DEPTH * simulator.task.steps * (len(order) + 100))))
         self._idle_buffers: list[tuple[Floats, Floats, Doubles]] = []
 
-    def score(self, weights: Floats, policies: Ints) -> Episodes:
-        """The episodes of some rows of `weights`."""
+    def score(self, weights: Floats, policies: Ints, paths: Floats = _NO_PATHS) -> Episodes:
+        """The episodes of some rows of `weights`. `paths` may take each block's states."""
         shape = (len(policies), self._episodes)
         episodes = Episodes(np.empty(shape, np.float64), np.empty(shape, np.int32))
         blocks = -(-len(policies) * -(-self._episodes // DEPTH) // LANES)
@@ -85,7 +100,9 @@ class Scorer:
                 buffers = self._idle_buffers.pop()
             except IndexError:
                 buffers = self._new_buffers()
-            _score(*self._inputs, weights, policies, claims, episodes.returns, episodes.lengths, *buffers)
+            _score(
+                *self._inputs, weights, policies, claims, episodes.returns, episodes.lengths, paths, *buffers
+            )
             self._idle_buffers.append(buffers)
 
         for first in range(0, blocks, self._chunk * workers):
@@ -111,6 +128,7 @@ def _score(
     claims: NDArray[np.int64],
     returns: Doubles,
     lengths: Ints,
+    paths: Floats,
     packed: Floats,
     variables: Floats,
     sums: Doubles,
@@ -143,7 +161,9 @@ def _score(
             loaded = first if first == last else -1
         begin(program, x)
         totals[0] = totals[1] = 0.0
-        for _ in range(program.steps):
+        for time in range(program.steps):
+            if len(paths):
+                store_state(program, x, rows(paths[block, time * starts.shape[1] :], LANES, DEPTH))
             forward(
                 sizes, len(layers), weights, shifted(x, program.actions), x, hidden, shifted(hidden, widest)
             )

@@ -44,11 +44,14 @@ def _integers(values: object) -> Floats:
 
 
 def _polynomial(polynomial: Polynomial, shape: Shape) -> Floats:
-    """The number of terms; then for each its coefficient, its number of factors and their rows."""
+    """The number of terms; then for each its coefficient, its size in words and its factors' rows.
+
+    The constant 1 pads a term to three factors, which a kernel then loads without waiting on a loop.
+    """
     words = [len(polynomial)]
     for coefficient, factors in polynomial:
-        rows = factors or (shape.factors,)
-        words += [int(np.float32(coefficient).view(np.int32)), len(rows), *rows]
+        rows = factors + (shape.factors,) * (3 - len(factors))
+        words += [int(np.float32(coefficient).view(np.int32)), 2 + len(rows), *rows]
     return _integers(words)
 
 

@@ -53,10 +53,15 @@ def row_count(shape: Shape) -> int:
 
 @inlined
 def open_program(words: Pointer) -> Program:
-    cyclic, bounded, actions = integer(words, 0), integer(words, 1), integer(words, 2)
+    return open_program_of_shape(words, integer(words, 0), integer(words, 1), integer(words, 2))
+
+
+@inlined
+def open_program_of_shape(words: Pointer, cyclic: int, bounded: int, actions: int) -> Program:
+    """For a kernel that is compiled for one shape, and gains from knowing it."""
     one_row = actions + 2 * cyclic + bounded
     return Program(
-        words, cyclic, bounded, actions, integer(words, 3), integer(words, 4), integer(words, 5),
+        words, int(cyclic), int(bounded), int(actions), integer(words, 3), integer(words, 4), integer(words, 5),
         integer(words, 6), integer(words, 7), words[8], one_row - bounded, one_row, one_row + 1,
         one_row + 1 + cyclic,
     )  # fmt: skip
@@ -192,10 +197,11 @@ def _polynomial(program: Program, x: Rows, number: int) -> Tile:
     term = shifted(program.words, integer(program.words, _FIRST_POLYNOMIAL + number) + 1)
     total = x[program.one_row] - 1.0
     for _ in range(integer(program.words, integer(program.words, _FIRST_POLYNOMIAL + number))):
-        degree = integer(term, 1)
-        product = x[integer(term, 2)]
-        for factor in range(1, degree):
-            product = product * x[integer(term, 2 + factor)]
+        product = x[integer(term, 2)] * x[integer(term, 3)] * x[integer(term, 4)]
+        size = integer(term, 1)
+        if size > 5:
+            for place in range(5, size):
+                product = product * x[integer(term, place)]
         total = fma(product, term[0], total)
-        term = shifted(term, 2 + degree)
+        term = shifted(term, size)
     return total
