@@ -18,6 +18,8 @@ COMMANDS = {
     "task sample": "task:sample",
     "task add": "task:add",
     "task show": "task:show",
+    "task equilibria": "equilibria:equilibria",
+    "study rewards": "study:rewards",
     "history runs": "history:runs",
     "history tasks": "history:tasks",
     "history scores": "history:scores",

@@ -1,0 +1,145 @@
+"""`coevo study rewards`."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+from typer import Option
+
+from coevo.cli.connection import open_client
+from coevo.cli.options import Db, Device, Json, Seed, Server, Threads
+from coevo.cli.output import note, print_json, print_table, progress
+from coevo.core.devices import device_name
+from coevo.core.errors import check_count
+from coevo.core.tic import STREAK
+from coevo.records.content import field_values
+from coevo.records.reports import MAX_CURVE_VALUES
+
+if TYPE_CHECKING:
+    from coevo.experiments.reward_study import Outcome, StudyRun
+    from coevo.experiments.reward_summary import Summary
+
+Settings = TypeVar("Settings")
+
+
+def _setting(help: str, default: str, **more: Any) -> Any:
+    return Option(help=help, show_default=default, rich_help_panel="Settings", **more)
+
+
+def rewards(
+    quick: Annotated[bool, Option("--quick", help="A small study, in under a minute.")] = False,
+    run: Annotated[
+        str | None, Option(metavar="NAME", help="The run to start or resume.", show_default="by settings")
+    ] = None,
+    tasks: Annotated[int | None, _setting("Sampled dynamics.", "25, quick 6")] = None,
+    treatments: Annotated[
+        list[str] | None, _setting("Reward treatments, with commas between.", "all nine", metavar="A,B")
+    ] = None,
+    runs: Annotated[int | None, _setting("Searches on each task and treatment.", "10, quick 4")] = None,
+    generations: Annotated[int | None, _setting("Generations in a search.", "100, quick 30")] = None,
+    population: Annotated[int | None, _setting("Policies in a generation.", "200, quick 50")] = None,
+    elites: Annotated[int | None, _setting("Policies that are kept.", "a tenth of the population")] = None,
+    episodes: Annotated[int | None, _setting("Starts that each policy is scored on.", "25")] = None,
+    mutation: Annotated[float | None, _setting("Noise, as a share of the initial scales.", "0.2")] = None,
+    hitmap_resolution: Annotated[
+        float | None, _setting("Scales the grid of the empirical rewards.", "1, quick 0.4")
+    ] = None,
+    seed: Seed = 0,
+    device: Device = "cpu",
+    threads: Threads = None,
+    db: Db = None,
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """Compare reward treatments by time in convergence, as Leite and Izquierdo did.
+
+    The same command resumes an interrupted study, and prints a finished one again.
+    """
+    from coevo.experiments.reward_study import QUICK, Study, StudyRun
+    from coevo.experiments.reward_summary import summarise
+
+    base = QUICK if quick else Study()
+    if elites is None and population is not None:
+        elites = max(1, population // 10)
+    if generations is not None:
+        check_count("generations (TIC needs a streak)", generations, STREAK, MAX_CURVE_VALUES)
+    search = _given(
+        base.protocol.search,
+        population=population,
+        elites=elites,
+        generations=generations,
+        episodes=episodes,
+        mutation=mutation,
+    )
+    study = _given(
+        base,
+        tasks=tasks,
+        treatments=tuple(" ".join(treatments).replace(",", " ").split()) if treatments else None,
+        protocol=_given(base.protocol, search=search, runs=runs, seed=seed),
+        hitmap=_given(base.hitmap, resolution=hitmap_resolution),
+    )
+    device_name(device)
+    with open_client(db, server, device=device) as client:
+        opened = StudyRun(client, study, run)
+        _complete(opened, device)
+        outcomes = opened.outcomes()
+        summary, unfiltered = (summarise(outcomes, seed, keep_trivial) for keep_trivial in (False, True))
+        if as_json:
+            about = {"run": opened.name, "settings": study}
+            details = {"with_trivial": unfiltered, "conditions": list(map(_condition, outcomes))}
+            print_json(about | field_values(summary) | details)
+        else:
+            _print_summary("Without trivial tasks and undefined TIC", summary)
+            print()
+            _print_summary("By the paper's rule, with trivial tasks", unfiltered)
+
+
+def _given(settings: Settings, **options: object) -> Settings:
+    given = {name: value for name, value in options.items() if value is not None}
+    return replace(settings, **given)  # type: ignore[type-var]
+
+
+def _complete(run: "StudyRun", device: str) -> None:
+    protocol, total = run.study.protocol, len(run.conditions)
+    stored = [total - len(run.pending())]
+    note(f"Run {run.name}: {stored[0]} of {total} conditions are stored.")
+    generations = protocol.runs * protocol.search.generations
+    with progress("Searching", total * generations, stored[0] * generations) as advance:
+
+        def recorded(conditions: int) -> None:
+            stored.append(conditions)
+            advance(0, f"{sum(stored)} of {total} conditions stored")
+
+        run.complete(device, advance, recorded)
+
+
+def _condition(outcome: "Outcome") -> dict[str, object]:
+    names = ("task_id", "treatment", "tic", "trivial", "gain", "final_score")
+    return {"task": outcome.number} | {name: getattr(outcome.assessment, name) for name in names}
+
+
+def _print_summary(title: str, summary: "Summary") -> None:
+    print(f"{title}\n")
+    print_table(
+        {
+            "treatment": treatment,
+            "mean TIC": mean,
+            "95% interval": interval and "{:.3f} to {:.3f}".format(*interval),
+            "tasks": len(summary.tic[treatment]),
+            "left out": f"{summary.left_out[treatment]:8.0%}",
+        }
+        | {f"at {threshold}": means[treatment] for threshold, means in summary.mean_tic_by_threshold.items()}
+        for (treatment, mean), interval in zip(
+            summary.mean_tic.items(), summary.interval.values(), strict=True
+        )
+    )
+    print()
+    print_table(
+        {
+            "ANOVA": source,
+            "sum of squares": effect.sum_of_squares,
+            "df": effect.degrees_of_freedom,
+            "F": effect.f,
+            "p": None if effect.p is None else f"{effect.p:.2g}",
+        }
+        for source, effect in summary.anova.items()
+    )

@@ -1,0 +1,140 @@
+"""Leite and Izquierdo's experiment: several searches on each sampled task under each reward treatment."""
+
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from coevo.client import Assessment, Client
+from coevo.core import pool
+from coevo.core.arrays import Doubles
+from coevo.core.errors import InvalidArgument, check_choice, check_count
+from coevo.dynamics.sampling import Distribution
+from coevo.dynamics.task import EMPIRICAL, TREATMENTS, DynamicsTask, HitmapSettings
+from coevo.experiments.assessing import Protocol, search_tasks
+from coevo.learners.search import SearchSettings
+from coevo.records.content import content_id
+
+MAX_TASKS = 1000
+# Fewer searches in one launch leave part of a large GPU idle.
+CUDA_SEARCHES = 200
+
+
+@dataclass(frozen=True)
+class Study:
+    """The defaults are the paper's. The protocol's seed also draws the tasks."""
+
+    tasks: int = 25
+    treatments: tuple[str, ...] = TREATMENTS
+    protocol: Protocol = Protocol()  # noqa: RUF009 (frozen)
+    hitmap: HitmapSettings = HitmapSettings()  # noqa: RUF009 (frozen)
+
+    def __post_init__(self) -> None:
+        check_count("the number of tasks", self.tasks, 1, MAX_TASKS)
+        for treatment in self.treatments:
+            check_choice("reward treatment", treatment, TREATMENTS)
+        if not self.treatments:
+            raise InvalidArgument(f"a study needs at least one treatment of {', '.join(TREATMENTS)}")
+        object.__setattr__(self, "treatments", tuple(each for each in TREATMENTS if each in self.treatments))
+
+    @property
+    def name(self) -> str:
+        """The default name of its run, which differs wherever the settings do."""
+        size = f"{self.tasks}x{len(self.treatments)}x{self.protocol.runs}"
+        return f"rewards-{size}-{content_id(self)[:6]}"
+
+
+QUICK = Study(
+    tasks=6,
+    protocol=Protocol(SearchSettings(population=50, elites=5, generations=30), runs=4),
+    hitmap=HitmapSettings(resolution=0.4),
+)
+
+
+class Condition(NamedTuple):
+    """One task's dynamics under one treatment. `number` counts the sampled dynamics from 1."""
+
+    number: int
+    task: DynamicsTask
+
+
+class Outcome(NamedTuple):
+    """A condition with its assessment."""
+
+    number: int
+    task: DynamicsTask
+    assessment: Assessment
+
+    @property
+    def curves(self) -> Doubles:
+        """Each run's best mean return by generation."""
+        return np.asarray(self.assessment.curves)
+
+
+class StudyRun:
+    """A study's run in the record. Opening it again finds the conditions that are already stored."""
+
+    def __init__(self, client: Client, study: Study, name: str | None = None) -> None:
+        self.study = study
+        self.name = client.open_run(study.name if name is None else name, "study", asdict(study)).name
+        self._client = client
+        # Treatment by treatment, so that threads seldom wait for the same hitmap or fill it twice.
+        self.conditions = [
+            Condition(number, task)
+            for treatment in study.treatments
+            for number, task in enumerate(self._sample(treatment), 1)
+        ]
+        client.create_tasks(condition.task for condition in self.conditions)
+
+    def pending(self) -> list[DynamicsTask]:
+        """The tasks that have no assessment in this run yet."""
+        stored = {assessment.task_id for assessment in self._client.list_assessments(self.name)}
+        return [condition.task for condition in self.conditions if condition.task.id not in stored]
+
+    def complete(
+        self,
+        device: str = "cpu",
+        advance: Callable[[int], None] = lambda generations: None,
+        recorded: Callable[[int], None] = lambda conditions: None,
+    ) -> None:
+        """Search and record every pending condition. Any thread may call `advance` and `recorded`.
+
+        Each thread takes a batch from start to end, so the server's work on one overlaps the searches of the
+        others. Threads that run out of batches join the searches that remain.
+        """
+        protocol = self.study.protocol
+        turn = nullcontext() if device == "cpu" else threading.Lock()
+
+        def assess(tasks: Sequence[DynamicsTask]) -> None:
+            simulators = self._client.simulators(tasks)
+            # Asked for now, while a GPU is busy with another batch, and not after the last search.
+            self._client.baselines(tasks)
+            with turn:
+                pool.check_cancelled()
+                reports = search_tasks(simulators, protocol, device, advance)
+            self._client.record_assessments(replace(report, run=self.name) for report in reports)
+            recorded(len(tasks))
+
+        pool.parallel_map(assess, split_batches(self.pending(), protocol.runs, device))
+
+    def outcomes(self) -> list[Outcome]:
+        """The stored conditions, in the study's order."""
+        stored = {each.task_id: each for each in self._client.list_assessments(self.name, curves=True)}
+        return [
+            Outcome(number, task, stored[task.id]) for number, task in self.conditions if task.id in stored
+        ]
+
+    def _sample(self, treatment: str) -> list[DynamicsTask]:
+        hitmap = self.study.hitmap if treatment in EMPIRICAL else None
+        distribution = Distribution(treatment=treatment, hitmap=hitmap)
+        return self._client.generate_tasks(distribution, self.study.protocol.seed, self.study.tasks)
+
+
+def split_batches(tasks: Sequence[DynamicsTask], runs: int, device: str) -> list[Sequence[DynamicsTask]]:
+    """One task at a time on the CPU, so that an interruption loses little. Even, full launches on a GPU."""
+    least = 1 if device == "cpu" else -(-CUDA_SEARCHES // runs)
+    count = len(tasks) // least or min(len(tasks), 1)
+    return [tasks[len(tasks) * index // count : len(tasks) * (index + 1) // count] for index in range(count)]
