@@ -82,7 +82,9 @@ def check(task, action, nodes):
     to_point, to_dot = (
         KDTree(observed(task, rows)).query(observed(task, resting))[0] for rows in (points, dots)
     )
-    assert ((to_point < 1e-3) | (to_dot < (0.06 if found.complete else 0.4))).all()
+    # Around a multiple root, rates are too small for the scan to tell from zero.
+    blur = 0.02 if any(point.kind == "non-hyperbolic" for point in found.points) else 1e-6
+    assert ((to_point < blur) | (to_dot < (0.06 if found.complete else 0.4))).all()
 
     for point, jacobian in zip(found.points, jacobians(task, action, points), strict=True):
         free = np.abs(rates(task, action, np.array([point.state]))[0]) < 1e-8

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from coevo.core.errors import InvalidArgument, check_number
+from coevo.core.pool import check_cancelled
 from coevo.dynamics.equilibria.actions import rates_at
 from coevo.dynamics.equilibria.exact import solve
 from coevo.dynamics.equilibria.result import Equilibria
@@ -16,6 +17,7 @@ def find_equilibria(task: DynamicsTask, action: Sequence[float]) -> Equilibria:
         raise InvalidArgument(f"this task takes {shape.actions} action values, not {len(action)}")
     for value in action:
         check_number("an action", value, -1, 1)
+    check_cancelled()
     action = tuple(map(float, action))
     rates = rates_at(task, action)
     viability = None if task.viability is None else shape.cyclic + task.viability

@@ -63,7 +63,7 @@ class Field:
         cyclic = self.shape.cyclic
         return np.hstack([wrapped(states[:, :cyclic]), states[:, cyclic:].clip(-1, 1)])
 
-    def linearised(self, states: Doubles) -> Linearisation:
+    def linearised(self, states: Doubles, locked: Mask | bool = False) -> Linearisation:
         self.work += self.cost * len(states)
         count = self.shape.states
         values = np.vstack([self.embedded(states).T, np.ones(len(states))])
@@ -74,9 +74,12 @@ class Field:
         sums = self._weights @ monomials
         sums[np.abs(sums) <= _ROUNDING * (self._sizes @ np.abs(monomials))] = 0
         both = sums.T.reshape(len(states), count, count + 1)
-        held = self.walled & (np.abs(states) == 1) & (both[:, :, 0] * states > 0)
+        # A rate that is zero within the solution's own error pushes against nothing.
+        margins = 100 * TOLERANCE * np.abs(both[:, :, 1:]).max(axis=2)
+        held = self.walled & (np.abs(states) == 1) & (both[:, :, 0] * states > margins)
         if self.viability is not None:
             held[:, self.viability] = both[:, self.viability, 0] > 0
+        held |= locked
         both[held] = 0
         return Linearisation(both[:, :, 0], both[:, :, 1:], held)
 
@@ -88,15 +91,16 @@ class Field:
         )
         return pinned
 
-    def settled(self, starts: Doubles, cautious: bool) -> tuple[Doubles, Mask]:
+    def settled(self, starts: Doubles, cautious: bool, keep_walls: bool = False) -> tuple[Doubles, Mask]:
         """Where each start leads, and whether that is at rest.
 
         Cautious steps stop at the nearest state of a continuum. Bold ones reach very flat isolated roots.
+        With `keep_walls`, a variable that starts on a wall stays there, whichever way its rate points.
         """
         states, resting = self.confined(starts), np.zeros(len(starts), bool)
-        moving = np.arange(len(starts))
+        moving, locked = np.arange(len(starts)), keep_walls & self.walled & (np.abs(states) == 1)
         for _ in range(ITERATIONS):
-            local = self.linearised(states[moving])
+            local = self.linearised(states[moving], locked[moving])
             # Each equation is scaled to the distance from its zero, which tames multiple roots.
             jacobians = self.pinned(local)
             scale = np.maximum(np.abs(jacobians).max(axis=2), np.abs(local.rates)).clip(min=1e-300)

@@ -9,7 +9,7 @@ from coevo.core.errors import InvalidArgument
 from coevo.core.seeds import generator
 from coevo.dynamics.equilibria.actions import Rate
 from coevo.dynamics.equilibria.continua import SINGULAR, connected, grown, on_continuum, spread
-from coevo.dynamics.equilibria.newton import ITERATIONS, Field, Mask
+from coevo.dynamics.equilibria.newton import ITERATIONS, TOLERANCE, Field, Mask
 from coevo.dynamics.equilibria.result import Findings, Kind, Point, as_states
 from coevo.dynamics.polynomial import Shape
 
@@ -33,7 +33,9 @@ def search(shape: Shape, rates: list[Rate], viability: int | None) -> Findings:
     starts = _starts(shape, count, random)
     if not field.linearised(starts).rates.any():
         return Findings(everywhere=True)
-    runs = [field.settled(starts[::2], cautious=False), field.settled(starts[1::2], cautious=True)]
+    # A wall may hold a variable only in a sliver around an equilibrium, which free steps would not find.
+    on_walls, _ = field.settled(starts[::2], cautious=False, keep_walls=True)
+    runs = [field.settled(on_walls, cautious=False), field.settled(starts[1::2], cautious=True)]
     states = _snapped(field, np.vstack([ends[resting] for ends, resting in runs]))
     states = states[spread(field, states, SAME_POINT)]
     extended = on_continuum(field, states, random)
@@ -47,21 +49,34 @@ def search(shape: Shape, rates: list[Rate], viability: int | None) -> Findings:
 
 
 def _starts(shape: Shape, count: int, random: np.random.Generator) -> Doubles:
-    """Each start has its own chance of lying on each wall, so every combination of walls gets some."""
+    """Each start has its own chance of lying on each wall, so every combination of walls gets some.
+
+    Half of them also have a chance, for each variable, of lying where one of its factors is zero.
+    """
     angles = random.uniform(0, 2 * np.pi, (count, shape.cyclic))
     bounded = random.uniform(-1, 1, (count, shape.bounded))
     on_wall = random.random(bounded.shape) < random.uniform(-0.2, 1, (count, 1))
-    return np.hstack([angles, np.where(on_wall, np.sign(bounded), bounded)])
+    starts = np.hstack([angles, np.where(on_wall, np.sign(bounded), bounded)])
+    special = random.random(starts.shape) < random.uniform(-1, 1, (count, 1))
+    return np.where(special, _nearest_special(shape, starts), starts)
+
+
+def _nearest_special(shape: Shape, states: Doubles) -> Doubles:
+    """Angles rounded to right angles, and bounded variables to -1, 0 or 1."""
+    units = np.repeat([np.pi / 2, 1], [shape.cyclic, shape.bounded])
+    nearest: Doubles = np.round(states / units) * units + 0.0
+    return nearest
 
 
 def _snapped(field: Field, states: Doubles) -> Doubles:
     """Multiple roots mostly lie where a factor is zero. Move there, if that is near and at rest too."""
-    units = np.repeat([np.pi / 2, 1], [field.shape.cyclic, field.shape.bounded])
-    nearest = np.round(states / units) * units + 0.0
+    nearest = _nearest_special(field.shape, states)
+    states = field.confined(np.where(np.abs(states - nearest) < 10 * TOLERANCE, nearest, states))
+    nearest = _nearest_special(field.shape, states)
     reach = np.where(_multiple(field, states), SAME_MULTIPLE_POINT, SAME_POINT)[:, None]
     snapped = field.confined(np.where(np.abs(states - nearest) < reach, nearest, states))
     before, after = (np.abs(field.linearised(rows).rates).max(axis=1) for rows in (states, snapped))
-    return np.where((after <= np.maximum(before, 1e-15 * field.scale))[:, None], snapped, states)
+    return np.where((after <= np.maximum(2 * before, 1e-15 * field.scale))[:, None], snapped, states)
 
 
 def _eigenvalues(field: Field, states: Doubles) -> NDArray[np.complex128]:
