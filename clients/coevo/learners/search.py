@@ -26,7 +26,7 @@ class SearchSettings:
     generations: int = 100
     episodes: int = SEARCH_EPISODES
     hidden: tuple[int, ...] = DEFAULT_HIDDEN
-    mutation: float = 0.2
+    mutation: float = 0.5
 
     def __post_init__(self) -> None:
         check_count("the population", self.population, 2, 100_000)

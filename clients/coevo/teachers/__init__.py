@@ -1,0 +1,1 @@
+"""Teachers propose tasks, and criteria say what makes a task good."""

@@ -1,0 +1,103 @@
+"""`coevo evolve`."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from typer import Option
+
+from coevo.cli.connection import open_client
+from coevo.cli.options import Db, Device, Json, Seed, Server, Threads, takes_distribution
+from coevo.cli.output import equations, note, print_json, printable, progress, short_id
+from coevo.core.errors import check_choice
+from coevo.dynamics.equations import format_equation
+from coevo.dynamics.sampling import Distribution
+from coevo.experiments.settings import DEFAULT_ROUNDS, EvolveSettings
+from coevo.records.content import content_id
+
+LISTED = 5
+
+
+@takes_distribution
+def evolve(
+    distribution: Distribution,
+    family: Annotated[str, Option(help="The kind of task: dynamics.")] = "dynamics",
+    run: Annotated[
+        str | None, Option(metavar="NAME", help="The same name resumes.", show_default="from the settings")
+    ] = None,
+    rounds: Annotated[int, Option(min=1, help="Rounds in all, with those already done.")] = DEFAULT_ROUNDS,
+    tasks: Annotated[int, Option(help="Tasks in each round.")] = EvolveSettings.tasks,
+    teacher: Annotated[str, Option(help="neat, mutation or random.")] = EvolveSettings.teacher,
+    criterion: Annotated[str, Option(help="tic, difficulty or regret.")] = EvolveSettings.criterion,
+    generations: Annotated[
+        int, Option(help="Generations of training for each task's agents in each round.")
+    ] = EvolveSettings.agents.generations,
+    probes: Annotated[
+        int, Option(help="Fresh searches on each task, for the tic criterion.")
+    ] = EvolveSettings.probes,
+    probe_generations: Annotated[int, Option(help="The length of each.")] = EvolveSettings.probe.generations,
+    novelty: Annotated[
+        float, Option(help="The most by which novelty raises fitness, as a share.")
+    ] = EvolveSettings.novelty,
+    seed: Seed = 0,
+    device: Device = "cpu",
+    threads: Threads = None,
+    db: Db = None,
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """Co-evolve tasks and agents, and list the hardest tasks."""
+    check_choice("family", family, ["dynamics"])
+    agents = replace(EvolveSettings.agents, generations=generations)
+    probe = replace(EvolveSettings.probe, generations=probe_generations)
+    settings = EvolveSettings(distribution, teacher, criterion, tasks, agents, probe, probes, novelty, seed)
+    name = f"evolve-{content_id(settings.to_json())[:6]}" if run is None else run
+    with open_client(db, server, device=device) as client:
+        from coevo.experiments import coevolution
+        from coevo.experiments.selection import best_tasks
+
+        done = client.open_run(name, "evolve", settings.to_json()).rounds
+        if done < rounds:
+            note(f"Run {name}: rounds {done + 1} to {rounds}. If it is stopped, the same command resumes it.")
+        with progress(name, rounds, min(done, rounds)) as advance:
+            for played in coevolution.evolve(client, name, settings, rounds, device):
+                figures = played.statistics
+                advance(
+                    1,
+                    f"round {played.number}: {figures['kept']} tasks kept, best fitness {figures['best_fitness'] or 0:.2f}",
+                )
+        history = list(client.list_rounds(name))
+        hardest = best_tasks(client, name, LISTED)
+        scores = [
+            next(client.list_evaluations(name, round=each.member.round, task=each.task.id)).score
+            for each in hardest
+        ]
+    steps, figures = sum(each.steps for each in history), history[-1].statistics
+    if as_json:
+        listed = [
+            {
+                "id": each.task.id,
+                "task": each.task,
+                "round": each.member.round,
+                "fitness": each.fitness,
+                "score": score,
+            }
+            for each, score in zip(hardest, scores, strict=True)
+        ]
+        print_json({"run": name, "rounds": len(history), "steps": steps, **figures, "hardest": listed})
+        return
+    print(f"Run {printable(name)}: {len(history)} rounds, {steps / 1e6:,.0f} million steps.")
+    print(f"{figures['novel']} novel tasks, of which {figures['novel_solved']} were solved.")
+    print(
+        "\nThe hardest tasks, with their agents' scores (0 is random, 1 is the reference controller):"
+        if hardest
+        else "\nEvery task was pruned."
+    )
+    for each, score in zip(hardest, scores, strict=True):
+        shown = "none" if score is None else f"{score:.2f}"
+        print(
+            f"\n{short_id(each.task.id)}  fitness {each.fitness:.2f}  score {shown}  round {each.member.round}"
+        )
+        for variable, rate in equations(each.task).items():
+            print(f"  d{variable}/dt = {rate}")
+        if each.task.reward.rate:
+            print(f"  dR/dt  = {format_equation(each.task.reward.rate, each.task.shape)}")

@@ -1,0 +1,38 @@
+"""Checkpoints: JSON and named arrays in one NumPy archive. Nothing in them is pickled."""
+
+import io
+import json
+import zipfile
+from collections.abc import Mapping
+
+import numpy as np
+
+from coevo.core.arrays import Floats
+from coevo.core.errors import InvalidArgument
+from coevo.records.content import JsonObject
+
+FORMAT = 1
+
+
+def write_checkpoint(state: JsonObject, arrays: Mapping[str, Floats]) -> bytes:
+    """The same content gives the same bytes: `np.savez` would stamp the time on them."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("state.json"), json.dumps({"format": FORMAT, **state}))
+        for name, array in arrays.items():
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
+                np.save(member, array, allow_pickle=False)
+    return buffer.getvalue()
+
+
+def read_checkpoint(checkpoint: bytes) -> tuple[JsonObject, dict[str, Floats]]:
+    try:
+        with np.load(io.BytesIO(checkpoint), allow_pickle=False) as archive:
+            arrays = dict(archive)
+        state = json.loads(arrays.pop("state.json"))
+        found = state["format"]
+    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+        raise InvalidArgument("this run's checkpoint is damaged, or was not written by coevo") from None
+    if found != FORMAT:
+        raise InvalidArgument(f"this run's checkpoint has format {found}; upgrade coevo to resume it")
+    return state, arrays
