@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from google.protobuf.message import Message
 
-from coevo.core.errors import InvalidArgument, quote
+from coevo.core.errors import InvalidArgument, check_count, quote
 from coevo.core.policy import Population
 from coevo.core.scale import Baselines, Scale
 from coevo.dynamics.polynomial import Shape, Term
@@ -22,6 +22,8 @@ from coevo.records import reports, results
 from coevo.records.content import dump_json, load_json
 
 MAX_AXES = 64
+# Far above any list that is accepted later, but refused before the time to decode it is spent.
+MAX_REPEATED = 100_000
 
 RECORDS: tuple[type, ...] = (
     *(Shape, Term, HitmapSettings, Reward, Distribution, ResolvedReward, Scale, Baselines, Population),
@@ -74,6 +76,7 @@ def decode(message: Message) -> Any:
             continue
         content = getattr(message, field.name)
         if field.is_repeated:
+            check_count(f"the number of {field.name}", len(content), 0, MAX_REPEATED)
             values[field.name] = tuple(map(decode, content) if field.message_type else content)
         else:
             values[field.name] = decode(content) if field.message_type else content

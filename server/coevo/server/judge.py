@@ -20,7 +20,7 @@ from coevo.records.reports import AssessmentReport
 from coevo.records.results import Assessment, Evaluation, PopulationScores
 from coevo.storage.store import Evaluated
 
-# Multiply-adds in one call: some minutes on one core, or 8,000 generations of the default search.
+# Multiply-adds in one call: some minutes on one core, or 7,000 generations of the default search.
 MAX_WORK = 10**13
 # The share of a task's scale by which a champion may miss its curve's end. Other hardware rounds otherwise.
 CONFIRMATION_TOLERANCE = 1e-3

@@ -1,0 +1,40 @@
+import re
+import shutil
+import subprocess
+import sysconfig
+import tomllib
+from pathlib import Path
+
+from packaging.version import Version
+
+ROOT = Path(__file__).parents[2]
+V1 = Path("proto/coevo/v1")
+
+
+def generated(root):
+    return {path.name: path.read_text() for path in (root / V1).glob("*_pb2*")}
+
+
+def test_generated_code_is_what_make_proto_gives(tmp_path):
+    shutil.copytree(ROOT / V1, tmp_path / V1, ignore=shutil.ignore_patterns("*_pb2*"))
+    make = ["make", "-f", ROOT / "Makefile", "-o", ".venv/installed-dev"]
+    subprocess.run([*make, f"BIN={sysconfig.get_path('scripts')}", "proto"], cwd=tmp_path, check=True)
+    assert generated(tmp_path) == generated(ROOT)
+
+
+def test_the_declared_protobuf_floor_can_load_the_generated_code():
+    dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    [floor] = [each.removeprefix("protobuf>=") for each in dependencies if each.startswith("protobuf")]
+    needed = re.search(r"Protobuf Python Version: (\S+)", generated(ROOT)["tasks_pb2.py"])[1]
+    assert Version(floor) >= Version(needed)
+
+
+def test_every_field_and_method_has_a_comment():
+    declarations = 0
+    for path in (ROOT / V1).glob("*.proto"):
+        lines = path.read_text().splitlines()
+        for number, line in enumerate(lines):
+            if re.search(r"= \d+;|^ +rpc ", line):
+                declarations += 1
+                assert lines[number - 1].lstrip().startswith("//"), f"{path.name}: {line}"
+    assert declarations > 100
