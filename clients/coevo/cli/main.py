@@ -14,11 +14,16 @@ from coevo.core.errors import CoevoError
 
 # The words of each command, and its module and function under coevo.cli, in the order of the help.
 COMMANDS = {
+    "evolve": "evolve:evolve",
+    "search": "search:search",
+    "audit": "audit:audit",
     "serve": "serve:serve",
     "task sample": "task:sample",
     "task add": "task:add",
     "task show": "task:show",
     "task equilibria": "equilibria:equilibria",
+    "task plot": "plot:plot",
+    "tic": "tic:tic",
     "study rewards": "study:rewards",
     "history runs": "history:runs",
     "history tasks": "history:tasks",

@@ -1,6 +1,7 @@
 """`coevo study rewards`."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Option
@@ -9,10 +10,12 @@ from coevo.cli.connection import open_client
 from coevo.cli.options import Db, Device, Json, Seed, Server, Threads
 from coevo.cli.output import note, print_json, print_table, progress
 from coevo.core.devices import device_name
-from coevo.core.errors import check_count
+from coevo.core.errors import InvalidArgument, check_count
 from coevo.core.tic import STREAK
+from coevo.learners.search import SearchSettings
 from coevo.records.content import field_values
 from coevo.records.reports import MAX_CURVE_VALUES
+from coevo.report.files import prepare_path, save_figure
 
 if TYPE_CHECKING:
     from coevo.experiments.reward_study import Outcome, StudyRun
@@ -39,9 +42,15 @@ def rewards(
     population: Annotated[int | None, _setting("Policies in a generation.", "200, quick 50")] = None,
     elites: Annotated[int | None, _setting("Policies that are kept.", "a tenth of the population")] = None,
     episodes: Annotated[int | None, _setting("Starts that each policy is scored on.", "25")] = None,
-    mutation: Annotated[float | None, _setting("Noise, as a share of the initial scales.", "0.2")] = None,
+    mutation: Annotated[
+        float | None, _setting("Noise, as a share of the initial scales.", str(SearchSettings.mutation))
+    ] = None,
     hitmap_resolution: Annotated[
         float | None, _setting("Scales the grid of the empirical rewards.", "1, quick 0.4")
+    ] = None,
+    figures: Annotated[Path | None, Option(metavar="FOLDER", help="Draw the study's figures there.")] = None,
+    figure_task: Annotated[
+        int | None, Option(help="The task that they show, from 1.", show_default="the least trivial")
     ] = None,
     seed: Seed = 0,
     device: Device = "cpu",
@@ -78,6 +87,12 @@ def rewards(
         hitmap=_given(base.hitmap, resolution=hitmap_resolution),
     )
     device_name(device)
+    if figure_task is not None:
+        check_count("--figure-task", figure_task, 1, study.tasks)
+        if figures is None:
+            raise InvalidArgument("--figure-task needs --figures")
+    if figures is not None:
+        prepare_path(figures / "tic.png")
     with open_client(db, server, device=device) as client:
         opened = StudyRun(client, study, run)
         _complete(opened, device)
@@ -91,6 +106,12 @@ def rewards(
             _print_summary("Without trivial tasks and undefined TIC", summary)
             print()
             _print_summary("By the paper's rule, with trivial tasks", unfiltered)
+        if figures is not None:
+            from coevo.report.study_figures import study_figures
+
+            for name, figure in study_figures(client, outcomes, summary, figure_task, seed):
+                save_figure(figure, figures / f"{name}.png")
+                note(f"Drew {figures / name}.png")
 
 
 def _given(settings: Settings, **options: object) -> Settings:

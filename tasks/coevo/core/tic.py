@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from coevo.core.arrays import finite_array
 from coevo.core.errors import InvalidArgument, check_number
@@ -25,12 +25,18 @@ def performance_range(curves: ArrayLike) -> tuple[float, float] | None:
     return (random, optimal) if optimal - random > rounding else None
 
 
-def time_in_convergence(curves: ArrayLike, threshold: float = THRESHOLD) -> float | None:
-    """TIC of (runs, assessments) curves, or None where they show no gain or are shorter than a streak."""
+def converged(curves: ArrayLike, threshold: float = THRESHOLD) -> NDArray[np.bool_] | None:
+    """Whether each run has converged by each assessment, or None where TIC is undefined."""
     check_number("the threshold", threshold, 0, 1)
     performance = performance_range(curves)
     if performance is None:
         return None
     random, optimal = performance
     above = (np.asarray(curves, np.float64) - random) / (optimal - random) > threshold
-    return float(np.logical_or.accumulate(above, axis=1).mean())
+    return np.logical_or.accumulate(above, axis=1)
+
+
+def time_in_convergence(curves: ArrayLike, threshold: float = THRESHOLD) -> float | None:
+    """TIC of (runs, assessments) curves, or None where they show no gain or are shorter than a streak."""
+    flags = converged(curves, threshold)
+    return None if flags is None else float(flags.mean())

@@ -1,0 +1,46 @@
+"""`coevo tic`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from coevo.cli.options import Json
+from coevo.cli.output import note, print_json
+from coevo.core.tic import STREAK, THRESHOLD, performance_range, time_in_convergence
+from coevo.experiments.curvefile import Layout, read_curves
+
+
+def tic(
+    file: Annotated[Path, Argument(metavar="CURVES.csv", help="A column for each run; higher is better.")],
+    threshold: Annotated[float, Option(help="The share of the gain that counts as converged.")] = THRESHOLD,
+    columns: Annotated[
+        str | None, Option(metavar="2-5,NAME", help="The runs.", show_default="all but an index")
+    ] = None,
+    header: Annotated[
+        bool | None, Option("--header/--no-header", help="Whether a first row of numbers names the runs.")
+    ] = None,
+    decimal: Annotated[str | None, Option(metavar=".|,", help="The decimal mark.")] = None,
+    transpose: Annotated[bool, Option("--transpose", help="Each row is a run.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Compute the time in convergence of any learner's curves."""
+    read = read_curves(file, Layout(columns, header, decimal, transpose))
+    value = time_in_convergence(read.curves, threshold)
+    runs, assessments = read.curves.shape
+    random, optimal = performance_range(read.curves) or (None, None)
+    for line in read.notes:
+        note(line)
+    if as_json:
+        size = {"runs": runs, "assessments": assessments}
+        print_json({"tic": value, "threshold": threshold, **size, "random": random, "optimal": optimal})
+        return
+    if value is not None:
+        print(
+            f"TIC {value:.4g} at the threshold {threshold:g}, from random {random:g} to optimal {optimal:g}"
+        )
+    elif assessments < STREAK:
+        print(f"TIC is undefined: it needs at least {STREAK} assessments")
+    else:
+        print(f"TIC is undefined: no {STREAK} assessments in a row average above the mean first one")
+    print(f"Runs: {runs}; assessments in each: {assessments}")
