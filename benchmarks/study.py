@@ -1,6 +1,6 @@
 """The reward study at the paper's settings on a few tasks, beside the scoring kernel's own rate.
 
-`python benchmarks/study.py [TASKS [RUNS]]`. A task takes about 100 seconds on two cores. Fewer runs than the
+`python benchmarks/study.py [TASKS [RUNS]]`. A task takes about a minute on two cores. Fewer runs than the
 paper's 10 are quicker, but give the rewards and baselines a larger share of the time.
 """
 
