@@ -12,6 +12,7 @@ from coevo.core.errors import check_choice
 from coevo.dynamics.equations import format_equation
 from coevo.dynamics.sampling import Distribution
 from coevo.experiments.settings import DEFAULT_ROUNDS, EvolveSettings
+from coevo.learners.search import SearchSettings
 from coevo.records.content import content_id
 
 LISTED = 5
@@ -35,6 +36,9 @@ def evolve(
         int, Option(help="Fresh searches on each task, for the tic criterion.")
     ] = EvolveSettings.probes,
     probe_generations: Annotated[int, Option(help="The length of each.")] = EvolveSettings.probe.generations,
+    probe_population: Annotated[
+        int, Option(help="Policies in its generations.")
+    ] = EvolveSettings.probe.population,
     novelty: Annotated[
         float, Option(help="The most by which novelty raises fitness, as a share.")
     ] = EvolveSettings.novelty,
@@ -48,7 +52,7 @@ def evolve(
     """Co-evolve tasks and agents, and list the hardest tasks."""
     check_choice("family", family, ["dynamics"])
     agents = replace(EvolveSettings.agents, generations=generations)
-    probe = replace(EvolveSettings.probe, generations=probe_generations)
+    probe = SearchSettings(probe_population, max(1, probe_population // 10), probe_generations)
     settings = EvolveSettings(distribution, teacher, criterion, tasks, agents, probe, probes, novelty, seed)
     name = f"evolve-{content_id(settings.to_json())[:6]}" if run is None else run
     with open_client(db, server, device=device) as client:

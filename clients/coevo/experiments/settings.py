@@ -30,9 +30,9 @@ class EvolveSettings:
     criterion: str = "tic"
     tasks: int = 16
     agents: SearchSettings = SearchSettings(population=48, elites=4, generations=6)
-    probe: SearchSettings = SearchSettings(population=100, elites=5, generations=8)
+    probe: SearchSettings = SearchSettings(population=100, elites=10, generations=10)
     probes: int = 1
-    novelty: float = 0.2
+    novelty: float = 0.05
     seed: int = 0
 
     def __post_init__(self) -> None:

@@ -83,7 +83,7 @@ class SearchJob:
 class SearchResult:
     """The best mean return of each generation, the last elites from the best down, and the steps simulated.
 
-    `champions` holds each generation's best policy, if that was asked for.
+    `champions`, if that was asked for, holds the best policy of each of the curve's `champion_generations`.
     """
 
     curve: Doubles

@@ -6,9 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from coevo.core.arrays import Doubles
+from coevo.core.tic import time_in_convergence
 
 SCORE_FLOOR = 0.2
-GAIN_FLOOR = 0.6
+GAIN_FLOOR = 0.55
+FULL_GENERATIONS = 100
+LATE_CLIMB = 0.25  # The share of what short searches leave that a full one goes on to gain.
 
 
 @dataclass(frozen=True)
@@ -42,15 +45,24 @@ def regret(outcome: Outcome) -> float:
 
 
 def slow_convergence(outcome: Outcome) -> float | None:
+    """A low TIC with a floor on gain, both as full searches would show them, estimated from short ones.
+
+    The TIC of a few generations says nothing of a full search's. What does is the share of the climb to the
+    reference that they make. The probes' own TIC and gain take over as they approach the full length.
+    """
     if outcome.score < SCORE_FLOOR:
         return None
     probes = outcome.probes
-    first, last, best = probes[:, 0].mean(), np.median(probes[:, -1]), max(outcome.score, probes.max())
-    if best <= first:
+    first, last = float(probes[:, 0].mean()), float(np.median(probes[:, -1]))
+    reach = min(1.0, (last + max(outcome.score, float(probes.max()))) / 2)
+    if reach <= first:
         return 0.0
-    gain = (last + best) / 2 - first
-    closeness = np.clip((probes[:, probes.shape[1] // 2 :].mean() - first) / (best - first), 0, 1)
-    return float(np.clip(gain / GAIN_FLOOR, 0, 1) ** 2 * (1.2 - closeness))
+    tic, end = ((reach - first) / (1 - first)) ** 3, reach + LATE_CLIMB * (1 - reach)
+    if len(probes) > 1:
+        trust = min(1.0, probes.shape[1] / FULL_GENERATIONS)
+        tic += trust * ((time_in_convergence(probes) or 1.0) - tic)
+        end += trust * (last - end)
+    return (1 - tic) * min(1.0, (end - first) / GAIN_FLOOR)
 
 
 CRITERIA = {

@@ -24,7 +24,7 @@ MAX_UNITS = 256
 _SHARED_WORDS = 12 * 1024  # What a block may declare.
 _ALIGNMENT = None if cuda.config.ENABLE_CUDASIM else 16
 _SUM_REGISTERS = 128
-_FULL_LAUNCH = 100_000  # Episodes, below which a GPU needs more threads rather than fewer loads.
+_FULL_LAUNCH = 20_000  # Episodes, below which a GPU needs more threads rather than fewer loads.
 _CHUNK_WORK = 1e12  # Multiply-adds between checks for cancellation.
 
 DeviceArray = Any
@@ -43,10 +43,10 @@ class Tiling:
 def choose_tiling(layers: tuple[int, ...], episodes: int, policies: int) -> Tiling:
     """The tiling changes the speed alone, never a result."""
     held = max(map(padded, layers[::2]))
-    depth = min(5, episodes, max(1, _SUM_REGISTERS // held)) if episodes * policies >= _FULL_LAUNCH else 1
-    threads = 32 if depth == 5 else 128
+    depth = min(4, episodes, max(1, _SUM_REGISTERS // held)) if episodes * policies >= _FULL_LAUNCH else 1
+    threads, unroll = (32, 10) if depth == 1 else (64, 2)
     wanted = max(1, threads // -(-episodes // depth))
-    return Tiling(depth, threads, min(wanted, _SHARED_WORDS // _slot_words(layers)), 10 // depth)
+    return Tiling(depth, threads, min(wanted, _SHARED_WORDS // _slot_words(layers)), unroll)
 
 
 class CudaScorer:
@@ -90,10 +90,10 @@ class CudaScorer:
 def score_on_cuda(simulator: Simulator, population: Population, starts: Floats) -> tuple[Doubles, Ints]:
     """Returns and lengths by policy and start, of inputs that `scoring.score` has checked."""
     size = len(population)
-    scorer = CudaScorer([simulator], starts[None], population.layers, size)
+    scorer = CudaScorer([simulator], np.stack([starts]), population.layers, size)
     weights, everyone = (
-        cuda.to_device(population.weights[None]),
-        cuda.to_device(np.arange(size, dtype=np.int32)[None]),
+        cuda.to_device(population.weights.reshape(1, size, -1)),
+        cuda.to_device(np.arange(size, dtype=np.int32).reshape(1, size)),
     )
     chunk = max(1, int(_CHUNK_WORK / (len(starts) * simulator.task.steps * population.weights.shape[1])))
     for first in range(0, size, chunk):
@@ -156,8 +156,14 @@ def _compile(shape: Shape, layers: tuple[int, ...], tiling: Tiling) -> Any:
                 variables[state_row(program, variable) * depth + place] = start
         begin(program, x)
         totals[0] = totals[1] = 0.0
-        for _ in range(program.steps):
-            network(weights, take(x, actions, observations), x[actions + observations] - 1.0, raw)
+        for time in range(program.steps):
+            # The shift is always 0. Without it the compiler hoists weights out of this loop, and spills them.
+            network(
+                shifted(weights, time >> 28 << 2),
+                take(x, actions, observations),
+                x[actions + observations] - 1.0,
+                raw,
+            )
             for action in range(actions):
                 x[action] = tanh(raw[action])
             totals[1] = totals[1] + widen(running(program, x))

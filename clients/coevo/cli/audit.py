@@ -1,0 +1,65 @@
+"""`coevo audit`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from coevo.cli.connection import open_client
+from coevo.cli.options import Db, Device, Json, Seed, Server, Threads
+from coevo.cli.output import print_json, print_table, printable, progress
+from coevo.learners.search import SearchSettings
+from coevo.records.content import JsonObject
+
+_FIGURES = {
+    "mean_tic": "time in convergence (mean)",
+    "median_gain": "gain in score",
+    "median_final_score": "final score, held-out starts",
+    "median_gap": "reference minus random return",
+    "median_best_run_lead": "best run's lead in score",
+    "median_half_step_change": "score change at half the dt",
+    "diversity": "diversity",
+    "left_out": "share left out",
+}
+
+
+def audit(
+    name: Annotated[str, Argument(metavar="NAME", help="A run of coevo evolve.", show_default=False)],
+    tasks: Annotated[int, Option(help="Tasks on each side.")] = 10,
+    runs: Annotated[int, Option(help="Searches on each task.")] = 10,
+    generations: Annotated[int, Option(help="Generations in each.")] = SearchSettings.generations,
+    seed: Seed = 0,
+    device: Device = "cpu",
+    threads: Threads = None,
+    db: Db = None,
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """Compare a run's best tasks with sampled ones, by fresh searches. The same command resumes."""
+    from coevo.experiments import audit as auditing
+    from coevo.experiments.assessing import Protocol
+
+    settings = auditing.AuditSettings(tasks, Protocol(SearchSettings(generations=generations), runs, seed))
+    with (
+        open_client(db, server, device=device, create=False) as client,
+        progress(f"audit of {name}", 2 * tasks * runs * generations) as advance,
+    ):
+        summary = auditing.audit(client, name, settings, device, advance)
+    if as_json:
+        print_json(summary)
+        return
+    groups = {f"{len(summary[group]['tasks'])} {group}": summary[group] for group in ("evolved", "sampled")}
+    print_table(
+        {
+            "median over tasks (95% interval)": label,
+            **{title: _cell(group, figure) for title, group in groups.items()},
+        }
+        for figure, label in _FIGURES.items()
+    )
+    print(f"\nStored as the run {printable(summary['audit'])}.")
+
+
+def _cell(group: JsonObject, figure: str) -> str | None:
+    value, interval = group[figure], group.get(f"{figure}_interval")
+    if value is None:
+        return None
+    return f"{value:.2f}" + (f" ({interval[0]:.2f} to {interval[1]:.2f})" if interval else "")
