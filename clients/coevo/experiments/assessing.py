@@ -1,28 +1,34 @@
 """Assessing tasks: several fresh searches on each, recorded with their TIC."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from coevo.client import AssessmentReport
+from coevo.core import pool
 from coevo.core.devices import device_name
 from coevo.core.errors import check_count
-from coevo.core.policy import Population
+from coevo.core.innovation import Innovation, innovation_metrics, split_gain
+from coevo.core.policy import Population, parameter_count
 from coevo.core.seeds import MAX_SEED, derive_seed
+from coevo.dynamics.behaviour import behaviours
 from coevo.dynamics.simulator import Simulator
+from coevo.dynamics.starts import SEARCH_EPISODES, search_starts
 from coevo.learners.elitist import run_searches
-from coevo.learners.search import SearchJob, SearchSettings
+from coevo.learners.search import SearchJob, SearchResult, SearchSettings
 from coevo.records.reports import MAX_CURVE_VALUES, MAX_CURVES, MAX_SEARCH_EPISODES
 
 LEARNER = "elitist"
+_BATCH_BYTES = 2**29  # Of policies, were every generation to bring a new champion.
 
 
 @dataclass(frozen=True)
 class Protocol:
     """`runs` searches on a task. Their seeds follow from `seed` and the task's id."""
 
-    search: SearchSettings = SearchSettings()  # noqa: RUF009 (frozen)
+    search: SearchSettings = SearchSettings()
     runs: int = 10
     seed: int = 0
 
@@ -48,10 +54,14 @@ def search_tasks(
     jobs = [
         SearchJob(simulator, seed) for simulator, own in zip(simulators, seeds, strict=True) for seed in own
     ]
-    results = run_searches(jobs, protocol.search, device, advance=advance)
+    results = [
+        result
+        for batch in _batches(jobs, protocol.search, device)
+        for result in _search_batch(batch, protocol.search, device, advance)
+    ]
     reports = []
     for index, simulator in enumerate(simulators):
-        runs = results[index * protocol.runs : (index + 1) * protocol.runs]
+        runs, innovations = zip(*results[index * protocol.runs : (index + 1) * protocol.runs], strict=True)
         reports.append(
             AssessmentReport(
                 task_id=simulator.task.id,
@@ -63,6 +73,34 @@ def search_tasks(
                 episodes=protocol.search.episodes,
                 champions=Population.join([run.champion for run in runs]),
                 device=device_name(device),
+                metrics=innovation_metrics(innovations),
             )
         )
     return reports
+
+
+def _batches(jobs: list[SearchJob], settings: SearchSettings, device: str) -> list[list[SearchJob]]:
+    """Batches of about equal size, whose champions fit in memory."""
+    if not jobs:
+        return []
+    parameters = max(parameter_count(settings.layers(job.simulator.task.shape)) for job in jobs)
+    fitting = _BATCH_BYTES // (4 * parameters * (settings.generations + settings.elites))
+    count = -(-len(jobs) // max(fitting, pool.threads() if device == "cpu" else 1))
+    return [jobs[low:high] for low, high in pairwise(len(jobs) * part // count for part in range(count + 1))]
+
+
+def _search_batch(
+    jobs: list[SearchJob], settings: SearchSettings, device: str, advance: Callable[[int], None]
+) -> list[tuple[SearchResult, Innovation]]:
+    """Each search's innovation, and its result with no policy but the last champion."""
+    results = run_searches(jobs, settings, device, keep_champions=True, advance=advance)
+
+    def measure(index: int) -> tuple[SearchResult, Innovation]:
+        simulator, result = jobs[index].simulator, results[index]
+        assert result.champions
+        starts = search_starts(simulator.task, min(settings.episodes, SEARCH_EPISODES))
+        innovation = split_gain(result.curve, behaviours(simulator, result.champions, starts))
+        # A copy, because the elites may be a view that would keep the whole batch's policies alive.
+        return replace(result, elites=result.champion, champions=None), innovation
+
+    return pool.parallel_map(measure, range(len(jobs)))

@@ -1,12 +1,14 @@
 """The elitist search: each generation keeps its best policies, and fills up with their mutated copies."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from coevo.core import pool
 from coevo.core.breeding import check_size, mutate
 from coevo.core.devices import device_name
+from coevo.core.innovation import champion_generations
 from coevo.core.policy import Population, parameter_scales
 from coevo.dynamics.scoring import Scorer
 from coevo.dynamics.starts import search_starts
@@ -31,8 +33,15 @@ def run_searches(
     if device_name(device) != "cpu":
         from coevo.learners.elitist_cuda import search_on_cuda
 
-        return search_on_cuda(jobs, settings, keep_champions, advance)
+        return [_without_repeats(each) for each in search_on_cuda(jobs, settings, keep_champions, advance)]
     return pool.parallel_map(lambda job: _search(job, settings, keep_champions, advance), jobs)
+
+
+def _without_repeats(result: SearchResult) -> SearchResult:
+    """The GPU keeps a champion for every generation, new or not."""
+    if result.champions is None:
+        return result
+    return replace(result, champions=result.champions[champion_generations(result.curve).tolist()])
 
 
 def _search(
@@ -59,7 +68,7 @@ def _search(
         returns[newcomers] = scorer.score(weights, newcomers).mean_returns
         ranking = ranking[np.argsort(-returns[ranking], kind="stable")]
         curve[generation] = returns[ranking[0]]
-        if keep_champions:
+        if keep_champions and (not generation or curve[generation] > curve[generation - 1]):
             champions.append(weights[ranking[0]].copy())
         advance(1)
     history = Population(layers, np.array(champions)) if champions else None
