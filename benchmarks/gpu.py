@@ -39,14 +39,14 @@ def measure(treatment, searches):
         cuda.synchronize()
 
     launch()
-    forms = peers.jax_forms(simulator, population, starts)
-    peers.check(forms, scorer.returns.copy_to_host().reshape(-1, 25), tolerance=0.02)
+    expected = scorer.returns.copy_to_host().reshape(-1, 25)
+    forms = peers.shortlist(peers.jax_forms(simulator, population, starts), expected, tolerance=0.02)
     ours = {
         "kernel": launch,
         "score": lambda: score(simulator, population, starts, "cuda"),
         "search": lambda: run_searches(jobs, settings, "cuda"),
     }
-    times, steps = best_times({**ours, **forms}, 0.1), searches / 1e3
+    times, steps = best_times({**ours, **forms}, 0.1, rounds=2), searches / 1e3
     jax, searched = peers.fastest(times, "JAX"), searches * settings.steps(200) / 1e9 / times["search"]
     row(
         treatment,

@@ -7,6 +7,7 @@ import functools
 import itertools
 import math
 import operator
+import timeit
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -158,10 +159,14 @@ def split_over_threads(make_forms, simulator, population, starts, threads):
     return {f"{name} split": functools.partial(run, name) for name in parts[0]}
 
 
-def check(forms, expected, tolerance=1e-3):
+def shortlist(forms, expected, tolerance=1e-3):
+    """Check every form against coevo's returns, and keep the three that then run fastest."""
+    seconds = {}
     for name, run in forms.items():
         error = np.median(np.abs(np.asarray(run()) - expected))
         assert error < tolerance, f"{name} differs from coevo by a median of {error}"
+        seconds[name] = timeit.timeit(run, number=1)
+    return {name: forms[name] for name in sorted(seconds, key=seconds.get)[:3]}
 
 
 def fastest(times, library):

@@ -47,15 +47,13 @@ def measure(cores, name, task, hidden, size, episodes):
     layers = (task.shape.observations, *hidden, task.shape.actions)
     inputs = (simulator_for(task), random_population(layers, size, 1), search_starts(task, episodes))
     everyone = name.startswith("The paper")
-    forms = {}
+    forms, expected = {}, score(*inputs).returns
     for make in (peers.jax_forms, peers.torch_forms, peers.numpy_forms) if everyone else (peers.jax_forms,):
-        forms |= make(*inputs)
-        if 1 < cores <= size:
-            forms |= peers.split_over_threads(make, *inputs, cores)
-    peers.check(forms, score(*inputs).returns)
+        split = peers.split_over_threads(make, *inputs, cores) if 1 < cores <= size else {}
+        forms |= peers.shortlist(make(*inputs) | split, expected)
     memory = aligned_zeros((8, DEPTH, LANES))
     memory[:] = 1e-3
-    times = best_times({"coevo": lambda: score(*inputs), "peak": lambda: multiply_add(memory), **forms}, 0.15)
+    times = best_times({"coevo": lambda: score(*inputs), "peak": lambda: multiply_add(memory), **forms}, 0.4)
     steps, ours = size * episodes * task.steps / 1e6, times.pop("coevo")
     peak = (
         cores

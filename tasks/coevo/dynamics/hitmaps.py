@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import threading
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,8 +12,8 @@ from coevo.core import pool
 from coevo.core.arrays import Doubles, Floats, finite_array
 from coevo.core.devices import device_name
 from coevo.core.errors import InvalidArgument
-from coevo.core.jit import kernel
-from coevo.core.tiles import DEPTH, LANES, address, aligned_zeros, rows, shifted
+from coevo.core.jit import inlined, kernel
+from coevo.core.tiles import DEPTH, LANES, Pointer, address, aligned_zeros, rows, shifted
 from coevo.dynamics.grid import Grid
 from coevo.dynamics.layout import TILE, episode_rows, tiled
 from coevo.dynamics.resolved import ResolvedReward
@@ -28,6 +29,7 @@ MAX_STATES = 6
 MAX_NODES = 2**18
 MAX_HITMAP_STEPS = 2 * 10**10
 _CHUNK_STEPS = 2 * 10**7
+_BURST = 16  # Steps whose nodes are gathered before they are counted.
 
 Counts = NDArray[np.int64]
 
@@ -113,22 +115,24 @@ def _launches(
 def _count_on_cpu(
     task: DynamicsTask, words: Floats, grid: Grid, launches: Floats, steps: int, dt: float
 ) -> Counts:
-    chunk = max(1, _CHUNK_STEPS // (steps * TILE)) * TILE
-    tallies: list[Counts] = []
+    # The lanes of a tile take launches far apart: increments of one node would wait for each other.
+    tiles = len(launches) // TILE
+    spread = launches[: tiles * TILE].reshape(TILE, tiles, launches.shape[1]).transpose(1, 2, 0)
+    chunk = max(1, _CHUNK_STEPS // (steps * TILE))
+    parts = [(spread[first : first + chunk], TILE) for first in range(0, tiles, chunk)]
+    parts.append((tiled(launches[tiles * TILE :]), len(launches) % TILE))
+    total, adding = np.zeros(math.prod(grid.closed_nodes), np.int64), threading.Lock()
 
-    def work(first: int) -> None:
-        try:
-            counts = tallies.pop()
-        except IndexError:
-            counts = np.zeros(math.prod(grid.closed_nodes), np.int64)
-        part, nodes = launches[first : first + chunk], aligned_zeros((TILE,), np.uint32)
+    def work(part: tuple[Floats, int]) -> None:
+        counts, nodes = np.zeros(len(total), np.uint32), aligned_zeros((_BURST, TILE), np.uint32)
         _count(
-            words, grid.words(), tiled(part), len(part), steps, dt, counts, episode_rows(task.shape), nodes
+            words, grid.words(), part[0].copy(), part[1], steps, dt, counts, episode_rows(task.shape), nodes
         )
-        tallies.append(counts)
+        with adding:
+            np.add(total, counts, out=total)
 
-    pool.parallel_map(work, range(0, len(launches), chunk))
-    return np.asarray(np.sum(tallies, axis=0))
+    pool.parallel_map(work, parts)
+    return total
 
 
 @kernel
@@ -136,10 +140,10 @@ def _count(
     words: Floats,
     grid: Floats,
     launches: Floats,
-    count: int,
+    lanes: int,
     steps: int,
     dt: float,
-    counts: Counts,
+    counts: NDArray[np.uint32],
     variables: Floats,
     nodes: NDArray[np.uint32],
 ) -> None:
@@ -154,8 +158,19 @@ def _count(
             x[action] = launch[action]
         load_state(program, x, shifted(launch, program.actions))
         begin(program, x)
-        for _ in range(steps):
-            advance(program, x, dt)
-            nearest[0] = nearest_node(program, x, address(grid))
-            for lane in range(min(TILE, count - tile * TILE)):
-                counts[nodes[lane]] += 1
+        for done in range(0, steps, _BURST):
+            burst = min(_BURST, steps - done)
+            for time in range(burst):
+                advance(program, x, dt)
+                nearest[time] = nearest_node(program, x, address(grid))
+            for time in range(burst):
+                if lanes == TILE:  # A constant count lets the compiler unroll the loop.
+                    _tally(address(counts), address(nodes[time]), TILE)
+                else:
+                    _tally(address(counts), address(nodes[time]), lanes)
+
+
+@inlined
+def _tally(counts: Pointer, nodes: Pointer, lanes: int) -> None:
+    for lane in range(lanes):
+        counts[nodes[lane]] += 1

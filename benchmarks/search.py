@@ -1,0 +1,70 @@
+"""What a whole search and a whole co-evolution cost, beside the bare scoring kernel."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from harness import best_times, header, on_cores, row
+
+from coevo.client import connect
+from coevo.core.breeding import random_population
+from coevo.dynamics.builtin import PENDULUM
+from coevo.dynamics.rewards import simulator_for
+from coevo.dynamics.scoring import score
+from coevo.dynamics.starts import search_starts
+from coevo.experiments.assessing import Protocol, search_tasks
+from coevo.server import serve
+
+
+def command(*arguments):
+    """The JSON result of a command, its seconds, and its peak memory in MB."""
+    with tempfile.TemporaryDirectory() as folder:
+        start = time.perf_counter()
+        line = [sys.executable, "-m", "coevo.cli", *arguments, "--json"]
+        process = subprocess.Popen(line, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        result = json.load(process.stdout)
+        peak = os.wait4(process.pid, 0)[2].ru_maxrss / 1024
+        return result, time.perf_counter() - start, peak
+
+
+def through_python(runs):
+    """Steps and seconds on a new database, from storing the task to recording the assessment."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        serve(Path(folder, "a.db")) as address,
+        connect(address) as client,
+    ):
+        start = time.perf_counter()
+        reports = search_tasks(client.simulators([PENDULUM]), Protocol(runs=runs))
+        return client.record_assessments(reports)[0].steps, time.perf_counter() - start
+
+
+def main(cores):
+    command("evolve", "--rounds", "1")
+    command("search", "pendulum", "--runs", "1")
+    through_python(1)
+    inputs = (simulator_for(PENDULUM), random_population((3, 50, 20, 1), 200, 0), search_starts(PENDULUM))
+    kernel = 1e6 / best_times({"kernel": lambda: score(*inputs)}, 1)["kernel"]
+    header("Job", "Cores", "Seconds", "Million steps/s", "Share of the kernel's rate", "Peak MB")
+
+    def report(name, steps, seconds, peak=""):
+        row(name, cores, seconds, steps / seconds / 1e6, f"{steps / seconds / kernel:.0%}", peak)
+
+    report("The kernel, one generation", 1e6, 1e6 / kernel)
+    for runs in (1, 10):
+        report(f"Python, {runs} searches", *through_python(runs))
+    for line in (
+        ["search", "pendulum"],
+        ["search", "pendulum", "--runs", "30"],
+        *([["evolve"]] if cores > 1 else []),
+    ):
+        result, seconds, peak = command(*line)
+        report(f"`coevo {' '.join(line)}`", result["steps"], seconds, peak)
+
+
+if __name__ == "__main__":
+    on_cores(main)
