@@ -6,7 +6,7 @@ BIN := .venv/bin
 run: .venv/installed
 	$(BIN)/coevo evolve
 
-test: check
+test: check examples/node/node_modules
 	$(BIN)/pytest -n 2
 
 check: .venv/installed-dev
@@ -18,6 +18,10 @@ check: .venv/installed-dev
 proto: .venv/installed-dev
 	$(BIN)/python -m grpc_tools.protoc -Iproto --plugin=$(BIN)/protoc-gen-mypy \
 		--python_out=proto --mypy_out=quiet:proto proto/coevo/v1/*.proto
+
+# Without Node.js, the test of its example is skipped.
+examples/node/node_modules: examples/node/package.json
+	if command -v node >/dev/null; then cd examples/node && npm install --silent && touch node_modules; fi
 
 .venv/installed: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

@@ -40,6 +40,7 @@ def coevo(tmp_path, monkeypatch, capsys):
 @contextmanager
 def served(db):
     command = [sys.executable, "-m", "coevo.cli", "serve", "--db", db, "--listen", "127.0.0.1:0", "--json"]
+    command.append("--quiet")
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         try:
             yield process, json.loads(process.stdout.readline())["address"]

@@ -1,17 +1,15 @@
 """From --db and --server to a client, and from TASK arguments to tasks."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from coevo.cli.options import DEFAULT_DB
-from coevo.core.errors import InvalidArgument, NotFound, quote
-from coevo.dynamics.builtin import BUILTIN
+from coevo.core.errors import InvalidArgument, NotFound
 from coevo.dynamics.task import DynamicsTask
-from coevo.dynamics.taskfile import read_task
+from coevo.records.naming import local_task
 
 if TYPE_CHECKING:
     from coevo.client import Client
@@ -25,10 +23,12 @@ def open_client(
 
     Commands that only read pass `create=False`, so that a mistyped path leaves no empty database behind.
     """
-    from coevo.client import connect
+    from coevo.client import Credentials, connect
 
     if db is not None and server is not None:
         raise InvalidArgument("give --db or --server, not both: a server has its own database")
+    # The environment's token and authority are meant for a named server, not for the command's own.
+    credentials = Credentials() if server is None else None
     with ExitStack() as stack:
         if server is None:
             from coevo.server import serve
@@ -39,12 +39,12 @@ def open_client(
                     f"there is no database at {db}; name one with --db, or make one with coevo evolve"
                 )
             server = stack.enter_context(serve(db, device=device))
-        yield stack.enter_context(connect(server))
+        yield stack.enter_context(connect(server, credentials))
 
 
 def resolve_tasks(arguments: Sequence[str], db: Path | None, server: str | None) -> list[DynamicsTask]:
     """The task for each TASK argument. The database or server is used only for stored ids."""
-    tasks = [_local_task(argument) for argument in arguments]
+    tasks = [local_task(argument) for argument in arguments]
     if all(tasks):
         return [task for task in tasks if task]
     with open_client(db, server, create=False) as client:
@@ -58,16 +58,5 @@ def resolve_task(argument: str, db: Path | None, server: str | None) -> Dynamics
 
 def resolve_task_id(argument: str) -> str:
     """The id, or the prefix of one, that a TASK argument stands for."""
-    task = _local_task(argument)
+    task = local_task(argument)
     return task.id if task else argument
-
-
-def _local_task(argument: str) -> DynamicsTask | None:
-    """The task in a file or built in, or None for what may be a stored id."""
-    if os.path.exists(argument) and not os.path.isdir(argument):
-        return read_task(argument)
-    if argument.lower() in BUILTIN:
-        return BUILTIN[argument.lower()]
-    if re.fullmatch(r"[0-9a-fA-F]{1,32}", argument):
-        return None
-    raise NotFound(f"{quote(argument)} is not a file, a built-in task ({', '.join(BUILTIN)}) or a task id")

@@ -81,7 +81,7 @@ def scores(
     server: Server = None,
     as_json: Json = False,
 ) -> None:
-    """List evaluations: policies that the server ran from held-out starts."""
+    """List evaluations: complete episodes from held-out starts."""
     with open_client(db, server, create=False) as client:
         evaluations = client.list_evaluations(
             run, round=round, task=task, learner=learner, treatment=treatment
@@ -97,6 +97,32 @@ def scores(
                 "return": each.mean_return,
                 "score": each.score,
                 "device": each.device,
+            },
+        )
+
+
+def episodes(
+    run: RunFilter = None,
+    task: TaskFilter = None,
+    learner: LearnerFilter = None,
+    limit: Limit = None,
+    db: Db = None,
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """List the returns of remote learners' training episodes, a row for each task and commit."""
+    with open_client(db, server, create=False) as client:
+        _print(
+            islice(client.list_episode_logs(run, task=task, learner=learner), limit),
+            as_json,
+            lambda each: {
+                "time": each.create_time,
+                "task": short_id(each.task_id),
+                "run": each.run,
+                "learner": each.learner,
+                "episodes": len(each.returns),
+                "steps": int(each.lengths.sum()),
+                "mean return": each.mean_return,
             },
         )
 

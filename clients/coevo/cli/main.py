@@ -18,6 +18,7 @@ COMMANDS = {
     "search": "search:search",
     "audit": "audit:audit",
     "serve": "serve:serve",
+    "teach": "teach:teach",
     "task sample": "task:sample",
     "task add": "task:add",
     "task show": "task:show",
@@ -28,6 +29,7 @@ COMMANDS = {
     "history runs": "history:runs",
     "history tasks": "history:tasks",
     "history scores": "history:scores",
+    "history episodes": "history:episodes",
     "history tic": "history:tic",
     "history lineage": "history:lineage",
 }

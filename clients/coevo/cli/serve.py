@@ -1,22 +1,44 @@
 """`coevo serve`."""
 
+import logging
 import signal
+import sys
 import time
 from contextlib import suppress
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 from typer import Option
 
 from coevo.cli.options import DEFAULT_DB, Db, Device, Json, Threads
 from coevo.cli.output import print_json
+from coevo.wire.limits import IDLE_SECONDS, MAX_STREAMS
+from coevo.wire.secrets import environment_token, read_file
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
+# The event loop waits this long for a busy thread each time that it needs the GIL. Python's default is 5 ms.
+SWITCH_SECONDS = 0.0002
+
+
+def _file(help: str) -> Any:
+    return Option(metavar="FILE", help=help, rich_help_panel="Serving other machines")
 
 
 def serve(
     listen: Annotated[
-        str, Option(metavar="HOST:PORT", help="A loopback address. Port 0 takes a free one.")
+        str,
+        Option(
+            metavar="HOST:PORT", help="Port 0 takes a free one. Beyond loopback, TLS and a token are needed."
+        ),
     ] = DEFAULT_ADDRESS,
+    tls_cert: Annotated[Path | None, _file("The certificate chain, as PEM.")] = None,
+    tls_key: Annotated[Path | None, _file("Its private key, as PEM.")] = None,
+    token_file: Annotated[
+        Path | None, _file("The token that calls must bring. Default: COEVO_TOKEN.")
+    ] = None,
+    max_streams: Annotated[int, Option(help="The most streams that may be open.")] = MAX_STREAMS,
+    idle_seconds: Annotated[float, Option(help="How long a silent stream stays open.")] = IDLE_SECONDS,
+    quiet: Annotated[bool, Option("--quiet", help="Log only faults.")] = False,
     db: Db = None,
     threads: Threads = None,
     device: Device = "cpu",
@@ -25,9 +47,24 @@ def serve(
     """Run the server alone, until Ctrl-C. Other commands reach it with --server."""
     from coevo import server
 
+    token = (
+        read_file("the token file", token_file).decode("utf-8-sig", "replace").strip()
+        if token_file
+        else environment_token()
+    )
+    security, limits = (
+        server.Security(tls_cert, tls_key, token),
+        server.StreamLimits(max_streams, idle_seconds),
+    )
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("coevo").setLevel(logging.WARNING if quiet else logging.INFO)
+    sys.setswitchinterval(SWITCH_SECONDS)
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
-    with server.serve(db or DEFAULT_DB, listen, device) as address, suppress(KeyboardInterrupt):
+    with (
+        server.serve(db or DEFAULT_DB, listen, device, security, limits) as address,
+        suppress(KeyboardInterrupt),
+    ):
         if as_json:
             print_json({"address": address})
         else:

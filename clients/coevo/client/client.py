@@ -1,27 +1,52 @@
 """The typed connection to a server."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Self, cast
 
 from numpy.typing import ArrayLike
 
 from coevo.client.channel import Channel, batches
-from coevo.core.errors import check_count
+from coevo.client.credentials import Credentials
+from coevo.client.stream import RemoteBatch
+from coevo.core.arrays import Floats
+from coevo.core.errors import NotFound, check_count
 from coevo.core.policy import Population
 from coevo.core.scale import Baselines
 from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.task import DynamicsTask
 from coevo.records.content import JsonObject, dump_json
-from coevo.records.reports import MAX_BATCH, AssessmentReport, RoundReport
-from coevo.records.results import Assessment, Evaluation, Member, PopulationScores, Round, Run, TaskRecord
+from coevo.records.reports import MAX_BATCH, AssessmentReport, Offer, RoundReport
+from coevo.records.results import (
+    Assessment,
+    Assignment,
+    EpisodeLog,
+    Evaluation,
+    Member,
+    PopulationScores,
+    Round,
+    Run,
+    TaskRecord,
+)
+from coevo.wire.errors import StreamLost
 
 MAX_GENERATED = 1_000_000
+POLL_SECONDS = 0.2
+
+# One network, or any function from observations (episodes, observations) to actions (episodes, actions).
+Policy = Population | Callable[[Floats], ArrayLike]
+
+_log = logging.getLogger("coevo.client")
 
 
-def connect(address: str) -> "Client":
-    """A client of the server at HOST:PORT. If none is there, its first call raises `Unavailable`."""
-    return Client(address)
+def connect(address: str, credentials: Credentials | None = None, patience: float = 60) -> "Client":
+    """A client of the server at HOST:PORT. If none is there, its first call raises `Unavailable`.
+
+    Later calls wait up to `patience` seconds for a restart. Credentials default to the environment's.
+    """
+    return Client(Channel(address, credentials or Credentials.from_environment(), patience))
 
 
 class Client:
@@ -30,9 +55,13 @@ class Client:
     Lists are iterators that fetch pages as they go, from the oldest record to the newest.
     """
 
-    def __init__(self, address: str) -> None:
-        self.address = address
-        self._channel = Channel(address)
+    def __init__(self, channel: Channel) -> None:
+        self.address = channel.address
+        self._channel = channel
+
+    def __deepcopy__(self, memo: object) -> Self:
+        # Gymnasium copies an environment's keywords, and a connection can only be shared.
+        return self
 
     def __enter__(self) -> Self:
         return self
@@ -84,21 +113,70 @@ class Client:
     def evaluate(
         self,
         task: DynamicsTask | str,
-        policy: Population,
+        policy: Policy,
         learner: str,
         *,
         run: str | None = None,
         round: int | None = None,
     ) -> Evaluation:
-        """Have the server run one policy from the task's held-out starts, and store all three."""
-        task_id = task if isinstance(task, str) else self.create_tasks([task])[0]
-        evaluation = self._channel.call(
-            "evaluate_policy", task_id=task_id, policy=policy, learner=learner, run=run, round=round
-        )
-        return cast(Evaluation, evaluation)
+        """Run one policy from the task's held-out starts, and store the result.
 
-    def get_policy(self, policy_id: str) -> Population:
+        A network goes to the server. A function stays here, and is called for each step of a stream.
+        """
+        fields = {"task_id": self._stored([task])[0], "learner": learner, "run": run, "round": round}
+        if isinstance(policy, Population):
+            return cast(Evaluation, self._channel.call("evaluate_policy", policy=policy, **fields))
+        with RemoteBatch(self._channel, "examination", fields) as batch:
+            while not (batch.terminated | batch.truncated).all():
+                batch.step(policy(batch.observations.copy()))
+            return batch.evaluation()
+
+    def play(
+        self,
+        tasks: Sequence[DynamicsTask | str],
+        slots: int,
+        learner: str,
+        *,
+        run: str | None = None,
+        autoreset: str = "disabled",
+        seed: int = 0,
+    ) -> RemoteBatch:
+        """Open a batch of episodes, each on one of the tasks. The server records their returns."""
+        opening = {"task_ids": self._stored(tasks), "slots": slots, "learner": learner, "run": run}
+        return RemoteBatch(self._channel, "training", opening | {"autoreset": autoreset, "seed": seed})
+
+    def offer_tasks(self, offer: Offer) -> list[str]:
+        """Offer a round's stored tasks to learners, and give the ids of those without an evaluation yet."""
+        return list(self._channel.call("offer_tasks", offer=offer))
+
+    def next_assignment(self, run: str, learner: str) -> Assignment | None:
+        """The pending assignment or a new one, waiting for the teacher. None once the run is over."""
+        while True:
+            assignment, finished = self._channel.call("request_assignment", run=run, learner=learner)
+            if assignment or finished:
+                return cast(Assignment | None, assignment)
+            time.sleep(POLL_SECONDS)
+
+    def work(self, run: str, learner: str, learn: Callable[[Assignment], Policy]) -> Iterator[Evaluation]:
+        """Evaluate what `learn` makes of each assignment, until the run is over.
+
+        An assignment whose stream is lost, as when the server restarts, is begun again.
+        """
+        while assignment := self.next_assignment(run, learner):
+            try:
+                policy = learn(assignment)
+                evaluation = self.evaluate(
+                    assignment.task_id, policy, learner, run=run, round=assignment.round
+                )
+            except StreamLost as error:
+                _log.warning("beginning the assignment again: %s", error)
+            else:
+                yield evaluation
+
+    def get_policy(self, policy_id: str | None) -> Population:
         """The policy of an evaluation."""
+        if policy_id is None:
+            raise NotFound("that evaluation was streamed, so its policy stayed with the learner")
         return cast(Population, self._channel.call("get_policy", policy_id=policy_id))
 
     def record_assessments(self, reports: Iterable[AssessmentReport]) -> list[Assessment]:
@@ -168,6 +246,15 @@ class Client:
     ) -> Iterator[Assessment]:
         filters = {"run": run, "task_id": task, "learner": learner, "treatment": treatment, "group": group}
         return self._channel.pages("list_assessments", curves=curves, **filters)
+
+    def list_episode_logs(
+        self, run: str | None = None, *, task: str | None = None, learner: str | None = None
+    ) -> Iterator[EpisodeLog]:
+        return self._channel.pages("list_episode_logs", run=run, task_id=task, learner=learner)
+
+    def _stored(self, tasks: Sequence[DynamicsTask | str]) -> list[str]:
+        self.create_tasks(task for task in tasks if not isinstance(task, str))
+        return [task if isinstance(task, str) else task.id for task in tasks]
 
     def _resolve(self, method: str, tasks: Sequence[DynamicsTask]) -> list[Any]:
         ids = self.create_tasks(tasks)

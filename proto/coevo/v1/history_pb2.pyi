@@ -3,6 +3,7 @@
 isort:skip_file
 Reading the record."""
 
+from coevo.v1 import episodes_pb2 as _episodes_pb2
 from coevo.v1 import runs_pb2 as _runs_pb2
 from coevo.v1 import scores_pb2 as _scores_pb2
 from coevo.v1 import tasks_pb2 as _tasks_pb2
@@ -497,3 +498,76 @@ class ListAssessmentsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListAssessmentsResponse: _TypeAlias = ListAssessmentsResponse  # noqa: Y015
+
+@_typing.final
+class ListEpisodeLogsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    RUN_FIELD_NUMBER: _builtins.int
+    TASK_ID_FIELD_NUMBER: _builtins.int
+    LEARNER_FIELD_NUMBER: _builtins.int
+    page_size: _builtins.int
+    """The most records to return. Zero means 100, and more than 1,000 means 1,000."""
+    page_token: _builtins.str
+    """From the previous page of the same list, or empty for the first page."""
+    run: _builtins.str
+    """Only those of this run."""
+    task_id: _builtins.str
+    """Only those of this task."""
+    learner: _builtins.str
+    """Only those of this learner."""
+    def __init__(
+        self,
+        *,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+        run: _builtins.str | None = ...,
+        task_id: _builtins.str | None = ...,
+        learner: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_learner", b"_learner", "_run", b"_run", "_task_id", b"_task_id", "learner", b"learner", "run", b"run", "task_id", b"task_id"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_learner", b"_learner", "_run", b"_run", "_task_id", b"_task_id", "learner", b"learner", "page_size", b"page_size", "page_token", b"page_token", "run", b"run", "task_id", b"task_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__learner: _TypeAlias = _typing.Literal["learner"]  # noqa: Y015
+    _WhichOneofArgType__learner: _TypeAlias = _typing.Literal["_learner", b"_learner"]  # noqa: Y015
+    _WhichOneofReturnType__run: _TypeAlias = _typing.Literal["run"]  # noqa: Y015
+    _WhichOneofArgType__run: _TypeAlias = _typing.Literal["_run", b"_run"]  # noqa: Y015
+    _WhichOneofReturnType__task_id: _TypeAlias = _typing.Literal["task_id"]  # noqa: Y015
+    _WhichOneofArgType__task_id: _TypeAlias = _typing.Literal["_task_id", b"_task_id"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__learner) -> _WhichOneofReturnType__learner | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__run) -> _WhichOneofReturnType__run | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__task_id) -> _WhichOneofReturnType__task_id | None: ...
+
+Global___ListEpisodeLogsRequest: _TypeAlias = ListEpisodeLogsRequest  # noqa: Y015
+
+@_typing.final
+class ListEpisodeLogsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EPISODE_LOGS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
+    @_builtins.property
+    def episode_logs(self) -> _containers.RepeatedCompositeFieldContainer[_episodes_pb2.EpisodeLog]:
+        """One page."""
+
+    def __init__(
+        self,
+        *,
+        episode_logs: _abc.Iterable[_episodes_pb2.EpisodeLog] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["episode_logs", b"episode_logs", "next_page_token", b"next_page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListEpisodeLogsResponse: _TypeAlias = ListEpisodeLogsResponse  # noqa: Y015

@@ -76,13 +76,13 @@ class Evaluation(_message.Message):
     SCORE_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     id: _builtins.str
-    """A hash of the task, policy, learner, device, run and round."""
+    """A hash of the task, the policy or its actions, the learner, device, run and round."""
     task_id: _builtins.str
     """The task."""
     treatment: _builtins.str
     """The task's reward treatment."""
     policy_id: _builtins.str
-    """For GetPolicy."""
+    """For GetPolicy. Absent where the learner sent its actions over a stream."""
     learner: _builtins.str
     """What trained the policy."""
     device: _builtins.str
@@ -109,7 +109,7 @@ class Evaluation(_message.Message):
         id: _builtins.str = ...,
         task_id: _builtins.str = ...,
         treatment: _builtins.str = ...,
-        policy_id: _builtins.str = ...,
+        policy_id: _builtins.str | None = ...,
         learner: _builtins.str = ...,
         device: _builtins.str = ...,
         run: _builtins.str | None = ...,
@@ -119,16 +119,20 @@ class Evaluation(_message.Message):
         score: _builtins.float | None = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_round", b"_round", "_run", b"_run", "_score", b"_score", "create_time", b"create_time", "returns", b"returns", "round", b"round", "run", b"run", "score", b"score"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_policy_id", b"_policy_id", "_round", b"_round", "_run", b"_run", "_score", b"_score", "create_time", b"create_time", "policy_id", b"policy_id", "returns", b"returns", "round", b"round", "run", b"run", "score", b"score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_round", b"_round", "_run", b"_run", "_score", b"_score", "create_time", b"create_time", "device", b"device", "id", b"id", "learner", b"learner", "mean_return", b"mean_return", "policy_id", b"policy_id", "returns", b"returns", "round", b"round", "run", b"run", "score", b"score", "task_id", b"task_id", "treatment", b"treatment"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_policy_id", b"_policy_id", "_round", b"_round", "_run", b"_run", "_score", b"_score", "create_time", b"create_time", "device", b"device", "id", b"id", "learner", b"learner", "mean_return", b"mean_return", "policy_id", b"policy_id", "returns", b"returns", "round", b"round", "run", b"run", "score", b"score", "task_id", b"task_id", "treatment", b"treatment"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__policy_id: _TypeAlias = _typing.Literal["policy_id"]  # noqa: Y015
+    _WhichOneofArgType__policy_id: _TypeAlias = _typing.Literal["_policy_id", b"_policy_id"]  # noqa: Y015
     _WhichOneofReturnType__round: _TypeAlias = _typing.Literal["round"]  # noqa: Y015
     _WhichOneofArgType__round: _TypeAlias = _typing.Literal["_round", b"_round"]  # noqa: Y015
     _WhichOneofReturnType__run: _TypeAlias = _typing.Literal["run"]  # noqa: Y015
     _WhichOneofArgType__run: _TypeAlias = _typing.Literal["_run", b"_run"]  # noqa: Y015
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__policy_id) -> _WhichOneofReturnType__policy_id | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__round) -> _WhichOneofReturnType__round | None: ...
     @_typing.overload
@@ -445,7 +449,7 @@ class EvaluatePolicyRequest(_message.Message):
     run: _builtins.str
     """An open run that it belongs to."""
     round: _builtins.int
-    """A round of that run, from 1."""
+    """A round of that run, from 1. With the other fields, it names the assignment that this completes."""
     @_builtins.property
     def policy(self) -> _values_pb2.Population:
         """Exactly one policy."""

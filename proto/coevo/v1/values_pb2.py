@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x63oevo/v1/values.proto\x12\x08\x63oevo.v1\")\n\nFloatArray\x12\r\n\x05shape\x18\x01 \x03(\x03\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"*\n\x0b\x44oubleArray\x12\r\n\x05shape\x18\x01 \x03(\x03\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"\'\n\x08IntArray\x12\r\n\x05shape\x18\x01 \x03(\x03\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"\x1a\n\nJsonObject\x12\x0c\n\x04text\x18\x01 \x01(\t\"C\n\nPopulation\x12\x0e\n\x06layers\x18\x01 \x03(\x05\x12%\n\x07weights\x18\x02 \x01(\x0b\x32\x14.coevo.v1.FloatArrayb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x63oevo/v1/values.proto\x12\x08\x63oevo.v1\")\n\nFloatArray\x12\r\n\x05shape\x18\x01 \x03(\x03\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"*\n\x0b\x44oubleArray\x12\r\n\x05shape\x18\x01 \x03(\x03\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"\'\n\x08IntArray\x12\r\n\x05shape\x18\x01 \x03(\x03\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"(\n\tLongArray\x12\r\n\x05shape\x18\x01 \x03(\x03\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"\x1a\n\nJsonObject\x12\x0c\n\x04text\x18\x01 \x01(\t\"C\n\nPopulation\x12\x0e\n\x06layers\x18\x01 \x03(\x05\x12%\n\x07weights\x18\x02 \x01(\x0b\x32\x14.coevo.v1.FloatArrayb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,8 +37,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DOUBLEARRAY']._serialized_end=120
   _globals['_INTARRAY']._serialized_start=122
   _globals['_INTARRAY']._serialized_end=161
-  _globals['_JSONOBJECT']._serialized_start=163
-  _globals['_JSONOBJECT']._serialized_end=189
-  _globals['_POPULATION']._serialized_start=191
-  _globals['_POPULATION']._serialized_end=258
+  _globals['_LONGARRAY']._serialized_start=163
+  _globals['_LONGARRAY']._serialized_end=203
+  _globals['_JSONOBJECT']._serialized_start=205
+  _globals['_JSONOBJECT']._serialized_end=231
+  _globals['_POPULATION']._serialized_start=233
+  _globals['_POPULATION']._serialized_end=300
 # @@protoc_insertion_point(module_scope)

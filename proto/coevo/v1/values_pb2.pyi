@@ -106,6 +106,34 @@ class IntArray(_message.Message):
 Global___IntArray: _TypeAlias = IntArray  # noqa: Y015
 
 @_typing.final
+class LongArray(_message.Message):
+    """An array of int64."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHAPE_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
+    """The values, little-endian, in row-major order."""
+    @_builtins.property
+    def shape(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The length of each axis."""
+
+    def __init__(
+        self,
+        *,
+        shape: _abc.Iterable[_builtins.int] | None = ...,
+        data: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "shape", b"shape"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LongArray: _TypeAlias = LongArray  # noqa: Y015
+
+@_typing.final
 class JsonObject(_message.Message):
     """A small JSON object. It is text because google.protobuf.Struct rounds integers above 2^53."""
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from google.protobuf.message import Message
 
+from coevo.core.episodes import EndedEpisodes
 from coevo.core.errors import InvalidArgument, check_count, quote
 from coevo.core.policy import Population
 from coevo.core.scale import Baselines, Scale
@@ -29,6 +30,7 @@ RECORDS: tuple[type, ...] = (
     *(Shape, Term, HitmapSettings, Reward, Distribution, ResolvedReward, Scale, Baselines, Population),
     *(reports.AssessmentReport, reports.MemberReport, reports.RoundReport, results.PopulationScores),
     *(results.TaskRecord, results.Evaluation, results.Assessment, results.Run, results.Round, results.Member),
+    *(EndedEpisodes, results.EpisodeLog, reports.Offer, results.Assignment),
 )
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -128,6 +130,7 @@ _FORMS = {record.__name__: _Form(vars, record) for record in RECORDS} | {
     "FloatArray": _array_form("<f4"),
     "DoubleArray": _array_form("<f8"),
     "IntArray": _array_form("<i4"),
+    "LongArray": _array_form("<i8"),
     "JsonObject": _Form(lambda content: {"text": dump_json(content)}, load_json),
     "Timestamp": _Form(_split_time, lambda seconds, nanos: _EPOCH + timedelta(0, seconds, nanos // 1000)),
     "Term": _Form(Term._asdict, Term),

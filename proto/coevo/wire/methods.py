@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 
 from coevo.core.errors import InvalidArgument
-from coevo.v1 import history_pb2, runs_pb2, scores_pb2, tasks_pb2
+from coevo.v1 import assignments_pb2, history_pb2, runs_pb2, scores_pb2, tasks_pb2
 from coevo.wire.codec import decode, encode, is_value
 from coevo.wire.transport import MAX_MESSAGE_BYTES
 
@@ -58,7 +58,7 @@ class Method:
         return values if len(values) > 1 else values[0]
 
 
-# Keyed by the name in Python: "get_task" for GetTask.
+# Every call but the stream, by its name in Python: "get_task" for GetTask.
 METHODS = {
     re.sub(r"\B(?=[A-Z])", "_", method.name).lower(): Method(
         service.full_name,
@@ -66,7 +66,7 @@ METHODS = {
         GetMessageClass(method.input_type),
         GetMessageClass(method.output_type),
     )
-    for module in (tasks_pb2, scores_pb2, runs_pb2, history_pb2)
+    for module in (tasks_pb2, scores_pb2, runs_pb2, assignments_pb2, history_pb2)
     for service in module.DESCRIPTOR.services_by_name.values()
     for method in service.methods
 }

@@ -1,26 +1,38 @@
 """Addresses, channel settings and status codes, for both ends together."""
 
+import ipaddress
 import re
 
 from grpc import StatusCode
 
 from coevo.core import errors
+from coevo.wire.errors import StreamLost, Unauthenticated
 
 MAX_MESSAGE_BYTES = 128 * 2**20
 # Status text travels percent-encoded in 8 KiB of metadata; past that, gRPC changes the status code.
 MAX_ERROR_BYTES = 2500
 KEEPALIVE_MS = 60_000
+# Trails the server's own errors, which tells them from a lost connection with the same status code.
+REFUSAL = ("coevo-refusal", "1")
 
 _SHARED_OPTIONS = (
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     ("grpc.keepalive_time_ms", KEEPALIVE_MS),
     ("grpc.http2.max_pings_without_data", 0),
+    # A fixed, wide window: probing for one adds pings to a stream's steps, and a third to their time.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 4 * 2**20),
+    ("grpc.http2.max_frame_size", 4 * 2**20),
 )
 CLIENT_OPTIONS = (
     *_SHARED_OPTIONS,
     ("grpc.enable_http_proxy", 0),
     # A new connection must not inherit the back-off of an earlier one to the same address.
     ("grpc.use_local_subchannel_pool", 1),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    # The client retries for itself; gRPC's own retries would keep a copy of what a stream sends.
+    ("grpc.enable_retries", 0),
 )
 SERVER_OPTIONS = (
     *_SHARED_OPTIONS,
@@ -33,6 +45,8 @@ _CODES: dict[type[errors.CoevoError], StatusCode] = {
     errors.NotFound: StatusCode.NOT_FOUND,
     errors.Conflict: StatusCode.FAILED_PRECONDITION,
     errors.Exhausted: StatusCode.RESOURCE_EXHAUSTED,
+    Unauthenticated: StatusCode.UNAUTHENTICATED,
+    StreamLost: StatusCode.ABORTED,
     errors.Unavailable: StatusCode.UNAVAILABLE,
     errors.Cancelled: StatusCode.CANCELLED,
     errors.CoevoError: StatusCode.INTERNAL,
@@ -59,3 +73,11 @@ def split_address(address: str) -> tuple[str, int]:
             f"an address is HOST:PORT, such as 127.0.0.1:50051, not {errors.quote(address)}"
         )
     return match[1], int(match[2])
+
+
+def is_loopback(host: str) -> bool:
+    """Whether a host is this machine's own, judged without looking a name up."""
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

@@ -1,5 +1,7 @@
 """The gRPC server, which generates and serves tasks, scores learners and keeps the record."""
 
 from coevo.server.hosting import serve
+from coevo.server.security import Security
+from coevo.server.streams import StreamLimits
 
-__all__ = ["serve"]
+__all__ = ["Security", "StreamLimits", "serve"]

@@ -6,7 +6,7 @@ from typing import Any
 from coevo.core.errors import InvalidArgument, check_choice, quote
 from coevo.dynamics.task import TREATMENTS
 from coevo.records.reports import MAX_BATCH, RUN_KINDS
-from coevo.records.results import Assessment, Evaluation, Member, Round, Run, TaskRecord
+from coevo.records.results import Assessment, EpisodeLog, Evaluation, Member, Round, Run, TaskRecord
 from coevo.storage import listing
 from coevo.storage.rows import Kept
 from coevo.storage.store import Store
@@ -37,6 +37,9 @@ class HistoryService:
 
     def list_assessments(self, curves: bool, **request: Any) -> tuple[list[Assessment], str]:
         return self._page(listing.ASSESSMENTS_WITH_CURVES if curves else listing.ASSESSMENTS, **request)
+
+    def list_episode_logs(self, **request: Any) -> tuple[list[EpisodeLog], str]:
+        return self._page(listing.EPISODE_LOGS, **request)
 
     def _page(
         self, records: listing.Listing[Kept], page_size: int, page_token: str, **filters: Any

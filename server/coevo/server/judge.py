@@ -6,7 +6,7 @@ from statistics import median
 
 import numpy as np
 
-from coevo.core.arrays import Floats
+from coevo.core.arrays import Doubles, Floats
 from coevo.core.devices import device_name
 from coevo.core.errors import InvalidArgument
 from coevo.core.policy import Population
@@ -28,20 +28,60 @@ CONFIRMATION_TOLERANCE = 1e-3
 _STEP_OVERHEAD = 100
 
 
+def step_work(task: DynamicsTask) -> int:
+    """Roughly the multiply-adds of one step's polynomials, with its fixed costs."""
+    return _STEP_OVERHEAD + sum(
+        1 + len(term.factors) for rate in (*task.rates, task.reward.rate) for term in rate
+    )
+
+
 def check_work(jobs: Iterable[tuple[DynamicsTask, Population, int]]) -> None:
     """Refuse a call whose (task, population, episodes of each policy) are too much in all."""
     episodes = work = 0
     for task, population, count in jobs:
-        factors = sum(1 + len(term.factors) for rate in (*task.rates, task.reward.rate) for term in rate)
         episodes += len(population) * count
-        work += (
-            len(population) * count * task.steps * (population.weights.shape[1] + factors + _STEP_OVERHEAD)
-        )
+        work += len(population) * count * task.steps * (population.weights.shape[1] + step_work(task))
     if episodes > MAX_EPISODES or work > MAX_WORK:
         raise InvalidArgument(
             f"one call may run {MAX_EPISODES:,} episodes and {MAX_WORK:.0e} multiply-adds, but this one asks "
             f"for {episodes:,} and {work:.1e}; split it into smaller calls"
         )
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Whom an evaluation belongs to."""
+
+    learner: str
+    run: str | None = None
+    round: int | None = None
+
+
+def evaluation_of(
+    task: DynamicsTask,
+    scale: Scale,
+    returns: Doubles,
+    replay: Population | Floats,
+    device: str,
+    origin: Origin,
+) -> Evaluated:
+    """The record of these returns from the held-out starts, which a policy or streamed actions earned."""
+    from coevo.dynamics.scoring import mean_in_order
+
+    policy_id = replay.id if isinstance(replay, Population) else None
+    mean_return = float(mean_in_order(returns[None])[0])
+    evaluation = Evaluation(
+        **vars(origin),
+        id=content_id(task.id, policy_id or replay, origin.learner, device, origin.run, origin.round),
+        task_id=task.id,
+        treatment=task.reward.treatment,
+        policy_id=policy_id,
+        device=device,
+        returns=returns,
+        mean_return=mean_return,
+        score=scale.score(mean_return),
+    )
+    return evaluation, replay
 
 
 @dataclass(frozen=True)
@@ -57,35 +97,15 @@ class Judge:
         return PopulationScores(episodes.returns, episodes.lengths, episodes.mean_returns)
 
     def evaluate(
-        self,
-        simulator: Simulator,
-        baselines: Baselines,
-        policies: Population,
-        learner: str,
-        run: str | None,
-        round: int | None = None,
+        self, simulator: Simulator, baselines: Baselines, policies: Population, origin: Origin
     ) -> list[Evaluated]:
         """Each policy with its evaluation."""
         task, device = simulator.task, device_name(self.device)
         scores = self.score(simulator, policies, evaluation_starts(task))
-        evaluated = []
-        for index, mean_return in enumerate(scores.mean_returns.tolist()):
-            policy = policies[index]
-            evaluation = Evaluation(
-                id=content_id(task.id, policy.id, learner, device, run, round),
-                task_id=task.id,
-                treatment=task.reward.treatment,
-                policy_id=policy.id,
-                learner=learner,
-                device=device,
-                run=run,
-                round=round,
-                returns=scores.returns[index],
-                mean_return=mean_return,
-                score=baselines.evaluation.score(mean_return),
-            )
-            evaluated.append((evaluation, policy))
-        return evaluated
+        return [
+            evaluation_of(task, baselines.evaluation, returns, policies[index], device, origin)
+            for index, returns in enumerate(scores.returns)
+        ]
 
     def assess(
         self, simulator: Simulator, baselines: Baselines, report: AssessmentReport
@@ -94,7 +114,9 @@ class Judge:
         scale = _search_scale(simulator, baselines, report.episodes)
         evaluated = []
         if report.champions:
-            evaluated = self.evaluate(simulator, baselines, report.champions, report.learner, report.run)
+            evaluated = self.evaluate(
+                simulator, baselines, report.champions, Origin(report.learner, report.run)
+            )
         final_scores = [each.score for each, _ in evaluated if each.score is not None]
         rise = float(np.median(report.curves[:, -1] - report.curves[:, 0]))
         assessment = Assessment(

@@ -10,7 +10,7 @@ from coevo.dynamics.task import DynamicsTask
 from coevo.records.content import JsonObject, check_name, content_id
 from coevo.records.reports import RUN_KINDS, RoundReport
 from coevo.records.results import Round, Run
-from coevo.server.judge import Judge, check_work
+from coevo.server.judge import Judge, Origin, check_work
 from coevo.server.tasks import TaskService
 from coevo.storage.store import Evaluated, Store
 
@@ -58,11 +58,11 @@ class RunService:
         keys = [member.key for member in report.members if member.champion]
         tasks = [task for member, task in zip(report.members, tasks, strict=True) if member.champion]
         check_work((task, each, EVALUATION_EPISODES) for task, each in zip(tasks, champions, strict=True))
-        origin = (report.learner, report.run, report.number)
+        origin = Origin(report.learner, report.run, report.number)
         evaluated: list[Evaluated] = []
         for group in self._tasks.prepared(tasks):
             evaluated += parallel_map(
-                lambda job: self._judge.evaluate(job[1], job[2], champions[job[0]], *origin)[0], group
+                lambda job: self._judge.evaluate(job[1], job[2], champions[job[0]], origin)[0], group
             )
         return dict(zip(keys, evaluated, strict=True))
 

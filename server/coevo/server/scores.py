@@ -14,11 +14,23 @@ from coevo.dynamics.task import DynamicsTask
 from coevo.records.content import check_name
 from coevo.records.reports import MAX_BATCH, MAX_INTEGER, AssessmentReport, check_single
 from coevo.records.results import Assessment, Evaluation, PopulationScores
-from coevo.server.judge import Judge, check_work
+from coevo.server.judge import Judge, Origin, check_work
 from coevo.server.tasks import TaskService
 from coevo.storage.store import Evaluated, Store
 
 CACHED_SIMULATORS = 32
+
+
+def checked_origin(store: Store, learner: str, run: str | None, round: int | None = None) -> Origin:
+    """Refuse a bad name, an unknown run, or a round without its run."""
+    check_name("a learner's name", learner)
+    if run is not None:
+        store.run(run)
+    if round is not None:
+        check_count("a round's number", round, 1, MAX_INTEGER)
+        if run is None:
+            raise InvalidArgument("an evaluation with a round needs that round's run")
+    return Origin(learner, run, round)
 
 
 class ScoreService:
@@ -49,17 +61,11 @@ class ScoreService:
         self, task_id: str, policy: Population, learner: str, run: str | None = None, round: int | None = None
     ) -> Evaluation:
         check_single("what is evaluated", policy)
-        check_name("a learner's name", learner)
-        if run is not None:
-            self._store.run(run)
-        if round is not None:
-            check_count("a round's number", round, 1, MAX_INTEGER)
-            if run is None:
-                raise InvalidArgument("an evaluation with a round needs that round's run")
+        origin = checked_origin(self._store, learner, run, round)
         task = self._tasks.get_task(task_id)
         check_work([(task, policy, EVALUATION_EPISODES)])
         [[(_, simulator, baselines)]] = self._tasks.prepared([task])
-        [evaluated] = self._judge.evaluate(simulator, baselines, policy, learner, run, round)
+        [evaluated] = self._judge.evaluate(simulator, baselines, policy, origin)
         check_cancelled()
         return self._store.add_evaluation(*evaluated)
 

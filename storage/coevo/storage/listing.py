@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Row, Select, UnaryExpression, 
 from sqlalchemy.sql.operators import custom_op
 
 from coevo.dynamics.task import DynamicsTask
-from coevo.records.results import Assessment, Evaluation, Member, Round, Run, TaskRecord
+from coevo.records.results import Assessment, EpisodeLog, Evaluation, Member, Round, Run, TaskRecord
 from coevo.storage import schema
 from coevo.storage.rows import Kept, to_record
 
@@ -81,6 +81,7 @@ RUNS = Listing(select(schema.runs), partial(to_record, Run))
 ROUNDS = Listing(select(schema.rounds), partial(to_record, Round))
 MEMBERS = Listing(select(schema.members), partial(to_record, Member))
 EVALUATIONS = Listing(select(schema.evaluations), partial(to_record, Evaluation))
+EPISODE_LOGS = Listing(select(schema.episode_logs), partial(to_record, EpisodeLog))
 ASSESSMENTS = Listing(select(schema.assessments), partial(to_record, Assessment))
 ASSESSMENTS_WITH_CURVES = Listing(
     ASSESSMENTS.query.add_columns(schema.curves.c.curves).join(schema.curves), ASSESSMENTS.build

@@ -110,7 +110,7 @@ evaluations = _history(
     _required("id", Text, unique=True),
     _task_id(index=True),
     _required("treatment", Text, index=True),
-    _required("policy_id", Text, ForeignKey("policies.id")),
+    Column("policy_id", Text, ForeignKey("policies.id")),
     _required("learner", Text, index=True),
     _required("device", Text),
     _run(nullable=True),
@@ -119,6 +119,48 @@ evaluations = _history(
     Column("score", Float),
     _required("returns", Array),
     Index("ix_evaluations_run_round", "run", "round"),
+)
+
+# What replays an evaluation that has no policy.
+actions = Table(
+    "actions",
+    metadata,
+    _required("evaluation_id", Text, ForeignKey("evaluations.id"), primary_key=True),
+    _required("actions", Array),
+)
+
+episode_logs = _history(
+    "episode_logs",
+    _required("stream", Text),
+    _task_id(index=True),
+    _required("learner", Text, index=True),
+    _run(nullable=True),
+    _required("mean_return", Float),
+    _required("seeds", Array),
+    _required("lengths", Array),
+    _required("returns", Array),
+)
+
+# Only a run's latest offer is kept.
+offers = Table(
+    "offers",
+    metadata,
+    _required("run", Text, ForeignKey("runs.name"), primary_key=True),
+    _required("round", Integer),
+    _required("task_ids", Json),
+    _required("steps", Integer),
+    _required("last", Boolean),
+)
+
+assignments = _history(
+    "assignments",
+    _required("run", Text, ForeignKey("runs.name")),
+    _required("round", Integer),
+    _required("learner", Text),
+    _task_id(),
+    _required("steps", Integer),
+    Index("ix_assignments_run_round", "run", "round"),
+    Index("ix_assignments_run_learner", "run", "learner"),
 )
 
 assessments = _history(

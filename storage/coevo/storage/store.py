@@ -1,4 +1,4 @@
-"""The store. Each method that writes is one transaction, and repeating it changes nothing."""
+"""The store. Each method that writes is one transaction, and all but the logs are safe to repeat."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -9,21 +9,23 @@ from typing import Any
 from sqlalchemy import Connection, Table, select, update
 from sqlalchemy.dialects.sqlite import insert
 
+from coevo.core.arrays import Floats
 from coevo.core.errors import Conflict, InvalidArgument, NotFound, quote
 from coevo.core.policy import Population
 from coevo.core.scale import Baselines, Scale
 from coevo.dynamics.polynomial import Term
 from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.task import DynamicsTask
-from coevo.records.reports import RoundReport
-from coevo.records.results import Assessment, Evaluation, Round, Run
-from coevo.storage import schema
+from coevo.records.reports import Offer, RoundReport
+from coevo.records.results import Assessment, Assignment, EpisodeLog, Evaluation, Round, Run
+from coevo.storage import assignments, schema
 from coevo.storage.database import Database
 from coevo.storage.lineage import add_members, link_tasks
 from coevo.storage.listing import Listing
 from coevo.storage.rows import Kept, insert_new, select_among, to_record
 
-Evaluated = tuple[Evaluation, Population]
+# An evaluation and what replays it: a policy, or the actions (steps, episodes, actions) that a learner sent.
+Evaluated = tuple[Evaluation, Population | Floats]
 
 
 class Store:
@@ -99,10 +101,10 @@ class Store:
                 return Population(row.layers, row.weights)
         raise NotFound(f"there is no policy {quote(policy_id)}")
 
-    def add_evaluation(self, evaluation: Evaluation, policy: Population) -> Evaluation:
+    def add_evaluation(self, evaluation: Evaluation, replay: Population | Floats) -> Evaluation:
         """The evaluation as it is stored: the earlier one, if it is not new."""
         with self.database.write() as connection:
-            _add_evaluations(connection, [(evaluation, policy)])
+            _add_evaluations(connection, [(evaluation, replay)])
             return to_record(Evaluation, _among(connection, schema.evaluations, "id", [evaluation.id])[0])
 
     def add_assessments(
@@ -153,6 +155,35 @@ class Store:
             connection.execute(update(schema.runs).filter_by(name=report.run).values(rounds=report.number))
         return record
 
+    def add_episode_logs(self, logs: Sequence[EpisodeLog]) -> None:
+        with self.database.write() as connection:
+            insert_new(connection, schema.episode_logs, map(vars, logs))
+
+    def offer(self, offer: Offer) -> list[str]:
+        """Make this the run's offer, and give its tasks that are still waiting for an evaluation."""
+        with self.database.read() as connection:
+            if assignments.current_offer(connection, offer.run) == offer:
+                return assignments.waiting_tasks(connection, offer)
+        with self.database.write() as connection:
+            assignments.replace_offer(connection, offer, _run(connection, offer.run).rounds)
+            return assignments.waiting_tasks(connection, offer)
+
+    def assign(self, run: str, learner: str) -> tuple[Assignment | None, bool]:
+        """A learner's assignment if there is one, and whether the run is finished."""
+        # Waiting learners ask often, and need not take the write lock to hear that there is nothing.
+        with self.database.read() as connection:
+            if pending := assignments.pending_assignment(connection, run, learner):
+                return pending, False
+            offer = assignments.current_offer(connection, run)
+            if not offer or not assignments.waiting_tasks(connection, offer):
+                return None, bool(offer and offer.last)
+        with self.database.write() as connection:
+            if pending := assignments.pending_assignment(connection, run, learner):
+                return pending, False
+            if fresh := assignments.fresh_assignment(connection, offer, learner):
+                insert_new(connection, schema.assignments, [vars(fresh)])
+            return fresh, False
+
     def page(
         self, listing: Listing[Kept], filters: Mapping[str, object], after: int, size: int
     ) -> tuple[list[Kept], int | None]:
@@ -199,7 +230,10 @@ def _recorded_round(connection: Connection, report: RoundReport, digest: str) ->
 
 
 def _add_evaluations(connection: Connection, evaluated: Sequence[Evaluated]) -> None:
-    insert_new(
-        connection, schema.policies, ({"id": each.policy_id} | vars(policy) for each, policy in evaluated)
+    policies = ({"id": each.policy_id} | vars(replay) for each, replay in evaluated if each.policy_id)
+    actions = (
+        {"evaluation_id": each.id, "actions": replay} for each, replay in evaluated if not each.policy_id
     )
+    insert_new(connection, schema.policies, policies)
     insert_new(connection, schema.evaluations, (vars(each) for each, _ in evaluated))
+    insert_new(connection, schema.actions, actions)

@@ -12,7 +12,7 @@ from coevo.core.policy import Population
 from coevo.core.seeds import MAX_SEED
 from coevo.records.content import JsonObject, check_name
 
-RUN_KINDS = ("evolve", "study", "audit")
+RUN_KINDS = ("evolve", "teach", "study", "audit")
 MAX_BATCH = 1000
 MAX_INTEGER = 2**63 - 1
 MAX_CURVES = 10_000
@@ -124,3 +124,19 @@ class RoundReport:
         for key, count in Counter(member.key for member in self.members).items():
             if count > 1:
                 raise InvalidArgument(f"genome {key} is a member of round {self.number} more than once")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Offer:
+    """The tasks of a run's next round, each with a budget of `steps`. After the `last`, no round follows."""
+
+    run: str
+    round: int
+    task_ids: Sequence[str]
+    steps: int
+    last: bool = False
+
+    def __post_init__(self) -> None:
+        check_count("a round's number", self.round, 1, MAX_INTEGER)
+        check_count("the number of offered tasks", len(self.task_ids), 0, MAX_BATCH)
+        check_count("a training budget", self.steps, 1, MAX_INTEGER)

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from coevo.core.arrays import Doubles, Ints
+from coevo.core.episodes import Longs
 from coevo.dynamics.task import DynamicsTask
 from coevo.records.content import JsonObject, content_id, field_values
 
@@ -46,12 +47,15 @@ class TaskRecord(Record):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Evaluation(Record):
-    """One policy's episodes from a task's held-out starts, run by the server. Trivial tasks give no score."""
+    """One policy's episodes from a task's held-out starts, run by the server. Trivial tasks give no score.
+
+    There is no `policy_id` where the learner sent its actions over a stream.
+    """
 
     id: str
     task_id: str
     treatment: str
-    policy_id: str
+    policy_id: str | None = None
     learner: str
     device: str
     run: str | None = None
@@ -132,3 +136,28 @@ class Member(Record):
     difficulty: float | None = None
     score: float | None = None
     evaluation_id: str | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class EpisodeLog(Record):
+    """The training episodes of one stream on one task that were committed together, in their order."""
+
+    stream: str
+    task_id: str
+    learner: str
+    run: str | None = None
+    seeds: Longs
+    lengths: Ints
+    returns: Doubles
+    mean_return: float
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Assignment(Record):
+    """A task to train on for `steps`. An evaluation with its run, round, learner and task completes it."""
+
+    run: str
+    round: int
+    learner: str
+    task_id: str
+    steps: int

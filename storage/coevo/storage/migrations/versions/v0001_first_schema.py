@@ -94,7 +94,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("task_id", sa.Text(), nullable=False),
         sa.Column("treatment", sa.Text(), nullable=False),
-        sa.Column("policy_id", sa.Text(), nullable=False),
+        sa.Column("policy_id", sa.Text()),
         sa.Column("learner", sa.Text(), nullable=False),
         sa.Column("device", sa.Text(), nullable=False),
         sa.Column("run", sa.Text()),
@@ -182,3 +182,54 @@ def upgrade() -> None:
     op.create_index("ix_members_run_key", "members", ["run", "key"])
     op.create_index("ix_members_run_round", "members", ["run", "round"])
     op.create_index("ix_members_task_id", "members", ["task_id"])
+    op.create_table(
+        "actions",
+        sa.Column("evaluation_id", sa.Text(), nullable=False),
+        sa.Column("actions", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["evaluation_id"], ["evaluations.id"]),
+        sa.PrimaryKeyConstraint("evaluation_id"),
+    )
+    op.create_table(
+        "episode_logs",
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("stream", sa.Text(), nullable=False),
+        sa.Column("task_id", sa.Text(), nullable=False),
+        sa.Column("learner", sa.Text(), nullable=False),
+        sa.Column("run", sa.Text()),
+        sa.Column("mean_return", sa.Float(), nullable=False),
+        sa.Column("seeds", sa.LargeBinary(), nullable=False),
+        sa.Column("lengths", sa.LargeBinary(), nullable=False),
+        sa.Column("returns", sa.LargeBinary(), nullable=False),
+        sa.Column("create_time", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["run"], ["runs.name"]),
+        sa.ForeignKeyConstraint(["task_id"], ["tasks.id"]),
+        sa.PrimaryKeyConstraint("position"),
+    )
+    op.create_index("ix_episode_logs_learner", "episode_logs", ["learner"])
+    op.create_index("ix_episode_logs_run", "episode_logs", ["run"])
+    op.create_index("ix_episode_logs_task_id", "episode_logs", ["task_id"])
+    op.create_table(
+        "offers",
+        sa.Column("run", sa.Text(), nullable=False),
+        sa.Column("round", sa.Integer(), nullable=False),
+        sa.Column("task_ids", sa.Text(), nullable=False),
+        sa.Column("steps", sa.Integer(), nullable=False),
+        sa.Column("last", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["run"], ["runs.name"]),
+        sa.PrimaryKeyConstraint("run"),
+    )
+    op.create_table(
+        "assignments",
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("run", sa.Text(), nullable=False),
+        sa.Column("round", sa.Integer(), nullable=False),
+        sa.Column("learner", sa.Text(), nullable=False),
+        sa.Column("task_id", sa.Text(), nullable=False),
+        sa.Column("steps", sa.Integer(), nullable=False),
+        sa.Column("create_time", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["run"], ["runs.name"]),
+        sa.ForeignKeyConstraint(["task_id"], ["tasks.id"]),
+        sa.PrimaryKeyConstraint("position"),
+    )
+    op.create_index("ix_assignments_run_learner", "assignments", ["run", "learner"])
+    op.create_index("ix_assignments_run_round", "assignments", ["run", "round"])

@@ -1,0 +1,108 @@
+"""Stepping the pendulum through Gymnasium's interface, beside EnvPool and Gymnasium's own."""
+
+import os
+import tempfile
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from functools import partial
+
+import envpool
+import gymnasium as gym
+import numpy as np
+from harness import best_times, header, row
+from serving import server_process
+
+from coevo.client import connect
+from coevo.core.breeding import random_population
+from coevo.dynamics.builtin import PENDULUM
+from coevo.dynamics.rewards import simulator_for
+from coevo.dynamics.scoring import score
+from coevo.dynamics.starts import search_starts
+
+ENV = "coevo.envs:coevo/Dynamics-v0"
+# A whole episode and the step that resets it, so that resets and recording are paid for.
+STEPS = 201
+CORES = len(os.sched_getaffinity(0))
+
+
+def episodes(env, actions):
+    for each in actions:
+        env.step(each)
+
+
+def vector(size, address):
+    actions = np.random.default_rng(0).uniform(-1, 1, (STEPS, size, 1)).astype(np.float32)
+    with ExitStack() as stack:
+        envs = {
+            "local": stack.enter_context(closing(gym.make_vec(ENV, size, task="pendulum"))),
+            "remote": stack.enter_context(closing(gym.make_vec(ENV, size, task="pendulum", server=address))),
+        }
+        for threads in {1, CORES}:
+            envs[threads] = envpool.make("Pendulum-v1", "gymnasium", num_envs=size, num_threads=threads)
+        for env in envs.values():
+            env.reset()
+        times = best_times({name: partial(episodes, env, actions) for name, env in envs.items()}, 1.0)
+    local, remote, peer = times.pop("local"), times.pop("remote"), min(times.values())
+    row(
+        f"{size:,}",
+        *(size * STEPS / 1e6 / each for each in (peer, local, remote)),
+        peer / local,
+        peer / remote,
+    )
+
+
+def single():
+    actions = np.random.default_rng(0).uniform(-1, 1, (200, 1)).astype(np.float32)
+
+    def episode(env):
+        env.reset()
+        episodes(env, actions)
+
+    times = best_times({name: partial(episode, gym.make(name)) for name in ("Pendulum-v1", ENV)})
+    header("One environment, thousand steps/s: Gymnasium", "coevo", "Ratio")
+    row(*(len(actions) / 1e3 / each for each in times.values()), times["Pendulum-v1"] / times[ENV])
+
+
+def scoring(address, calls=24):
+    population = random_population((3, 50, 20, 1), 200, 0)
+    local = partial(score, simulator_for(PENDULUM), population, search_starts(PENDULUM))
+    header("Scoring 200 policies: calls in flight", "Local, ms", "Remote, ms", "Share of the local rate")
+    with connect(address) as client:
+        remote = partial(client.score, client.create_tasks([PENDULUM])[0], population)
+        for flight in (1, 4):
+            with ThreadPoolExecutor(flight) as pool:
+                runs = {
+                    each: lambda each=each, pool=pool: list(pool.map(lambda _: each(), range(calls)))
+                    for each in (local, remote)
+                }
+                times = best_times(runs, 1.0)
+            row(
+                flight,
+                *(1e3 * each / calls for each in times.values()),
+                f"{times[local] / times[remote]:.0%}",
+            )
+
+
+def main():
+    warnings.filterwarnings("ignore", module="gymnasium.spaces")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        server_process(f"{folder}/coevo.db", "--quiet") as (_, address),
+    ):
+        single()
+        header(
+            "Environments",
+            "EnvPool, million steps/s",
+            "Local",
+            "Over gRPC, recorded",
+            "Local ratio",
+            "gRPC ratio",
+        )
+        for size in (64, 1024, 8192):
+            vector(size, address)
+        scoring(address)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""`coevo teach`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from coevo.cli.connection import open_client
+from coevo.cli.options import Db, Json, Seed, Server, Threads, takes_distribution
+from coevo.cli.output import note, print_json, printable, progress
+from coevo.dynamics.sampling import Distribution
+from coevo.experiments import teaching
+from coevo.experiments.teaching import TEACHING_CRITERIA, TeachSettings
+
+
+@takes_distribution
+def teach(
+    distribution: Distribution,
+    run: Annotated[str, Option(metavar="NAME", help="What learners ask for. The same name resumes.")],
+    rounds: Annotated[
+        int | None, Option(min=1, help="Rounds in all, with those already done.", show_default="until Ctrl-C")
+    ] = None,
+    tasks: Annotated[int, Option(help="Tasks in each round.")] = TeachSettings.tasks,
+    budget: Annotated[int, Option(help="Steps of training in each assignment.")] = TeachSettings.budget,
+    teacher: Annotated[str, Option(help="neat, mutation or random.")] = TeachSettings.teacher,
+    criterion: Annotated[str, Option(help=" or ".join(TEACHING_CRITERIA) + ".")] = TeachSettings.criterion,
+    random_policies: Annotated[
+        int, Option(help="Fresh policies that each task is checked against.")
+    ] = TeachSettings.random_policies,
+    seed: Seed = 0,
+    threads: Threads = None,
+    db: Db = None,
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """Evolve tasks for remote learners, from their evaluations."""
+    settings = TeachSettings(distribution, teacher, criterion, tasks, budget, random_policies, seed)
+    with open_client(db, server) as client:
+        done = client.open_run(run, "teach", settings.to_json()).rounds
+        if rounds is None or done < rounds:
+            note(f"Run {run}: from round {done + 1}. Learners ask {client.address} for its assignments.")
+        with progress(run, rounds, done) as advance:  # type: ignore[arg-type]
+
+            def waiting(number: int, count: int) -> None:
+                advance(0, f"round {number}: {count} tasks wait for a learner")
+
+            for played in teaching.teach(client, run, settings, rounds, waiting):
+                advance(1)
+                if not as_json:
+                    figures = played.statistics
+                    score = "none" if figures["mean_score"] is None else f"{figures['mean_score']:.2f}"
+                    print(
+                        f"Round {played.number}: {figures['learners']} learners, "
+                        f"{figures['kept']} tasks kept, their mean score {score}",
+                        flush=True,
+                    )
+        history = list(client.list_rounds(run))
+    if as_json:
+        print_json({"run": run, "rounds": len(history), **history[-1].statistics})
+    else:
+        print(f"Run {printable(run)}: {len(history)} rounds.")

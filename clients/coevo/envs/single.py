@@ -1,0 +1,47 @@
+"""One environment."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from coevo.core.arrays import Floats
+from coevo.envs.source import RENDER_MODES, Source
+
+
+class CoevoEnv(gymnasium.Env[Floats, Any]):
+    """It takes the keywords of `Source`. An episode's last `info` holds its `task_id`."""
+
+    metadata: dict[str, Any] = {"render_modes": RENDER_MODES}  # noqa: RUF012 (Gymnasium reads it from the class)
+
+    def __init__(self, render_mode: str | None = None, **keywords: Any) -> None:
+        self._source = source = Source(1, "disabled", render_mode, **keywords)
+        self._batch = source.batch
+        self.observation_space, self.action_space = source.observation_space, source.action_space
+        self.render_mode, self.metadata = render_mode, self.metadata | {"render_fps": source.render_fps}
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Floats, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._source.reset(None if seed is None else [seed], self.np_random, options or {})
+        return self._batch.observations[0].copy(), {}
+
+    def step(self, action: ArrayLike) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+        batch = self._batch
+        ended = batch.step(action[None] if type(action) is np.ndarray and action.ndim == 1 else action)
+        info = {"task_id": ended.task_ids[0]} if ended else {}
+        return (
+            batch.observations[0].copy(),
+            batch.rewards.item(),
+            batch.terminated.item(),
+            batch.truncated.item(),
+            info,
+        )
+
+    def render(self) -> NDArray[np.uint8] | None:
+        return self._source.draw(0) if self.render_mode else None
+
+    def close(self) -> None:
+        self._source.close()

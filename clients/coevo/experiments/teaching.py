@@ -1,0 +1,158 @@
+"""Teaching remote learners: a teacher proposes tasks, learners take them, and their evaluations judge."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from statistics import fmean
+
+from coevo.client import Client, MemberReport, Offer, Round, RoundReport
+from coevo.client.client import POLL_SECONDS
+from coevo.core.errors import check_choice, check_count
+from coevo.core.policy import DEFAULT_HIDDEN
+from coevo.core.scale import Scale
+from coevo.core.seeds import MAX_SEED, derive_seed
+from coevo.dynamics.sampling import Distribution
+from coevo.dynamics.starts import EVALUATION_EPISODES, evaluation_starts
+from coevo.dynamics.task import DynamicsTask
+from coevo.experiments.checkpoint import read_checkpoint, write_checkpoint
+from coevo.records.content import JsonObject
+from coevo.records.reports import MAX_BATCH, MAX_INTEGER
+from coevo.teachers.base import Candidate
+from coevo.teachers.criteria import CRITERIA, Outcome
+
+# Probes are searches of the teacher's own, and say nothing about a remote learner.
+TEACHING_CRITERIA = [name for name, criterion in CRITERIA.items() if not criterion.needs_probes]
+
+
+@dataclass(frozen=True)
+class TeachSettings:
+    """`tasks` per round, each with a training `budget` in steps, and checked against `random_policies`."""
+
+    distribution: Distribution = Distribution()
+    teacher: str = "neat"
+    criterion: str = "difficulty"
+    tasks: int = 16
+    budget: int = 100_000
+    random_policies: int = 200
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        from coevo.teachers.catalog import TEACHERS
+
+        check_choice("teacher", self.teacher, TEACHERS)
+        check_choice("criterion for remote learners", self.criterion, TEACHING_CRITERIA)
+        check_count("tasks per round", self.tasks, 2, MAX_BATCH)
+        check_count("the training budget", self.budget, 1, MAX_INTEGER)
+        check_count("random policies", self.random_policies, 1, 5000)
+        check_count("the seed", self.seed, 0, MAX_SEED)
+
+    def to_json(self) -> JsonObject:
+        return {"family": "dynamics", **asdict(self)}
+
+
+def teach(
+    client: Client,
+    name: str,
+    settings: TeachSettings,
+    rounds: int | None = None,
+    waiting: Callable[[int, int], None] = lambda number, tasks: None,
+) -> Iterator[Round]:
+    """Start or resume a run, and yield each round once it is recorded, until `rounds` are done or for ever.
+
+    `waiting` hears the round's number and how many of its tasks still need a learner.
+    """
+    from coevo.teachers.catalog import TEACHERS
+
+    client.open_run(name, "teach", settings.to_json())
+    teacher, number = TEACHERS[settings.teacher](settings.distribution, settings.tasks, settings.seed), 0
+    if checkpoint := client.get_checkpoint(name):
+        state, _ = read_checkpoint(checkpoint)
+        teacher.restore(state["teacher"])
+        number = state["round"]
+    while rounds is None or number < rounds:
+        number += 1
+        candidates = sorted(teacher.ask(), key=lambda candidate: candidate.key)
+        tasks = list({each.task.id: each.task for each in candidates}.values())
+        scales = {task: each.evaluation for task, each in zip(tasks, client.baselines(tasks), strict=True)}
+        live = [task for task in tasks if not scales[task].trivial]
+        offer = Offer(
+            run=name,
+            round=number,
+            task_ids=[task.id for task in live],
+            steps=settings.budget,
+            last=number == rounds,
+        )
+        waiting(number, len(client.offer_tasks(offer)))
+        chance = {task.id: _best_random_score(client, task, scales[task], settings, number) for task in live}
+        while left := client.offer_tasks(offer):
+            waiting(number, len(left))
+            time.sleep(POLL_SECONDS)
+        scores = _learners_scores(client, offer)
+        members = [_member(each, scores, chance, settings.criterion) for each in candidates]
+        teacher.tell({each.key: each.fitness for each in members if each.status == "kept"})
+        yield client.record_round(
+            RoundReport(
+                run=name,
+                number=number,
+                steps=sum(settings.random_policies * EVALUATION_EPISODES * task.steps for task in live),
+                statistics=_statistics(members, scores),
+                members=members,
+                checkpoint=write_checkpoint({"round": number, "teacher": teacher.save()}, {}),
+            )
+        )
+
+
+def _best_random_score(
+    client: Client, task: DynamicsTask, scale: Scale, settings: TeachSettings, number: int
+) -> float:
+    from coevo.core.breeding import random_population
+
+    layers = (task.shape.observations, *DEFAULT_HIDDEN, task.shape.actions)
+    policies = random_population(
+        layers, settings.random_policies, derive_seed(settings.seed, "chance", number, task.id)
+    )
+    score = scale.score(float(client.score(task.id, policies, evaluation_starts(task)).mean_returns.max()))
+    assert score is not None
+    return score
+
+
+def _learners_scores(client: Client, offer: Offer) -> dict[str, dict[str, float]]:
+    """By task and learner. Only a learner's first evaluation counts, so that trying again brings no luck."""
+    scores: dict[str, dict[str, float]] = defaultdict(dict)
+    for each in client.list_evaluations(offer.run, round=offer.round):
+        if each.task_id in offer.task_ids and each.score is not None:
+            scores[each.task_id].setdefault(each.learner, each.score)
+    return scores
+
+
+def _member(
+    candidate: Candidate, scores: dict[str, dict[str, float]], chance: dict[str, float], criterion: str
+) -> MemberReport:
+    task_id, score, best, fitness = candidate.task.id, None, None, None
+    if task_id in chance:
+        score = fmean(scores[task_id].values())
+        # A task on which luck beats the learners is not hard: it only fools them.
+        best = max(score, chance[task_id])
+        fitness = CRITERIA[criterion].fitness(Outcome(best))
+    return MemberReport(
+        key=candidate.key,
+        task_id=task_id,
+        parent_keys=candidate.parents,
+        species=candidate.species,
+        status="trivial" if best is None else "below-floor" if fitness is None else "kept",
+        fitness=fitness or 0.0,
+        difficulty=None if best is None else 1 - best,
+        score=score,
+    )
+
+
+def _statistics(members: list[MemberReport], scores: dict[str, dict[str, float]]) -> JsonObject:
+    kept = [member for member in members if member.status == "kept"]
+    return {
+        "kept": len(kept),
+        "species": len({member.species for member in members}),
+        "best_fitness": max((member.fitness for member in kept), default=None),
+        "mean_score": fmean(member.score or 0 for member in kept) if kept else None,
+        "learners": len({learner for each in scores.values() for learner in each}),
+    }

@@ -1,0 +1,4 @@
+"""A server's default limits on streams, where the command line can read them without loading gRPC."""
+
+MAX_STREAMS = 1024
+IDLE_SECONDS = 600.0

@@ -1,0 +1,36 @@
+"""Tokens and certificate files, read alike at both ends."""
+
+import os
+import re
+from pathlib import Path
+
+from coevo.core.errors import InvalidArgument
+
+TOKEN_VARIABLE = "COEVO_TOKEN"
+_MAX_FILE_BYTES = 2**22
+
+
+def check_token(token: str) -> None:
+    """Refuse a token that is easy to guess or cannot travel in a header, without showing it."""
+    if not re.fullmatch(r"[!-~]{16,1024}", token):
+        raise InvalidArgument(
+            "a token must be 16 to 1,024 ASCII characters without spaces; make one with openssl rand -hex 32"
+        )
+
+
+def environment_token() -> str | None:
+    return os.environ.get(TOKEN_VARIABLE, "").strip() or None
+
+
+def bearer(token: str) -> str:
+    """The value of the `authorization` header."""
+    return f"Bearer {token}"
+
+
+def read_file(what: str, path: str | Path) -> bytes:
+    """A small file's content. The message leaves the path out, in case a secret was given in its place."""
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            return file.read(_MAX_FILE_BYTES)
+    except OSError as error:
+        raise InvalidArgument(f"cannot read {what}: {error.strerror}") from None

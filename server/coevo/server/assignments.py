@@ -1,0 +1,28 @@
+"""AssignmentService: a teacher's offers, and learners' assignments."""
+
+from dataclasses import replace
+
+from coevo.core.errors import Conflict, quote
+from coevo.records.content import check_name
+from coevo.records.reports import Offer
+from coevo.records.results import Assignment
+from coevo.storage.store import Store
+
+
+class AssignmentService:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def offer_tasks(self, offer: Offer) -> list[str]:
+        self._check_taught(offer.run)
+        task_ids = tuple(dict.fromkeys(task.id for task in self._store.tasks(offer.task_ids)))
+        return self._store.offer(replace(offer, task_ids=task_ids))
+
+    def request_assignment(self, run: str, learner: str) -> tuple[Assignment | None, bool]:
+        check_name("a learner's name", learner)
+        self._check_taught(run)
+        return self._store.assign(run, learner)
+
+    def _check_taught(self, run: str) -> None:
+        if (kind := self._store.run(run).kind) != "teach":
+            raise Conflict(f"run {quote(run)} is of the kind {kind}; only coevo teach gives assignments")

@@ -1,0 +1,119 @@
+"""Training episodes on their way to the store. Many episodes share a row, and many streams a commit."""
+
+import asyncio
+import logging
+import threading
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from coevo.core.episodes import EndedEpisodes
+from coevo.records.results import EpisodeLog
+from coevo.server.judge import Origin
+from coevo.storage.store import Store
+
+COMMIT_SECONDS = 1.0
+# A stream with this many episodes that are not on disk waits for them, which bounds its memory.
+MAX_UNRECORDED = 100_000
+
+_log = logging.getLogger("coevo.server")
+
+
+class _Delivery(NamedTuple):
+    stream: str
+    origin: Origin
+    steps: list[EndedEpisodes]
+
+
+class Recorder:
+    """One thread, which commits everything that arrived during its last commit."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._thread = ThreadPoolExecutor(1, "coevo-record")
+        self._lock = threading.Lock()
+        self._waiting: list[_Delivery] = []
+        self._next: Future[None] = Future()
+
+    def close(self) -> None:
+        """Commit what is waiting."""
+        self._thread.shutdown()
+
+    def submit(self, delivery: _Delivery) -> Future[None]:
+        with self._lock:
+            if not self._waiting:
+                self._next = self._thread.submit(self._commit)
+            self._waiting.append(delivery)
+            return self._next
+
+    def _commit(self) -> None:
+        with self._lock:
+            deliveries, self._waiting = self._waiting, []
+        try:
+            self._store.add_episode_logs([log for each in deliveries for log in _logs(each)])
+        except Exception as error:
+            # The streams may be gone, and then nobody else would say so.
+            _log.error("episodes of %d streams were not recorded: %s", len(deliveries), error)
+            raise
+
+
+class Ledger:
+    """One stream's episodes. It belongs to the event loop's thread."""
+
+    def __init__(self, recorder: Recorder, stream: str, origin: Origin) -> None:
+        self._recorder, self._stream, self._origin = recorder, stream, origin
+        self._steps: list[EndedEpisodes] = []
+        self._timer: asyncio.TimerHandle | None = None
+        self._commits: deque[tuple[Future[None], int]] = deque()
+        self.ended = self.recorded = 0
+
+    async def add(self, ended: EndedEpisodes) -> None:
+        """Take a step's episodes. This raises the error of an earlier commit that failed."""
+        self._steps.append(ended)
+        self.ended += len(ended.slots)
+        self._timer = self._timer or asyncio.get_running_loop().call_later(COMMIT_SECONDS, self.deliver)
+        self._settle()
+        if self.ended - self.recorded > MAX_UNRECORDED:
+            await self.flush()
+
+    def deliver(self) -> None:
+        """Start to commit what has been taken."""
+        if self._timer:
+            self._timer.cancel()
+            commit = self._recorder.submit(_Delivery(self._stream, self._origin, self._steps))
+            self._commits.append((commit, self.ended))
+            self._steps, self._timer = [], None
+
+    async def flush(self) -> None:
+        """Return once every episode is on disk."""
+        self.deliver()
+        if self._commits:
+            # Other streams wait for the same commit, so this one's cancellation must not reach it.
+            await asyncio.shield(asyncio.wrap_future(self._commits[-1][0]))
+        self._settle()
+
+    def _settle(self) -> None:
+        while self._commits and self._commits[0][0].done():
+            commit, count = self._commits.popleft()
+            commit.result()
+            self.recorded = count
+
+
+def _logs(delivery: _Delivery) -> Iterator[EpisodeLog]:
+    stream, origin, steps = delivery
+    places: dict[str, list[int]] = defaultdict(list)
+    for place, task_id in enumerate(chain.from_iterable(each.task_ids for each in steps)):
+        places[task_id].append(place)
+    arrays = {
+        name: np.concatenate([vars(each)[name] for each in steps]) for name in ("seeds", "lengths", "returns")
+    }
+    for task_id, chosen in places.items():
+        own: dict[str, Any] = {name: array[chosen] for name, array in arrays.items()}
+        mean = float(own["returns"].mean())
+        yield EpisodeLog(
+            stream=stream, task_id=task_id, learner=origin.learner, run=origin.run, mean_return=mean, **own
+        )

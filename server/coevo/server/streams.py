@@ -1,0 +1,182 @@
+"""EpisodeService: the life of a stream, on the event loop. An idle stream costs no thread."""
+
+import asyncio
+import logging
+import uuid
+from collections.abc import Callable
+from concurrent.futures import Executor
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import grpc
+
+from coevo.core.errors import Conflict, Exhausted, InvalidArgument, check_count, check_number
+from coevo.server.calls import Context, Result, on_thread, refuse
+from coevo.server.recording import Ledger, Recorder
+from coevo.server.sessions import Examination, Session, Sessions
+from coevo.v1.episodes_pb2 import PlayRequest, PlayResponse
+from coevo.wire import stream
+from coevo.wire.codec import decode, encode
+from coevo.wire.errors import StreamLost
+from coevo.wire.limits import IDLE_SECONDS, MAX_STREAMS
+
+# A step of up to this many multiply-adds takes less time than handing it to a thread.
+INLINE_WORK = 1_500_000
+
+_log = logging.getLogger("coevo.server")
+
+
+@dataclass(frozen=True)
+class StreamLimits:
+    """The most streams that may be open, and the seconds after which a silent one is closed."""
+
+    streams: int = MAX_STREAMS
+    idle_seconds: float = IDLE_SECONDS
+
+    def __post_init__(self) -> None:
+        check_count("the most streams", self.streams, 1, 10**6)
+        check_number("the idle time in seconds", self.idle_seconds, 0.01, 10**7)
+
+
+class EpisodeService:
+    def __init__(
+        self, sessions: Sessions, recorder: Recorder, executor: Executor, limits: StreamLimits
+    ) -> None:
+        self._parts = (sessions, recorder, executor, limits.idle_seconds)
+        self._limits = limits
+        self._open: set[asyncio.Task[Any] | None] = set()
+
+    async def play(self, requests: object, context: Context) -> None:
+        try:
+            if len(self._open) >= self._limits.streams:
+                raise Exhausted(f"the server's {self._limits.streams:,} streams are all in use; close some")
+            self._open.add(asyncio.current_task())
+            try:
+                await _Stream(context, *self._parts).serve()
+            finally:
+                self._open.remove(asyncio.current_task())
+        except Exception as error:
+            # A caller that has gone is no fault, and cannot be told anything.
+            if not context.done():
+                with suppress(grpc.aio.InternalError):
+                    await refuse(context, stream.METHOD, error)
+
+    async def drain(self) -> None:
+        """End the streams that are left, so that each hands its episodes to the recorder."""
+        tasks = [task for task in self._open if task]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+class _Stream:
+    def __init__(
+        self,
+        context: Context,
+        sessions: Sessions,
+        recorder: Recorder,
+        executor: Executor,
+        idle_seconds: float,
+    ) -> None:
+        self._context, self._sessions, self._recorder, self._executor = context, sessions, recorder, executor
+        self._idle_seconds, self._idle = idle_seconds, asyncio.timeout(idle_seconds)
+        self._id = uuid.uuid4().hex
+        self._examination: Examination | None = None
+
+    async def serve(self) -> None:
+        try:
+            async with self._idle:
+                if opening := await self._read():
+                    await self._open(opening)
+                    try:
+                        await self._converse()
+                    finally:
+                        self._ledger.deliver()
+                        _log.info(
+                            "stream %.8s closed after %d training episodes", self._id, self._ledger.ended
+                        )
+        except TimeoutError:
+            raise StreamLost(f"the stream expired after {self._idle_seconds:g} idle seconds") from None
+        except grpc.aio.InternalError:
+            _log.info("stream %.8s lost its caller", self._id)
+
+    async def _read(self) -> PlayRequest | None:
+        data = await self._context.read()
+        return stream.read_request(data) if isinstance(data, bytes) else None
+
+    async def _open(self, request: PlayRequest) -> None:
+        if request.HasField("training"):
+            self._session = await self._work(lambda: self._sessions.training(**decode(request.training)))
+        elif request.HasField("examination"):
+            self._session, self._examination = await self._work(
+                lambda: self._sessions.examination(**decode(request.examination))
+            )
+        else:
+            raise InvalidArgument("a stream's first request must be `training` or `examination`")
+        self._ledger = Ledger(self._recorder, self._id, self._session.origin)
+        _log.info(
+            "stream %.8s opened by %r from %s for %s, with %d slots",
+            *(self._id, self._session.origin.learner, self._context.peer()),
+            *(request.WhichOneof("command"), len(self._session.batch.rewards)),
+        )
+
+    async def _converse(self) -> None:
+        clock, response = asyncio.get_running_loop().time, stream.write_batch(self._session.batch)
+        while True:
+            self._idle.reschedule(clock() + self._idle_seconds)
+            await self._context.write(response.SerializeToString())
+            request = await self._read()
+            self._idle.reschedule(None)
+            if not request:
+                return await self._ledger.flush()
+            response = await self._answer(request, self._session)
+
+    async def _answer(self, request: PlayRequest, session: Session) -> PlayResponse:
+        command, batch = request.WhichOneof("command"), session.batch
+        if command == "actions":
+            return await self._step(request.actions, session)
+        if command == "flush":
+            return await self._flush()
+        if command not in ("reset", "use_tasks"):
+            raise InvalidArgument("an open stream takes `actions`, `reset`, `use_tasks` or `flush`")
+        if self._examination:
+            raise Conflict("an evaluation's task and starts are the server's choice, and cannot be changed")
+        fields = decode(getattr(request, command))
+        if command == "reset":
+            fields |= {name: fields[name] or None for name in ("slots", "seeds")}
+        await self._work(partial(getattr(batch, command), **fields))
+        return stream.write_batch(batch)
+
+    async def _step(self, data: bytes, session: Session) -> PlayResponse:
+        batch, examination = session.batch, self._examination
+        actions = stream.read_actions(data, batch)
+        ended = (
+            batch.step(actions)
+            if session.work <= INLINE_WORK
+            else await self._work(partial(batch.step, actions))
+        )
+        if examination:
+            # Before the reply, so that a learner cannot see how it did and then withdraw.
+            if examination.note(actions, ended):
+                await self._work(examination.record)
+        elif ended:
+            await self._ledger.add(ended)
+        return stream.write_batch(batch, ended)
+
+    async def _flush(self) -> PlayResponse:
+        response, examination = stream.write_batch(self._session.batch), self._examination
+        if not examination:
+            await self._ledger.flush()
+            response.recorded = self._ledger.recorded
+        elif examination.evaluation:
+            encode(response.evaluation, examination.evaluation)
+            response.recorded = response.slots
+        else:
+            raise Conflict(f"the evaluation is not complete: {examination.running} episodes are running")
+        return response
+
+    async def _work(self, function: Callable[[], Result]) -> Result:
+        self._idle.reschedule(None)
+        return await on_thread(self._executor, function)

@@ -1,0 +1,86 @@
+"""A batch of episodes: all that the stream and the adapters know of a task family."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from coevo.core.arrays import Doubles, Floats, Ints, finite_array
+from coevo.core.errors import InvalidArgument
+
+Bools = NDArray[np.bool_]
+Longs = NDArray[np.int64]
+
+# When a slot's next episode begins: only at a reset, in the step that ends the last, or in the step after.
+AUTORESETS = ("disabled", "same-step", "next-step")
+MAX_SLOTS = 2**16
+MAX_TASKS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class EndedEpisodes:
+    """The episodes that one step ended. A return is the float64 sum of the float32 rewards."""
+
+    slots: Ints
+    task_ids: Sequence[str]
+    seeds: Longs
+    lengths: Ints
+    returns: Doubles
+    final_observations: Floats
+
+
+class Batch(Protocol):
+    """Slots that each run one episode at a time, on tasks of one shape.
+
+    An episode's seed fixes its start, its draw from the batch's tasks, and the slot's next seed.
+    The arrays have a row per slot, and are valid until the next call.
+    """
+
+    action_size: int
+    observations: Floats
+    rewards: Floats
+    terminated: Bools
+    truncated: Bools
+
+    def step(self, actions: ArrayLike) -> EndedEpisodes | None:
+        """Step every running episode. The other slots ignore their actions and earn nothing."""
+
+    def reset(
+        self,
+        slots: ArrayLike | None = None,
+        seeds: ArrayLike | None = None,
+        task_ids: Sequence[str] = (),
+        states: ArrayLike | None = None,
+    ) -> None:
+        """Drop the episodes of some slots (by default all), and begin new ones.
+
+        Each other argument has an entry per slot. A slot that is given a task keeps it until its next reset.
+        """
+
+    def use_tasks(self, task_ids: Sequence[str]) -> None:
+        """Change the tasks that later episodes draw from."""
+
+    def close(self) -> None:
+        """Release the batch."""
+
+
+def checked_actions(actions: ArrayLike, slots: int, size: int) -> Floats:
+    """Finite actions as (slots, size). An axis of length 1 may be left out."""
+    values = finite_array("actions", actions, np.float32)
+    if values.shape != (slots, size) and (
+        values.ndim > 1 or values.size != slots * size or min(slots, size) > 1
+    ):
+        raise InvalidArgument(f"actions must have the shape {slots, size}, not {values.shape}")
+    return values.reshape(slots, size)
+
+
+def whole_numbers(name: str, values: ArrayLike, high: int) -> Longs:
+    """A list of whole numbers from 0 to `high`."""
+    array = np.asarray(values)
+    if array.ndim != 1 or (
+        array.size and (array.dtype.kind not in "iu" or array.min() < 0 or array.max() > high)
+    ):
+        raise InvalidArgument(f"{name} must be a list of whole numbers from 0 to {high:,}")
+    return array.astype(np.int64)

@@ -1,0 +1,297 @@
+"""A batch of episodes that a learner steps, on the same tiles as scoring and so to the same bits."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from coevo.core.arrays import Doubles, Floats, Ints
+from coevo.core.episodes import (
+    AUTORESETS,
+    MAX_SLOTS,
+    MAX_TASKS,
+    Bools,
+    EndedEpisodes,
+    Longs,
+    checked_actions,
+    whole_numbers,
+)
+from coevo.core.errors import InvalidArgument, check_choice, check_count
+from coevo.core.jit import inlined, kernel
+from coevo.core.seeds import MAX_SEED
+from coevo.core.tiles import LANES, address, aligned_zeros, clip, rows, shifted
+from coevo.dynamics.simulator import Simulator
+from coevo.dynamics.starts import checked_starts
+from coevo.dynamics.step import Program, begin, open_program, row_count, running, state_row, step
+
+MAX_TASK_BYTES = 256 * 2**20
+
+# A slot's counters. A task is the offset of its words, and PIN is -1 where each episode draws its own.
+_PHASE, _TASK, _PIN, _SEED, _LENGTH = range(5)
+_RUNNING, _ENDED, _DUE = range(3)
+# What a call does: step under one of AUTORESETS, or begin the due episodes from their seeds or given states.
+_DISABLED, _SAME_STEP, _NEXT_STEP, _FROM_SEEDS, _FROM_STATES = range(5)
+
+
+class DynamicsBatch:
+    """A `Batch` of dynamics tasks. `load` gives each id's simulator, and slot i begins with `seed + i`."""
+
+    def __init__(
+        self,
+        load: Callable[[Sequence[str]], list[Simulator]],
+        task_ids: Sequence[str],
+        slots: int,
+        autoreset: str = "disabled",
+        seed: int = 0,
+    ) -> None:
+        check_count("the number of slots", slots, 1, MAX_SLOTS)
+        check_count("the number of tasks", len(task_ids), 1, MAX_TASKS)
+        check_count("the seed", seed, 0, MAX_SEED)
+        check_choice("autoreset", autoreset, AUTORESETS)
+        self._load, self._mode = load, AUTORESETS.index(autoreset)
+        self._first = load(task_ids[:1])[0].task
+        shape = self._first.shape
+        self.action_size = shape.actions
+        self.observations: Floats = np.zeros((slots, shape.observations), np.float32)
+        self.rewards: Floats = np.zeros(slots, np.float32)
+        flags = np.zeros((2, slots), np.bool_)
+        self.terminated: Bools = flags[0]
+        self.truncated: Bools = flags[1]
+        self._actions = np.zeros((slots, shape.actions), np.float32)
+        # Each slot's rows from sin C to C. Recomputing the sines from a wrapped angle could change a bit.
+        self._memory = np.zeros((slots, shape.observations + 1 + shape.cyclic), np.float32)
+        self._counters = np.full((5, slots), -1, np.int64)
+        self._returns = np.zeros((2, slots))
+        self._ended = np.zeros((4, slots), np.int64)
+        self._finals = np.zeros_like(self.observations)
+        self._buffers = (
+            *(self._actions, self._memory, self._counters, self._returns, self._ended, self._finals),
+            *(self.observations, self.rewards, flags, np.zeros((2, slots), np.int32)),
+            aligned_zeros((row_count(shape) + 3, LANES)),
+        )
+        self._simulators: dict[int, Simulator] = {}
+        self._words, self._drawn = np.zeros(0, np.float32), np.zeros(0, np.int64)
+        self.use_tasks(task_ids)
+        self.reset(seeds=(seed + np.arange(slots)) & MAX_SEED)
+
+    def step(self, actions: ArrayLike) -> EndedEpisodes | None:
+        own = self._actions
+        # The kernel checks the values of the usual array, because NumPy takes longer than a single step does.
+        if type(actions) is np.ndarray and actions.dtype is own.dtype and actions.shape == own.shape:
+            own[...] = actions
+        else:
+            own[...] = checked_actions(actions, *own.shape)
+        count = _advance(self._mode, self._words, self._drawn, *self._buffers)
+        if not count:
+            return None
+        if count < 0:
+            checked_actions(own, *own.shape)
+        slots, tasks, seeds, lengths = self._ended[:, :count]
+        return EndedEpisodes(
+            slots.astype(np.int32),
+            [self._ids[task] for task in tasks.tolist()],
+            seeds.copy(),
+            lengths.astype(np.int32),
+            self._returns[1, :count].copy(),
+            self._finals[:count].copy(),
+        )
+
+    def reset(
+        self,
+        slots: ArrayLike | None = None,
+        seeds: ArrayLike | None = None,
+        task_ids: Sequence[str] = (),
+        states: ArrayLike | None = None,
+    ) -> None:
+        counters, size = self._counters, len(self.rewards)
+        chosen = np.arange(size) if slots is None else whole_numbers("slots", slots, size - 1)
+        if slots is not None and len(np.unique(chosen)) < len(chosen):
+            raise InvalidArgument("a reset may name each slot once")
+        fresh = None if seeds is None else whole_numbers("seeds", seeds, MAX_SEED)
+        starts = None if states is None else checked_starts(self._first, states)
+        for name, each in (("seeds", fresh), ("tasks", task_ids or None), ("states", starts)):
+            if each is not None and len(each) != len(chosen):
+                raise InvalidArgument(f"{len(chosen):,} slots need as many {name}, not {len(each):,}")
+        counters[_PIN, chosen] = self._admit(task_ids) if task_ids else -1
+        counters[_PHASE, chosen] = _DUE
+        if fresh is not None:
+            # A complement marks a seed that is to be used as it is, and not followed.
+            counters[_SEED, chosen] = ~fresh
+        if starts is not None:
+            self._memory[chosen, : starts.shape[1]] = starts
+        _advance(_FROM_SEEDS if starts is None else _FROM_STATES, self._words, self._drawn, *self._buffers)
+
+    def use_tasks(self, task_ids: Sequence[str]) -> None:
+        check_count("the number of tasks", len(task_ids), 1, MAX_TASKS)
+        self._drawn = self._admit(task_ids)
+
+    def close(self) -> None:
+        """There is only memory to release."""
+
+    def _admit(self, task_ids: Sequence[str]) -> Longs:
+        """Each task's offset. New tasks replace those that no slot runs or can draw."""
+        known = {each.task.id: offset for offset, each in self._simulators.items()}
+        if new := [id for id in dict.fromkeys(task_ids) if id not in known]:
+            check_count("the number of new tasks", len(new), 1, MAX_TASKS)
+            needed = {*self._drawn.tolist(), *self._counters[_TASK].tolist(), *map(known.get, task_ids)}
+            kept = {offset: each for offset, each in self._simulators.items() if offset in needed}
+            offsets = self._lay_out([*kept.values(), *self._load(new)])
+            old, moved = np.array([-1, *kept]), np.array([-1, *offsets[: len(kept)]])
+            for held in (self._drawn, self._counters[_TASK], self._counters[_PIN]):
+                held[:] = moved[np.searchsorted(old, held)]
+            known = {id: offset for offset, id in self._ids.items()}
+            known |= dict(zip(new, offsets[len(kept) :], strict=True))
+        return np.array([known[id] for id in task_ids], np.int64)
+
+    def _lay_out(self, simulators: list[Simulator]) -> list[int]:
+        for each in simulators:
+            if each.task.shape != self._first.shape:
+                raise InvalidArgument(
+                    f"the tasks of a batch must have one shape, but {each.task.id} has {each.task.shape} "
+                    f"and not {self._first.shape}"
+                )
+        *offsets, size = np.cumsum([0, *(len(each.words) for each in simulators)]).tolist()
+        check_count("the size in bytes of a batch's tasks", 4 * size, 1, MAX_TASK_BYTES)
+        self._words = np.concatenate([each.words for each in simulators])
+        self._simulators = dict(zip(offsets, simulators, strict=True))
+        self._ids = {offset: each.task.id for offset, each in self._simulators.items()}
+        return list(self._simulators)
+
+
+@kernel
+def _advance(
+    mode: int,
+    words: Floats,
+    drawn: Longs,
+    actions: Floats,
+    memory: Floats,
+    counters: Longs,
+    returns: Doubles,
+    ended: Longs,
+    finals: Floats,
+    observations: Floats,
+    rewards: Floats,
+    flags: Bools,
+    lists: Ints,
+    variables: Floats,
+) -> int:
+    """Step the running slots, then begin the due ones. Gives how many episodes ended, or -1 for a bad action.
+
+    Row 0 of `returns` is by slot. Row 1, `ended` and `finals` take the ended episodes in the order of slots.
+    """
+    order, due = lists[0], lists[1]
+    stepping, beginning, count, mixed = 0, 0, 0, False
+    if mode < _FROM_SEEDS:
+        for action in actions.flat:
+            if not math.isfinite(action):
+                return -1
+    for slot in range(len(rewards)):
+        phase = counters[_PHASE, slot]
+        if phase == _RUNNING and mode < _FROM_SEEDS:
+            order[stepping] = slot
+            mixed |= counters[_TASK, slot] != counters[_TASK, order[0]]
+            stepping += 1
+        elif phase == _DUE or (phase == _ENDED and mode == _NEXT_STEP):
+            rewards[slot] = flags[0, slot] = flags[1, slot] = 0
+            due[beginning] = slot
+            beginning += 1
+        elif mode < _FROM_SEEDS:
+            rewards[slot] = 0
+    # A tile runs one task, so the slots of each go together.
+    grouped = order[:stepping]
+    if mixed:
+        grouped = grouped[np.argsort(counters[_TASK][grouped], kind="mergesort")]
+    x, width, extra = rows(variables, LANES, 1), memory.shape[1], len(variables) - 3
+    first = 0
+    while first < stepping:
+        task, lanes = counters[_TASK, grouped[first]], 1
+        while lanes < min(LANES, stepping - first) and counters[_TASK, grouped[first + lanes]] == task:
+            lanes += 1
+        program = open_program(shifted(address(words), task))
+        for row in range(program.actions):
+            for lane in range(lanes):
+                variables[row, lane] = actions[grouped[first + lane], row]
+            x[row] = clip(x[row], -1.0, 1.0)
+        for row in range(width):
+            for lane in range(lanes):
+                variables[program.actions + row, lane] = memory[grouped[first + lane], row]
+        x[extra] = running(program, x)
+        x[extra + 1] = step(program, x)
+        x[extra + 2] = running(program, x)
+        _keep(program, variables, grouped, first, lanes, memory, observations)
+        for lane in range(lanes):
+            slot = grouped[first + lane]
+            counters[_LENGTH, slot] += int(variables[extra, lane])
+            rewards[slot] = variables[extra + 1, lane]
+            returns[0, slot] += variables[extra + 1, lane]
+            flags[0, slot] = variables[extra + 2, lane] == 0
+            flags[1, slot] = counters[_LENGTH, slot] == program.steps
+        first += lanes
+    for place in range(stepping):
+        slot = order[place]
+        if flags[0, slot] or flags[1, slot]:
+            ended[0, count], ended[1, count] = slot, counters[_TASK, slot]
+            ended[2, count], ended[3, count] = counters[_SEED, slot], counters[_LENGTH, slot]
+            returns[1, count] = returns[0, slot]
+            for row in range(finals.shape[1]):
+                finals[count, row] = observations[slot, row]
+            count += 1
+            counters[_PHASE, slot] = _ENDED
+            if mode == _SAME_STEP:
+                due[beginning] = slot
+                beginning += 1
+    for first in range(0, beginning, LANES):
+        lanes = min(LANES, beginning - first)
+        for lane in range(lanes):
+            slot = due[first + lane]
+            seed = counters[_SEED, slot]
+            seed = ~seed if seed < 0 else _draw(seed, 0)
+            task = counters[_PIN, slot] if counters[_PIN, slot] >= 0 else drawn[_draw(seed, 1) % len(drawn)]
+            counters[_PHASE, slot], counters[_TASK, slot], counters[_SEED, slot] = _RUNNING, task, seed
+            counters[_LENGTH, slot] = returns[0, slot] = 0
+            program = open_program(shifted(address(words), task))
+            for variable in range(program.cyclic + program.bounded):
+                start = memory[slot, variable] if mode == _FROM_STATES else _start(program, seed, variable)
+                variables[state_row(program, variable), lane] = start
+        # Beginning needs only the shape, which all the tasks share.
+        program = open_program(address(words))
+        begin(program, x)
+        _keep(program, variables, due, first, lanes, memory, observations)
+    return count
+
+
+@inlined
+def _keep(
+    program: Program,
+    variables: Floats,
+    slots: Ints,
+    first: int,
+    lanes: int,
+    memory: Floats,
+    observations: Floats,
+) -> None:
+    for row in range(memory.shape[1]):
+        for lane in range(lanes):
+            memory[slots[first + lane], row] = variables[program.actions + row, lane]
+    for row in range(observations.shape[1]):
+        for lane in range(lanes):
+            # A sine may pass 1 in its last bit, which an observation space would not contain.
+            observations[slots[first + lane], row] = min(max(variables[program.actions + row, lane], -1), 1)
+
+
+@inlined
+def _start(program: Program, seed: int, variable: int) -> float:
+    share = _draw(seed, 2 + variable) / (MAX_SEED + 1)
+    if variable < program.cyclic:
+        return share * math.tau
+    return 1.0 if variable - program.cyclic == program.viability else 2 * share - 1
+
+
+@inlined
+def _draw(seed: int, number: int) -> int:
+    """The top 53 bits of output `number` of SplitMix64 from a seed."""
+    bits = np.uint64(seed) + np.uint64(number + 1) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return int(np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)))

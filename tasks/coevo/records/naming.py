@@ -1,0 +1,20 @@
+"""What a user may write to name a task."""
+
+import os
+import re
+
+from coevo.core.errors import NotFound, quote
+from coevo.dynamics.builtin import BUILTIN
+from coevo.dynamics.task import DynamicsTask
+from coevo.dynamics.taskfile import read_task
+
+
+def local_task(argument: str) -> DynamicsTask | None:
+    """The task in a file or built in, or None for what may be a stored id."""
+    if os.path.exists(argument) and not os.path.isdir(argument):
+        return read_task(argument)
+    if argument.lower() in BUILTIN:
+        return BUILTIN[argument.lower()]
+    if re.fullmatch(r"[0-9a-fA-F]{1,32}", argument):
+        return None
+    raise NotFound(f"{quote(argument)} is not a file, a built-in task ({', '.join(BUILTIN)}) or a task id")
