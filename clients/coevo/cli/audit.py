@@ -14,6 +14,8 @@ _FIGURES = {
     "mean_tic": "time in convergence (mean)",
     "median_gain": "gain in score",
     "median_final_score": "final score, held-out starts",
+    "median_innovation_share": "innovation's share of the gain",
+    "median_innovation_effort": "search that it took",
     "median_gap": "reference minus random return",
     "median_best_run_lead": "best run's lead in score",
     "median_half_step_change": "score change at half the dt",

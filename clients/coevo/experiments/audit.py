@@ -22,6 +22,7 @@ from coevo.experiments.statistics import bootstrap_interval
 from coevo.records.content import JsonObject, content_id
 
 MAX_SAMPLES_PER_TASK = 100
+_INNOVATION = ("innovation_share", "innovation_effort")
 _BATCH = {"cpu": 2, "cuda": 50}  # Tasks between saves.
 
 
@@ -56,7 +57,7 @@ def audit(
     record = client.open_run(f"{name[:150]}-audit-{content_id(identity)[:6]}", "audit", identity)
     summary: JsonObject = {"run": name, "audit": record.name}
     for group, tasks in (("evolved", evolved), ("sampled", sampled)):
-        assessments = _assess(client, record.name, group, tasks, settings.protocol, device, advance)
+        assessments = assess_group(client, record.name, group, tasks, settings.protocol, device, advance)
         summary[group] = summarise(tasks, assessments)
     if not record.rounds:
         steps = sum(each.steps for each in client.list_assessments(record.name))
@@ -98,23 +99,24 @@ def summarise(tasks: Sequence[DynamicsTask], assessments: Sequence[Assessment]) 
         "left_out": 1 - len(usable) / len(rows) if rows else None,
         "diversity": diversity(tasks),
     }
-    for figure in ("tic", "gain", "final_score", "gap", "best_run_lead", "half_step_change"):
+    for figure in ("tic", "gain", "final_score", "gap", "best_run_lead", "half_step_change", *_INNOVATION):
         label, statistic = (f"mean_{figure}", np.mean) if figure == "tic" else (f"median_{figure}", np.median)
         values = [row[figure] for row in usable if row.get(figure) is not None]
         summary[label] = float(statistic(values)) if values else None
-        summary[f"{label}_interval"] = bootstrap_interval(values, statistic, 0) if values else None
+        summary[f"{label}_interval"] = bootstrap_interval(values, statistic, 0)
     return {**summary, "tasks": rows}
 
 
-def _assess(
+def assess_group(
     client: Client,
     run: str,
     group: str,
     tasks: list[DynamicsTask],
     protocol: Protocol,
-    device: str,
-    advance: Callable[[int], None],
+    device: str = "cpu",
+    advance: Callable[[int], None] = lambda generations: None,
 ) -> list[Assessment]:
+    """Each task's assessment under a run and a group, made now unless it is stored."""
     stored = {each.task_id: each for each in client.list_assessments(run, group=group)}
     advance(len(stored) * protocol.runs * protocol.search.generations)
     missing = [task for task in tasks if task.id not in stored]

@@ -1,8 +1,6 @@
 """Leite and Izquierdo's experiment: several searches on each sampled task under each reward treatment."""
 
-import threading
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
 
@@ -106,15 +104,12 @@ class StudyRun:
         others. Threads that run out of batches join the searches that remain.
         """
         protocol = self.study.protocol
-        turn = nullcontext() if device == "cpu" else threading.Lock()
 
         def assess(tasks: Sequence[DynamicsTask]) -> None:
             simulators = self._client.simulators(tasks)
             # Asked for now, while a GPU is busy with another batch, and not after the last search.
             self._client.baselines(tasks)
-            with turn:
-                pool.check_cancelled()
-                reports = search_tasks(simulators, protocol, device, advance)
+            reports = search_tasks(simulators, protocol, device, advance)
             self._client.record_assessments(replace(report, run=self.name) for report in reports)
             recorded(len(tasks))
 

@@ -14,6 +14,7 @@ from coevo.core.policy import Population, parameter_count, parameter_scales
 from coevo.core.tiles import fma, rows
 from coevo.core.vecmath import normal
 from coevo.dynamics.cuda.scoring import CudaScorer
+from coevo.dynamics.cuda.turns import gpu_turn
 from coevo.dynamics.polynomial import Shape
 from coevo.dynamics.starts import search_starts
 from coevo.learners.search import SearchJob, SearchResult, SearchSettings
@@ -43,6 +44,7 @@ def search_on_cuda(
     return [results[index] for index in range(len(jobs))]
 
 
+@gpu_turn()
 def _search_batch(
     jobs: list[SearchJob], settings: SearchSettings, keep_champions: bool, advance: Callable[[int], None]
 ) -> list[SearchResult]:

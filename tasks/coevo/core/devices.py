@@ -1,10 +1,13 @@
 """Where populations are scored."""
 
+from functools import cache
+
 from coevo.core.errors import Unavailable, check_choice
 
 DEVICES = ("cpu", "cuda")
 
 
+@cache
 def device_name(device: str) -> str:
     """The name that results are stored under, such as "cuda:NVIDIA H100". An absent device is refused."""
     check_choice("device", device, DEVICES)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from coevo.core.arrays import Floats
 from coevo.core.jit import cuda_kernel
 from coevo.core.tiles import address, rows, shifted
+from coevo.dynamics.cuda.turns import gpu_turn
 from coevo.dynamics.grid import Grid
 from coevo.dynamics.polynomial import Shape
 from coevo.dynamics.step import advance, begin, load_state, nearest_node, open_program_of_shape, row_count
@@ -18,6 +19,7 @@ from coevo.dynamics.step import advance, begin, load_state, nearest_node, open_p
 _THREADS = 128
 
 
+@gpu_turn()
 def count_on_cuda(
     shape: Shape, words: Floats, grid: Grid, launches: Floats, steps: int, dt: float
 ) -> NDArray[np.int64]:

@@ -16,6 +16,7 @@ from coevo.core.policy import Population
 from coevo.core.tiles import address, rows, shifted, take, widen
 from coevo.core.vecmath import tanh
 from coevo.dynamics.cuda.network import build_network, padded, reading_order
+from coevo.dynamics.cuda.turns import gpu_turn
 from coevo.dynamics.polynomial import Shape
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.step import begin, open_program_of_shape, row_count, running, state_row, step
@@ -87,6 +88,7 @@ class CudaScorer:
         self._kernel[blocks, tiling.threads](*self._inputs, *arguments)
 
 
+@gpu_turn()
 def score_on_cuda(simulator: Simulator, population: Population, starts: Floats) -> tuple[Doubles, Ints]:
     """Returns and lengths by policy and start, of inputs that `scoring.score` has checked."""
     size = len(population)
