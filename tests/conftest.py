@@ -3,6 +3,7 @@
 import pytest
 
 from coevo.client import connect
+from coevo.core import pool
 from coevo.server import serve
 
 
@@ -21,3 +22,11 @@ def address(db):
 def client(address):
     with connect(address) as connected:
         yield connected
+
+
+@pytest.fixture
+def threads():
+    """Sets the thread limit for one test."""
+    before = pool.threads()
+    yield pool.set_threads
+    pool.set_threads(before)

@@ -17,6 +17,7 @@ COMMANDS = {
     "evolve": "evolve:evolve",
     "search": "search:search",
     "audit": "audit:audit",
+    "suite freeze": "suite:freeze",
     "serve": "serve:serve",
     "teach": "teach:teach",
     "task sample": "task:sample",
@@ -36,6 +37,7 @@ COMMANDS = {
 GROUPS = {
     "task": "Sample, store and inspect tasks.",
     "history": "List what the database holds.",
+    "suite": "Frozen sets of evolved tasks.",
     "study": "Repeat a published experiment.",
 }
 

@@ -33,7 +33,7 @@ def describe(panel_scores: Doubles) -> list[int]:
 
 @dataclass
 class Archive:
-    """The panel never changes, so a description holds for good, and no archived task is scored again for it."""
+    """The panel never changes, so no archived task has to be described again."""
 
     entries: list[Entry] = field(default_factory=list)
 

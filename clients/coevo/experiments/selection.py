@@ -16,6 +16,7 @@ from coevo.dynamics.starts import even_points
 from coevo.dynamics.task import DynamicsTask
 
 NEAR_COPY = 0.3
+FITNESS_NOISE = 0.1
 _POINTS = 256
 
 
@@ -29,7 +30,10 @@ class Ranked:
 
 
 def best_tasks(client: Client, run: str, count: int, last_round: int | None = None) -> list[Ranked]:
-    """Up to `count` tasks from the fittest down, each at least `NEAR_COPY` from those before it."""
+    """Up to `count` tasks from the fittest down, each at least `NEAR_COPY` from those before it.
+
+    Fitness is noisy, so a task that kept it up over several rounds goes before one that had a lucky round.
+    """
     fitness: dict[str, list[float]] = defaultdict(list)
     latest: dict[str, Member] = {}
     for member in client.list_members(run):
@@ -38,9 +42,10 @@ def best_tasks(client: Client, run: str, count: int, last_round: int | None = No
             if member.status == "kept":
                 latest[member.task_id] = member
     means = {task_id: float(np.mean(fitness[task_id])) for task_id in latest}
+    doubts = {task_id: FITNESS_NOISE / math.sqrt(len(fitness[task_id])) for task_id in latest}
     ranked = (
         Ranked(client.get_task(each), means[each], latest[each])
-        for each in sorted(means, key=lambda each: (-means[each], each))
+        for each in sorted(means, key=lambda each: (doubts[each] - means[each], each))
     )
     return distinct(ranked, count)
 

@@ -21,8 +21,8 @@ MAX_TASKS = 1000
 class EvolveSettings:
     """`tasks` per round. `agents` is the search that trains each task's own agents in each round.
 
-    A criterion may ask for `probes` fresh searches of the kind `probe`. `novelty` is the largest share by which
-    novelty raises a task's fitness.
+    A criterion may ask for `probes` fresh searches of the kind `probe`. `novelty` is the largest share by
+    which novelty raises a task's fitness.
     """
 
     distribution: Distribution = Distribution()

@@ -9,7 +9,7 @@ from coevo.core.arrays import Doubles
 from coevo.core.tic import time_in_convergence
 
 SCORE_FLOOR = 0.2
-GAIN_FLOOR = 0.55
+GAIN_FLOOR = 0.52
 FULL_GENERATIONS = 100
 LATE_CLIMB = 0.25  # The share of what short searches leave that a full one goes on to gain.
 
@@ -62,7 +62,7 @@ def slow_convergence(outcome: Outcome) -> float | None:
         trust = min(1.0, probes.shape[1] / FULL_GENERATIONS)
         tic += trust * ((time_in_convergence(probes) or 1.0) - tic)
         end += trust * (last - end)
-    return (1 - tic) * min(1.0, (end - first) / GAIN_FLOOR)
+    return (1 - tic) * float(np.clip((end - first) / GAIN_FLOOR, 0, 1))
 
 
 CRITERIA = {

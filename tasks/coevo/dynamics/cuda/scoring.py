@@ -58,7 +58,7 @@ class CudaScorer:
     ) -> None:
         if max(layers) > MAX_UNITS or _slot_words(layers) > _SHARED_WORDS:
             raise InvalidArgument(
-                f"on CUDA a policy may have {MAX_UNITS} units a layer and about {_SHARED_WORDS:,} parameters, "
+                f"CUDA allows {MAX_UNITS} units a layer and about {_SHARED_WORDS:,} parameters a policy, "
                 f"and the layers {layers} pass that; use the CPU"
             )
         distinct = list(dict.fromkeys(simulators))

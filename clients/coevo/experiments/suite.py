@@ -1,0 +1,117 @@
+"""Frozen suites of evolved tasks with their reference returns, and one call that scores a learner on them."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from itertools import chain, zip_longest
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from coevo.client import Client
+from coevo.core.arrays import Floats
+from coevo.core.errors import Conflict, InvalidArgument, check_count
+from coevo.core.policy import Population
+from coevo.core.scale import Scale
+from coevo.dynamics.episodes import DynamicsBatch
+from coevo.dynamics.rewards import simulator_for
+from coevo.dynamics.scoring import score
+from coevo.dynamics.simulator import Simulator
+from coevo.dynamics.starts import evaluation_starts
+from coevo.dynamics.task import DynamicsTask
+from coevo.dynamics.taskfile import format_task, parse_task
+from coevo.experiments.selection import best_tasks, distinct
+from coevo.experiments.statistics import bootstrap_interval
+from coevo.records.reports import check_single
+
+V1 = Path(__file__).with_name("suites") / "v1.json"
+
+# Plain weights, or a function from a batch of observations to a batch of actions.
+Policy = Population | Callable[[Floats], ArrayLike]
+
+
+@dataclass(frozen=True)
+class SuiteTask:
+    """A task and its frozen scale, on its evaluation starts."""
+
+    task: DynamicsTask
+    scale: Scale
+
+
+@dataclass(frozen=True)
+class SuiteResult:
+    """Scores by task id, and their mean with a 95% bootstrap interval over the tasks."""
+
+    scores: dict[str, float]
+    mean: float
+    interval: tuple[float, float] | None
+
+
+def load_suite(path: str | Path = V1) -> list[SuiteTask]:
+    """The tasks of a file that `freeze_suite` wrote: by default, the shipped suite."""
+    try:
+        entries = json.loads(Path(path).read_bytes())["tasks"]
+        suite = [SuiteTask(parse_task(each["file"]), Scale(**each["scale"])) for each in entries]
+        changed = [
+            each["id"] for each, loaded in zip(entries, suite, strict=True) if each["id"] != loaded.task.id
+        ]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InvalidArgument(f"{path} cannot be read as a suite: {error}") from None
+    if changed:
+        raise InvalidArgument(f"{path}: task {changed[0]} was edited, or is for another simulator revision")
+    return suite
+
+
+def score_learner(
+    learn: Callable[[DynamicsTask], Policy], suite: Sequence[SuiteTask] | None = None
+) -> SuiteResult:
+    """Call `learn` on each task, and score the policy that it returns on that task's held-out starts."""
+    scores = {}
+    for each in load_suite() if suite is None else suite:
+        result = each.scale.score(_mean_return(simulator_for(each.task), learn(each.task)))
+        if result is None:
+            raise InvalidArgument(f"task {each.task.id} is trivial, and has no place in a suite")
+        scores[each.task.id] = result
+    values = list(scores.values())
+    return SuiteResult(scores, float(np.mean(values)), bootstrap_interval(values, np.mean, 0))
+
+
+def freeze_suite(client: Client, runs: Sequence[str], count: int) -> str:
+    """The text of a suite: the runs' best tasks in turn, without near copies."""
+    check_count("the number of a suite's tasks", count, 1, 10_000)
+    sources = [client.get_run(run) for run in runs]
+    rankings = [best_tasks(client, run, count) for run in runs]
+    if len({each.task.shape for each in chain(*rankings)}) > 1:
+        raise InvalidArgument("a suite's runs must have tasks of one shape")
+    ranked = [each for each in chain(*zip_longest(*rankings)) if each]
+    scales = {
+        each.task.id: found.evaluation
+        for each, found in zip(ranked, client.baselines([each.task for each in ranked]), strict=True)
+    }
+    tasks = [
+        each.task for each in distinct((each for each in ranked if not scales[each.task.id].trivial), count)
+    ]
+    if len(tasks) < count:
+        raise Conflict(f"these runs hold {len(tasks)} distinct tasks, not {count}; evolve more")
+    content = {
+        "runs": [{"name": run.name, "rounds": run.rounds, "settings": run.settings} for run in sources],
+        "tasks": [
+            {"id": task.id, "file": format_task(task), "scale": asdict(scales[task.id])} for task in tasks
+        ],
+    }
+    return json.dumps(content, indent=1) + "\n"
+
+
+def _mean_return(simulator: Simulator, policy: Policy) -> float:
+    starts = evaluation_starts(simulator.task)
+    if isinstance(policy, Population):
+        check_single("a learner's policy", policy)
+        return float(score(simulator, policy, starts).mean_returns[0])
+    batch = DynamicsBatch(lambda ids: [simulator], [simulator.task.id], len(starts), "disabled")
+    batch.reset(states=starts)
+    returns: list[float] = []
+    while len(returns) < len(starts):
+        if ended := batch.step(policy(batch.observations.copy())):
+            returns.extend(ended.returns)
+    return float(np.mean(returns))

@@ -1,0 +1,184 @@
+import json
+import random
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from coevo.client import connect
+from coevo.core.errors import Conflict, InvalidArgument, NotFound
+from coevo.core.policy import Population
+from coevo.dynamics.polynomial import Shape
+from coevo.dynamics.sampling import Distribution
+from coevo.experiments.archive import PANEL_SIZE, Archive, Entry, describe
+from coevo.experiments.assessing import Protocol
+from coevo.experiments.audit import AuditSettings, audit
+from coevo.experiments.checkpoint import read_checkpoint
+from coevo.experiments.coevolution import evolve
+from coevo.experiments.selection import NEAR_COPY, best_tasks, diversity
+from coevo.experiments.settings import EvolveSettings
+from coevo.experiments.suite import freeze_suite, load_suite, score_learner
+from coevo.learners.search import SearchSettings
+from coevo.server import serve
+from coevo.teachers.catalog import TEACHERS
+from coevo.teachers.neat import NeatTeacher
+
+SMALL = EvolveSettings(Distribution(steps=60), tasks=8, probe=SearchSettings(20, 2, 3))
+COMMAND = [sys.executable, "-m", "coevo.cli", "evolve", "--run", "r", "--tasks", "6", "--episode-steps", "60"]
+
+
+def history(client, run="r"):
+    lists = (client.list_rounds, client.list_members, client.list_tasks, client.list_evaluations)
+    return [*(list(each(run)) for each in lists), list(client.list_tasks()), client.get_checkpoint(run)]
+
+
+def stored_history(db):
+    with serve(db) as address, connect(address) as client:
+        return history(client)
+
+
+def test_threads_stops_and_the_order_of_candidates_do_not_change_the_history(
+    client, tmp_path, threads, monkeypatch
+):
+    class Shuffling(NeatTeacher):
+        def ask(self):
+            return random.Random(0).sample(super().ask(), SMALL.tasks)
+
+    threads(1)
+    list(evolve(client, "r", SMALL, 4))
+    threads(3)
+    monkeypatch.setitem(TEACHERS, "neat", Shuffling)
+    with serve(tmp_path / "other.db") as address, connect(address) as other:
+        for rounds in (1, 3, 4, 2):
+            list(evolve(other, "r", SMALL, rounds))
+        assert history(other) == history(client)
+    assert any(member.parent_ids for member in client.list_members("r"))
+
+
+def test_a_run_that_is_killed_again_and_again_ends_as_an_unbroken_remote_one(client, address, tmp_path):
+    rounds = ["--rounds", "12"]
+    subprocess.run([*COMMAND, *rounds, "--server", address], check=True, capture_output=True)
+    line, delays = [*COMMAND, *rounds, "--db", tmp_path / "killed.db"], random.Random(0)
+    for _ in range(4):
+        with subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+            process.stderr.readline()
+            time.sleep(delays.uniform(0.2, 0.9))
+            process.send_signal(signal.SIGKILL)
+    summary = subprocess.run([*line, "--json"], check=True, capture_output=True)
+    assert stored_history(tmp_path / "killed.db") == history(client)
+    assert json.loads(summary.stdout)["rounds"] == 12
+
+
+def test_the_summary_lists_equations_and_other_settings_are_refused_by_name(tmp_path):
+    first = subprocess.run(
+        [*COMMAND, "--rounds", "2"], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    assert "dC1/dt = " in first.stdout
+    second = subprocess.run([*COMMAND, "--seed", "4"], cwd=tmp_path, capture_output=True, text=True)
+    assert second.returncode == 1
+    assert "seed" in second.stderr
+    assert len(stored_history(tmp_path / "coevo.db")[0]) == 2
+
+
+def test_a_run_survives_rounds_in_which_every_task_is_trivial(client):
+    settings = replace(SMALL, distribution=Distribution(steps=1))
+    assert [each.statistics["kept"] for each in evolve(client, "r", settings, 2)] == [0, 0]
+    assert {member.status for member in client.list_members("r")} == {"trivial"}
+    with pytest.raises(Conflict, match="kept no task"):
+        audit(client, "r", AuditSettings())
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"teacher": "mutation", "criterion": "regret"},
+        {"teacher": "random", "criterion": "difficulty"},
+        {"distribution": Distribution(Shape(1, 2, 2), viability=True, treatment="polynomial", steps=30)},
+        {"distribution": Distribution(treatment="analytic-stable", steps=100)},
+    ],
+)
+def test_other_teachers_criteria_shapes_and_rewards_evolve(client, change):
+    rounds = list(evolve(client, "r", replace(SMALL, **change), 2))
+    assert rounds[-1].statistics["kept"] > 0
+    assert all(member.evaluation_id for member in client.list_members("r") if member.status == "kept")
+
+
+def test_a_surviving_tasks_agents_never_get_worse_and_the_floor_prunes(client):
+    list(evolve(client, "r", replace(SMALL, criterion="difficulty"), 5))
+    scores, survivals = {}, 0
+    for member in client.list_members("r"):
+        if member.status != "trivial":
+            assert (member.status == "kept") == (member.score >= 0.2)
+            assert member.score >= scores.get(member.key, -np.inf)
+            survivals += member.key in scores
+            scores[member.key] = member.score
+    assert survivals > 2
+
+
+def test_a_foreign_checkpoint_is_refused():
+    with pytest.raises(InvalidArgument, match="damaged"):
+        read_checkpoint(b"\x80\x04K\x01.")
+
+
+def test_the_archive_admits_only_new_rankings_that_were_unsolved_on_arrival():
+    rising = np.linspace(-0.9, 0.9, PANEL_SIZE)
+    archive = Archive()
+    archive.offer(Entry("a", "", describe(rising), False), arrival_score=0.3)
+    archive.offer(Entry("same ranks", "", describe(rising / 2), False), arrival_score=0.3)
+    archive.offer(Entry("easy", "", describe(-rising), False), arrival_score=0.9)
+    archive.offer(Entry("b", "", describe(-rising), False), arrival_score=0.3)
+    archive.mark_solved({"b", "easy"})
+    assert [(entry.task_id, entry.solved) for entry in archive.entries] == [("a", False), ("b", True)]
+    assert describe(np.array([-5, -3, 0, 2])) == [1, 1, 4, 6]
+
+
+def test_an_audit_stores_both_groups_and_a_second_one_adds_nothing(client):
+    list(evolve(client, "r", SMALL, 3))
+    settings = AuditSettings(3, Protocol(SearchSettings(30, 3, 8), runs=3))
+    summary = audit(client, "r", settings)
+    stored = list(client.list_assessments(summary["audit"]))
+    assert [each.group for each in stored] == ["evolved"] * 3 + ["sampled"] * 3
+    assert all(each.confirmed and not each.trivial for each in stored)
+    assert summary["sampled"]["mean_tic"] == pytest.approx(np.mean([each.tic for each in stored[3:]]))
+    assert summary["evolved"]["median_gain"] == np.median([each.gain for each in stored[:3]])
+    assert summary["evolved"]["diversity"] >= NEAR_COPY
+    assert audit(client, "r", settings) == summary
+    assert len(list(client.list_assessments())) == 6
+    with pytest.raises(NotFound):
+        audit(client, "absent", settings)
+
+
+def test_a_frozen_suite_scores_weights_and_functions_alike(client, tmp_path):
+    list(evolve(client, "r", SMALL, 2))
+    path = tmp_path / "suite.json"
+    path.write_text(freeze_suite(client, ["r"], 2))
+    suite, best = load_suite(path), best_tasks(client, "r", 2)
+    assert [each.task for each in suite] == [each.task for each in best]
+    evaluations = {each.task_id: each for each in client.list_evaluations("r")}
+
+    def champion(task):
+        return client.get_policy(evaluations[task.id].policy_id)
+
+    result = score_learner(champion, suite)
+    assert result.scores == pytest.approx({each.task.id: evaluations[each.task.id].score for each in suite})
+    as_function = score_learner(lambda task: lambda observations: champion(task).act(observations)[0], suite)
+    assert as_function.scores == pytest.approx(result.scores, abs=0.01)
+    path.write_text(path.read_text().replace("steps = 60", "steps = 61"))
+    with pytest.raises(InvalidArgument, match="edited"):
+        load_suite(path)
+
+
+def test_the_shipped_suite_holds_50_diverse_tasks_with_true_reference_returns(client):
+    suite = load_suite()
+    assert len({each.task.id for each in suite}) == 50
+    assert diversity([each.task for each in suite]) > 0.8
+    for each, baselines in zip(
+        suite[::10], client.baselines([each.task for each in suite[::10]]), strict=True
+    ):
+        assert baselines.evaluation.score(each.scale.reference_return) == pytest.approx(1, abs=0.02)
+        assert baselines.evaluation.score(each.scale.random_return) == pytest.approx(0, abs=0.02)
+    assert abs(score_learner(lambda task: Population((3, 1), np.zeros((1, 4)))).mean) < 0.2

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+from coevo.core.breeding import random_population
+from coevo.core.errors import InvalidArgument
+from coevo.dynamics.builtin import PENDULUM
+from coevo.dynamics.rewards import simulator_for
+from coevo.dynamics.scoring import score, trajectories
+from coevo.dynamics.starts import evaluation_starts, search_starts
+from coevo.learners.elitist import run_searches
+from coevo.learners.search import SearchJob, SearchSettings
+
+SMALL = SearchSettings(population=30, elites=3, generations=8)
+
+
+@pytest.fixture(scope="module")
+def pendulum():
+    return simulator_for(PENDULUM)
+
+
+def test_the_default_search_swings_the_pendulum_up_and_balances_it(pendulum):
+    hanging = [[1.5 * np.pi + 0.1, 0]]
+    for result in run_searches([SearchJob(pendulum, seed) for seed in (0, 1)], SearchSettings()):
+        paths = trajectories(
+            pendulum, result.champion, np.concatenate([hanging, evaluation_starts(PENDULUM)])
+        )[0]
+        upright = np.sin(paths[:, -40:, 0]).min(axis=1) > 0.9
+        assert upright[0]
+        assert upright.mean() > 0.9
+
+
+def test_the_curve_never_falls_and_ends_at_the_champions_return(pendulum):
+    (result,) = run_searches([SearchJob(pendulum, 0)], SMALL)
+    returns = score(pendulum, result.elites, search_starts(PENDULUM)).mean_returns
+    assert (np.diff(result.curve) >= 0).all()
+    assert result.curve[0] < result.curve[-1] == returns[0]
+    assert (np.diff(returns) <= 0).all()
+    assert result.steps == (30 + 7 * 27) * 25 * 200
+
+
+def test_a_seed_fixes_a_search_whatever_runs_beside_it(pendulum, threads):
+    threads(3)
+    together = run_searches([SearchJob(pendulum, seed) for seed in range(3)], SMALL)
+    threads(1)
+    (alone,) = run_searches([SearchJob(pendulum, 2)], SMALL)
+    assert alone.elites == together[2].elites != together[1].elites
+
+
+def test_a_search_begins_from_what_it_inherits(pendulum):
+    (parent,) = run_searches([SearchJob(pendulum, 0)], SMALL)
+    (child,) = run_searches([SearchJob(pendulum, 1, parent.elites)], SMALL)
+    assert child.curve[0] == parent.curve[-1]
+    with pytest.raises(InvalidArgument, match="inherit"):
+        run_searches([SearchJob(pendulum, 1, random_population((3, 4, 1), 1, 0))], SMALL)
+
+
+@pytest.mark.parametrize("bad", [{"elites": 200}, {"generations": 0}, {"mutation": np.nan}, {"hidden": (0,)}])
+def test_bad_settings_are_refused(bad):
+    with pytest.raises(InvalidArgument, match="must be"):
+        SearchSettings(**bad)
