@@ -1,0 +1,1 @@
+"""The terrain family: a bike and a walker on generated courses."""

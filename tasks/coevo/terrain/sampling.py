@@ -1,0 +1,78 @@
+"""The distribution of terrain tasks, with one knob for difficulty."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from coevo.core.errors import check_choice, check_count, check_number
+from coevo.core.seeds import MAX_SEED, generator
+from coevo.terrain.builtin import SMOOTH
+from coevo.terrain.course import NUMBER_LIMITS, RANGE_LIMITS, Course, Profile, Range, checked_range
+from coevo.terrain.task import RewardWeights, TerrainTask, Variation
+
+# The course at difficulty 1. Every size falls in proportion to the easiest course's, at difficulty 0.
+HARDEST = {
+    "bike": replace(
+        SMOOTH,
+        noise=2.5,
+        amplitude=3.0,
+        gaps=(3, 7),
+        stumps=(0.6, 1.4),
+        stairs=(0.4, 0.9),
+        structures=(0.8, 1.8),
+    ),
+    "walker": Course(
+        noise=4,
+        amplitude=2,
+        gaps=(4, 6),
+        stumps=(2, 4),
+        stairs=(1, 2),
+        stair_steps=(2, 6),
+        structures=(1.5, 3),
+    ),
+}
+EASIEST = {"bike": SMOOTH, "walker": Course(stair_steps=(1, 1))}
+
+
+def course_at(body: str, difficulty: float, seed: int | None = None) -> Course:
+    """The body's course of a difficulty from 0 to 1."""
+    check_choice("body", body, HARDEST)
+    check_number("difficulty", difficulty, 0, 1)
+    easiest, hardest = vars(EASIEST[body]), vars(HARDEST[body])
+    sizes = {
+        name: np.round(
+            np.add(easiest[name], difficulty * np.subtract(hardest[name], easiest[name])), 6
+        ).tolist()
+        for name in (*NUMBER_LIMITS, *RANGE_LIMITS)
+    }
+    return Course(easiest["cells"], **sizes, seed=seed)
+
+
+@dataclass(frozen=True)
+class TerrainDistribution:
+    """Tasks of one body, with difficulties drawn evenly from a range.
+
+    A `fixed` task is one course; otherwise each of its episodes has a new course of the task's difficulty.
+    """
+
+    body: str = "bike"
+    difficulty: Range = (0.0, 1.0)
+    fixed: bool = True
+    reward: RewardWeights | None = None
+    steps: int = 2000
+    variation: Variation | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "difficulty", checked_range("difficulty", self.difficulty, 0, 1))
+        self.build(Course())
+
+    def build(self, course: Course | Profile) -> TerrainTask:
+        """The task with this course and this distribution's other settings."""
+        return TerrainTask(self.body, course, self.reward, self.steps, self.variation)
+
+    def sample(self, seed: int, index: int = 0) -> TerrainTask:
+        """Task number `index` of a seed."""
+        check_count("the seed", seed, 0, MAX_SEED)
+        random = generator(seed, "terrain", index)
+        difficulty, course_seed = random.uniform(*self.difficulty), int(random.integers(MAX_SEED))
+        return self.build(course_at(self.body, difficulty, course_seed if self.fixed else None))
