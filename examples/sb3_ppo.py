@@ -9,13 +9,13 @@ from stable_baselines3 import PPO
 from coevo.client import connect
 from coevo.envs.sb3 import CoevoVecEnv
 
-ENVIRONMENTS = 64
+ENVIRONMENTS = 32
 
 
 def train(env, steps, seed=None):
     """A policy, as a function from observations to actions."""
     torch.set_num_threads(1)  # The networks are too small to gain from more.
-    model = PPO("MlpPolicy", env, n_steps=32, batch_size=256, gamma=0.95, learning_rate=2e-3, seed=seed)
+    model = PPO("MlpPolicy", env, n_steps=64, batch_size=256, gamma=0.95, learning_rate=2e-3, seed=seed)
     model.learn(steps)
     return lambda observations: model.predict(observations, deterministic=True)[0]
 

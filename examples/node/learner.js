@@ -21,6 +21,7 @@ const connect = (Service) => new Service(address, tls, { "grpc.enable_http_proxy
 const assignments = connect(api.AssignmentService);
 const episodes = connect(api.EpisodeService);
 const metadata = new grpc.Metadata();
+// The token travels only under TLS.
 if (COEVO_TOKEN && COEVO_CA) metadata.set("authorization", `Bearer ${COEVO_TOKEN}`);
 
 // Opens a stream, and runs one episode in each slot under the actions that `choose` gives for the batch.

@@ -4,11 +4,12 @@ import pty
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from serving import server_process
 
 from coevo.cli import task as task_commands
 from coevo.cli.main import COMMANDS, main
@@ -37,15 +38,8 @@ def coevo(tmp_path, monkeypatch, capsys):
     return run
 
 
-@contextmanager
 def served(db):
-    command = [sys.executable, "-m", "coevo.cli", "serve", "--db", db, "--listen", "127.0.0.1:0", "--json"]
-    command.append("--quiet")
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        try:
-            yield process, json.loads(process.stdout.readline())["address"]
-        finally:
-            process.kill()
+    return server_process(db, "--quiet", stderr=subprocess.PIPE)
 
 
 @pytest.mark.parametrize("command", COMMANDS)

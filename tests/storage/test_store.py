@@ -15,6 +15,7 @@ FILTERS = {
     "ROUNDS": ["run"],
     "MEMBERS": ["run", "round", "key", "task_id"],
     "EVALUATIONS": ["run", "round", "task_id", "learner", "treatment"],
+    "EPISODE_LOGS": ["run", "task_id", "learner"],
     "ASSESSMENTS": ["run", "task_id", "learner", "treatment", "group"],
     "ASSESSMENTS_WITH_CURVES": ["run", "task_id", "learner", "treatment", "group"],
 }

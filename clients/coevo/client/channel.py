@@ -12,7 +12,14 @@ from coevo.core.errors import Cancelled, CoevoError, Unavailable, check_number
 from coevo.records.reports import MAX_BATCH
 from coevo.wire.methods import METHODS
 from coevo.wire.stream import METHOD, SERVICE
-from coevo.wire.transport import CLIENT_OPTIONS, MAX_MESSAGE_BYTES, REFUSAL, from_status, split_address
+from coevo.wire.transport import (
+    CLIENT_OPTIONS,
+    MAX_MESSAGE_BYTES,
+    REFUSAL,
+    from_status,
+    keep_message_memory,
+    split_address,
+)
 
 # Leaves room for the parts of an item that its estimated size does not count.
 BATCH_BYTES = MAX_MESSAGE_BYTES // 4
@@ -31,6 +38,7 @@ class Channel:
     def __init__(self, address: str, credentials: Credentials, patience: float) -> None:
         host, port = split_address(address)
         check_number("the patience in seconds", patience, 0, math.inf)
+        keep_message_memory()
         self.address, self._patience = address, patience
         self._metadata, self._answered, self._closed = credentials.metadata(), False, False
         target, tls = f"dns:///{host}:{port}", credentials.tls(host)

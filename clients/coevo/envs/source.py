@@ -131,7 +131,7 @@ class Source:
                 f"{quote(stored[0])} can only be the id of a stored task, so give server= too"
             )
         else:
-            self._local |= {each.id: each for each in whole}
+            self._local = {each.id: each for each in whole}
         return [each if isinstance(each, str) else each.id for each in named]
 
     def _curriculum(self) -> list[str]:

@@ -81,3 +81,11 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:
         return host.lower() == "localhost"
+
+
+def keep_message_memory() -> None:
+    """Let glibc reuse the memory of large messages, instead of faulting it in again for each.
+
+    It keeps blocks up to the size of the largest that has been freed. This one is never touched.
+    """
+    bytes(16 * 2**20)

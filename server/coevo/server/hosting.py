@@ -18,7 +18,7 @@ from coevo.server.security import Security
 from coevo.server.servicer import Servicer
 from coevo.server.streams import StreamLimits
 from coevo.storage.store import Store
-from coevo.wire.transport import SERVER_OPTIONS, split_address
+from coevo.wire.transport import SERVER_OPTIONS, keep_message_memory, split_address
 
 GRACE_SECONDS = 1.0
 
@@ -48,6 +48,7 @@ def serve(
     security.check_host(host)
     credentials = security.credentials()
     device_name(device)
+    keep_message_memory()
     with ExitStack() as stack:
         store = stack.enter_context(closing(Store(db)))
         servicer = stack.enter_context(closing(Servicer(store, device, limits or StreamLimits())))

@@ -40,6 +40,7 @@ class ScoreService:
         self._judge = judge
         # A remote search scores the same task in call after call.
         self._simulator = lru_cache(CACHED_SIMULATORS)(self._load_simulator)
+        self._task = lru_cache(CACHED_SIMULATORS)(tasks.get_task)
 
     def score_population(
         self,
@@ -51,7 +52,7 @@ class ScoreService:
         if task is None:
             if task_id is None:
                 raise InvalidArgument("scoring needs a task or a task_id")
-            task = self._tasks.get_task(task_id)
+            task = self._task(task_id)
         if starts is None:
             starts = search_starts(task)
         check_work([(task, population, starts.size // task.shape.states)])

@@ -24,6 +24,8 @@ from coevo.wire.limits import IDLE_SECONDS, MAX_STREAMS
 
 # A step of up to this many multiply-adds takes less time than handing it to a thread.
 INLINE_WORK = 1_500_000
+# Any other call takes several passes of the event loop, so busy streams must not make a pass long.
+ANSWERS_PER_PASS = 2
 
 _log = logging.getLogger("coevo.server")
 
@@ -44,17 +46,17 @@ class EpisodeService:
     def __init__(
         self, sessions: Sessions, recorder: Recorder, executor: Executor, limits: StreamLimits
     ) -> None:
-        self._parts = (sessions, recorder, executor, limits.idle_seconds)
-        self._limits = limits
+        self.sessions, self.recorder, self.executor, self.limits = sessions, recorder, executor, limits
+        self._turns = asyncio.Semaphore(ANSWERS_PER_PASS)
         self._open: set[asyncio.Task[Any] | None] = set()
 
     async def play(self, requests: object, context: Context) -> None:
         try:
-            if len(self._open) >= self._limits.streams:
-                raise Exhausted(f"the server's {self._limits.streams:,} streams are all in use; close some")
+            if len(self._open) >= self.limits.streams:
+                raise Exhausted(f"the server's {self.limits.streams:,} streams are all in use; close some")
             self._open.add(asyncio.current_task())
             try:
-                await _Stream(context, *self._parts).serve()
+                await _Stream(self, context).serve()
             finally:
                 self._open.remove(asyncio.current_task())
         except Exception as error:
@@ -62,6 +64,12 @@ class EpisodeService:
             if not context.done():
                 with suppress(grpc.aio.InternalError):
                     await refuse(context, stream.METHOD, error)
+
+    async def take_turn(self) -> None:
+        """Where there are many streams, let only a few of them through in each pass of the event loop."""
+        if len(self._open) > ANSWERS_PER_PASS:
+            async with self._turns:
+                await asyncio.sleep(0)
 
     async def drain(self) -> None:
         """End the streams that are left, so that each hands its episodes to the recorder."""
@@ -72,16 +80,10 @@ class EpisodeService:
 
 
 class _Stream:
-    def __init__(
-        self,
-        context: Context,
-        sessions: Sessions,
-        recorder: Recorder,
-        executor: Executor,
-        idle_seconds: float,
-    ) -> None:
-        self._context, self._sessions, self._recorder, self._executor = context, sessions, recorder, executor
-        self._idle_seconds, self._idle = idle_seconds, asyncio.timeout(idle_seconds)
+    def __init__(self, service: EpisodeService, context: Context) -> None:
+        self._service, self._context = service, context
+        self._idle_seconds = service.limits.idle_seconds
+        self._idle = asyncio.timeout(self._idle_seconds)
         self._id = uuid.uuid4().hex
         self._examination: Examination | None = None
 
@@ -108,14 +110,16 @@ class _Stream:
 
     async def _open(self, request: PlayRequest) -> None:
         if request.HasField("training"):
-            self._session = await self._work(lambda: self._sessions.training(**decode(request.training)))
+            self._session = await self._work(
+                lambda: self._service.sessions.training(**decode(request.training))
+            )
         elif request.HasField("examination"):
             self._session, self._examination = await self._work(
-                lambda: self._sessions.examination(**decode(request.examination))
+                lambda: self._service.sessions.examination(**decode(request.examination))
             )
         else:
             raise InvalidArgument("a stream's first request must be `training` or `examination`")
-        self._ledger = Ledger(self._recorder, self._id, self._session.origin)
+        self._ledger = Ledger(self._service.recorder, self._id, self._session.origin)
         _log.info(
             "stream %.8s opened by %r from %s for %s, with %d slots",
             *(self._id, self._session.origin.learner, self._context.peer()),
@@ -131,6 +135,7 @@ class _Stream:
             self._idle.reschedule(None)
             if not request:
                 return await self._ledger.flush()
+            await self._service.take_turn()
             response = await self._answer(request, self._session)
 
     async def _answer(self, request: PlayRequest, session: Session) -> PlayResponse:
@@ -179,4 +184,4 @@ class _Stream:
 
     async def _work(self, function: Callable[[], Result]) -> Result:
         self._idle.reschedule(None)
-        return await on_thread(self._executor, function)
+        return await on_thread(self._service.executor, function)

@@ -1,0 +1,50 @@
+"""Each example works through a short run, in a process of its own."""
+
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import trustme
+
+from coevo.client import connect
+from coevo.dynamics.sampling import Distribution
+from coevo.experiments.teaching import TeachSettings, teach
+from coevo.server import Security, serve
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+TOKEN = "a-token-for-these-tests"
+NEEDS_NODE = pytest.mark.skipif(not shutil.which("node"), reason="Node.js is not installed")
+
+
+@pytest.mark.parametrize(
+    ("program", "file"),
+    [
+        (sys.executable, "own_learner.py"),
+        (sys.executable, "sb3_ppo.py"),
+        pytest.param("node", "node/learner.js", marks=NEEDS_NODE),
+    ],
+    ids=["own", "ppo", "node"],
+)
+def test_an_example_completes_every_assignment_over_tls(program, file, db, tmp_path, monkeypatch):
+    authority, pair = trustme.CA(), tmp_path / "server.pem"
+    authority.issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path(pair)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("COEVO_CA", str(tmp_path / "ca.pem"))
+    monkeypatch.setenv("COEVO_TOKEN", TOKEN)
+    settings = TeachSettings(Distribution(steps=40), tasks=3, budget=2000, random_policies=4)
+    with serve(db, security=Security(pair, pair, TOKEN)) as listening, ThreadPoolExecutor(1) as pool:
+        address = listening.replace("127.0.0.1", "localhost")
+        with connect(address) as client:
+            client.open_run("run", "teach", settings.to_json())
+            rounds = pool.submit(list, teach(client, "run", settings, 2))
+            printed = subprocess.check_output([program, EXAMPLES / file, address, "run", "mine"], text=True)
+            assert len(rounds.result()) == 2
+            evaluations = list(client.list_evaluations("run", learner="mine"))
+            steps = sum(log.lengths.sum() for log in client.list_episode_logs("run", learner="mine"))
+    assert printed.splitlines() == [
+        f"round {each.round}, task {each.task_id[:10]}: score {each.score:.2f}" for each in evaluations
+    ]
+    assert steps >= len(evaluations) * 40 * 32 > 0

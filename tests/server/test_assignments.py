@@ -1,0 +1,78 @@
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+
+from coevo.client import Offer, RoundReport
+from coevo.core.errors import Conflict, InvalidArgument, NotFound
+
+
+@pytest.fixture
+def offer(client, tasks):
+    client.open_run("run", "teach", {})
+    offered = Offer(run="run", round=1, task_ids=[task.id for task in tasks], steps=500)
+    client.offer_tasks(offered)
+    return offered
+
+
+@pytest.fixture
+def complete(client, policies):
+    return lambda each: client.evaluate(
+        each.task_id, policies[0], each.learner, run=each.run, round=each.round
+    )
+
+
+def test_learners_that_ask_together_share_the_tasks_and_get_their_own_again(client, offer):
+    def ask(learner):
+        return client.next_assignment("run", learner)
+
+    with ThreadPoolExecutor(8) as pool:
+        given = list(pool.map(ask, "abcdabcd"))
+    assert given[:4] == given[4:] == list(map(ask, "abcd"))
+    assert {(each.task_id, each.round, each.steps) for each in given} == {
+        (id, 1, 500) for id in offer.task_ids
+    }
+
+
+def test_a_dead_learners_task_is_offered_again_after_the_others(client, offer, complete):
+    abandoned, done = client.next_assignment("run", "dead"), []
+    while client.offer_tasks(offer):
+        done.append(complete(client.next_assignment("run", "alive")).task_id)
+    assert done == [*offer.task_ids[1:], abandoned.task_id]
+
+
+def test_a_slow_learner_keeps_its_assignment_when_the_round_moves_on(client, offer, complete):
+    slow = client.next_assignment("run", "slow")
+    client.record_round(RoundReport(run="run", number=1, steps=0))
+    client.offer_tasks(replace(offer, round=2))
+    assert client.next_assignment("run", "slow") == slow
+    complete(slow)
+    assert client.offer_tasks(replace(offer, round=2)) == offer.task_ids
+    assert client.next_assignment("run", "slow").round == 2
+
+
+def test_learners_wait_between_rounds_and_stop_after_the_last(client, offer, complete, raw):
+    for _ in offer.task_ids:
+        complete(client.next_assignment("run", "a"))
+    assert raw("request_assignment", run="run", learner="a").ListFields() == []
+    client.offer_tasks(replace(offer, last=True))
+    assert client.next_assignment("run", "a") is None
+
+
+def test_a_mistaken_offer_or_request_is_refused(client, offer):
+    client.open_run("local", "evolve", {})
+    for error, message, call in [
+        (Conflict, "is 1, not 2", lambda: client.offer_tasks(replace(offer, round=2))),
+        (
+            Conflict,
+            "another teacher",
+            lambda: client.offer_tasks(replace(offer, task_ids=offer.task_ids[1:])),
+        ),
+        (NotFound, "no stored task", lambda: client.offer_tasks(replace(offer, task_ids=["nothing"]))),
+        (NotFound, "no run", lambda: client.next_assignment("typo", "a")),
+        (Conflict, "only coevo teach", lambda: client.next_assignment("local", "a")),
+        (InvalidArgument, "learner's name", lambda: client.next_assignment("run", "")),
+    ]:
+        with pytest.raises(error, match=message):
+            call()
+    assert client.offer_tasks(offer) == offer.task_ids
