@@ -6,19 +6,21 @@ import numpy as np
 
 from coevo.client import connect
 
+STARTS = 10
 address, run, name = sys.argv[1:]
-random = np.random.default_rng()
 
 
 def learn(assignment):
-    slots = max(2, min(assignment.steps // client.get_task(assignment.task_id).steps, 65_536))
-    with client.play([assignment.task_id], slots, name, run=run) as batch:
-        batch.reset(seeds=[random.integers(2**53)] * slots)  # Every policy gets the same start.
-        weights = random.normal(0, 2, (slots, batch.observations.shape[1], batch.action_size))
-        returns = np.zeros(slots)
+    episodes = assignment.steps // client.get_task(assignment.task_id).steps
+    policies = np.clip(episodes // STARTS, 1, 5000)
+    with client.play([assignment.task_id], policies * STARTS, name, run=run) as batch:
+        batch.reset(seeds=np.tile(range(STARTS), policies))  # Every policy gets the same starts.
+        weights = np.random.normal(0, 2, (policies, batch.observations.shape[1], batch.action_size))
+        returns = np.zeros(policies)
         while not (batch.terminated | batch.truncated).all():
-            batch.step(np.einsum("so,soa->sa", batch.observations, weights))
-            returns += batch.rewards
+            actions = batch.observations.reshape(policies, STARTS, -1) @ weights
+            batch.step(actions.reshape(-1, batch.action_size))
+            returns += batch.rewards.reshape(policies, STARTS).sum(axis=1)
     return lambda observations: observations @ weights[returns.argmax()]
 
 
