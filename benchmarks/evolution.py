@@ -23,7 +23,7 @@ from coevo.learners.elitist import run_searches
 from coevo.learners.search import SearchJob, SearchSettings
 from coevo.server import serve
 
-THOROUGH = EvolveSettings(tasks=24, probes=4, probe=SearchSettings(generations=50))
+THOROUGH = EvolveSettings(tasks=24, probes=4, probe=SearchSettings(generations=50), gain_floor=0.52)
 # A setting, and the rounds after which its best tasks are assessed.
 PLANS = {
     "default": {
@@ -79,7 +79,7 @@ def spread(values):
 def main(plan, database, device="cpu", *seeds):
     results, duels = defaultdict(list), []
     with serve(database) as address, connect(address) as client:
-        for seed in map(int, seeds or range(1, 6)):
+        for seed in map(int, seeds or range(6, 11)):
             for place, (label, (settings, stops)) in enumerate(PLANS[plan].items()):
                 name = f"{plan}-{label}-{seed}"
                 list(evolve(client, name, replace(settings, seed=seed), stops[-1], device))

@@ -39,6 +39,9 @@ def evolve(
     probe_population: Annotated[
         int, Option(help="Policies in its generations.")
     ] = EvolveSettings.probe.population,
+    gain_floor: Annotated[
+        float, Option(help="The gain in score that the tic criterion wants.")
+    ] = EvolveSettings.gain_floor,
     novelty: Annotated[
         float, Option(help="The most by which novelty raises fitness, as a share.")
     ] = EvolveSettings.novelty,
@@ -53,7 +56,9 @@ def evolve(
     check_choice("family", family, ["dynamics"])
     agents = replace(EvolveSettings.agents, generations=generations)
     probe = SearchSettings(probe_population, max(1, probe_population // 10), probe_generations)
-    settings = EvolveSettings(distribution, teacher, criterion, tasks, agents, probe, probes, novelty, seed)
+    settings = EvolveSettings(
+        distribution, teacher, criterion, tasks, agents, probe, probes, gain_floor, novelty, seed
+    )
     name = f"evolve-{content_id(settings.to_json())[:6]}" if run is None else run
     with open_client(db, server, device=device) as client:
         from coevo.experiments import coevolution

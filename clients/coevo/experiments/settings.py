@@ -11,7 +11,7 @@ from coevo.dynamics.task import HitmapSettings
 from coevo.learners.search import SearchSettings
 from coevo.records.content import JsonObject
 from coevo.records.reports import MAX_CHECKPOINT_BYTES
-from coevo.teachers.criteria import CRITERIA
+from coevo.teachers.criteria import CRITERIA, GAIN_FLOOR
 
 DEFAULT_ROUNDS = 24
 MAX_TASKS = 1000
@@ -32,6 +32,7 @@ class EvolveSettings:
     agents: SearchSettings = SearchSettings(population=48, elites=4, generations=6)
     probe: SearchSettings = SearchSettings(population=100, elites=10, generations=10)
     probes: int = 1
+    gain_floor: float = GAIN_FLOOR
     novelty: float = 0.05
     seed: int = 0
 
@@ -44,6 +45,7 @@ class EvolveSettings:
         elites = 4 * self.agents.elites * parameter_count(self.agents.layers(self.distribution.shape))
         check_count("tasks per round", self.tasks, 2, min(MAX_TASKS, MAX_CHECKPOINT_BYTES // (2 * elites)))
         check_count("probes", self.probes, 1, 100)
+        check_number("the floor on gain", self.gain_floor, 0.01, 1)
         check_number("the weight of novelty", self.novelty, 0, 100)
         check_count("the seed", self.seed, 0, MAX_SEED)
         for search in (self.agents, self.probe):

@@ -9,7 +9,7 @@ from coevo.core.arrays import Doubles
 from coevo.core.tic import time_in_convergence
 
 SCORE_FLOOR = 0.2
-GAIN_FLOOR = 0.52
+GAIN_FLOOR = 0.45
 FULL_GENERATIONS = 100
 LATE_CLIMB = 0.25  # The share of what short searches leave that a full one goes on to gain.
 
@@ -19,11 +19,13 @@ class Outcome:
     """How learners did on a task that is not trivial, in scores.
 
     `score` is that of the task's own agents after training. `probes` holds the curves (runs, generations) of
-    short searches from scratch, for a criterion that asks for them.
+    short searches from scratch, for a criterion that asks for them, and `gain_floor` is the gain that the
+    run wants of a full search.
     """
 
     score: float
     probes: Doubles = field(default_factory=lambda: np.empty((0, 0)))
+    gain_floor: float = GAIN_FLOOR
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ def slow_convergence(outcome: Outcome) -> float | None:
         trust = min(1.0, probes.shape[1] / FULL_GENERATIONS)
         tic += trust * ((time_in_convergence(probes) or 1.0) - tic)
         end += trust * (last - end)
-    return (1 - tic) * float(np.clip((end - first) / GAIN_FLOOR, 0, 1))
+    return (1 - tic) * float(np.clip((end - first) / outcome.gain_floor, 0, 1))
 
 
 CRITERIA = {

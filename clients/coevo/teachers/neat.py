@@ -18,20 +18,22 @@ from coevo.teachers.base import Candidate, check_fitness
 from coevo.teachers.genome import GenomeConfig, PolynomialGenome
 
 COMPATIBILITY = 0.6
-MEMBERS_PER_SPECIES = 4
-SURVIVAL = 0.4
+MEMBERS_PER_SPECIES = 8
+ELITES = 2
+SURVIVAL = 0.3
 
 _neat_lock = threading.Lock()
 
 
 class NeatTeacher:
-    """Each species keeps its best task, and breeds in proportion to its members' mean fitness."""
+    """Each species keeps its best tasks, and breeds in proportion to its members' mean fitness."""
 
     def __init__(self, distribution: Distribution, size: int, seed: int) -> None:
         self._size, self._seed, self._generation = size, seed, 0
         self._genomes = GenomeConfig(distribution)
         self._config = SimpleNamespace(genome_type=PolynomialGenome, genome_config=self._genomes)
-        breeding = SimpleNamespace(elitism=1, survival_threshold=SURVIVAL, min_species_size=2)
+        elites = min(ELITES, size - 1)
+        breeding = SimpleNamespace(elitism=elites, survival_threshold=SURVIVAL, min_species_size=elites + 1)
         # In place of neat-python's stagnation, which expects a fitness that does not fall by design.
         self._reproduction = neat.reproduction.DefaultReproduction(breeding, ReporterSet(), _Crowding(size))
         self._genomes.innovation_tracker = self._reproduction.innovation_tracker

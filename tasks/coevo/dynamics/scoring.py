@@ -160,14 +160,15 @@ def _score(
             load_weights(weights, population, policies[first : last + 1], order, rows(variables, LANES, 1)[0])
             loaded = first if first == last else -1
         begin(program, x)
-        totals[0] = totals[1] = 0.0
+        totals[0], totals[1] = 0.0, program.steps if program.viability < 0 else 0
         for time in range(program.steps):
             if len(paths):
                 store_state(program, x, rows(paths[block, time * starts.shape[1] :], LANES, DEPTH))
             forward(
                 sizes, len(layers), weights, shifted(x, program.actions), x, hidden, shifted(hidden, widest)
             )
-            totals[1] = totals[1] + widen(running(program, x))
+            if program.viability >= 0:
+                totals[1] = totals[1] + widen(running(program, x))
             totals[0] = totals[0] + widen(step(program, x))
         for lane in range(min(LANES, last_lane + 1 - block * LANES)):
             policy, group = divmod(block * LANES + lane, groups)

@@ -27,19 +27,24 @@ from coevo.dynamics.layout import TILE, episode_rows, tiled
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.step import Program, begin, load_state, open_program, step, store_state
 
-HORIZON = 200
+# Looking far ahead finds detours, and looking near holds unstable states. Each start takes the best.
+HORIZONS = (200, 70, 25)
 OPENING_EDITS = 1000
-EDITS_PER_STEP = 20
+EDITS_PER_STEP = 30
 
 
 def optimised_returns(simulator: Simulator, starts: Floats) -> Doubles:
     """What the best sequence found earns from each start."""
+    return np.asarray(np.max([_returns(simulator, starts, horizon) for horizon in HORIZONS], axis=0))
+
+
+def _returns(simulator: Simulator, starts: Floats, horizon: int) -> Doubles:
     task = simulator.task
-    random = generator("shooting")
+    random = generator("shooting", horizon)
     counts = np.array([OPENING_EDITS] + [EDITS_PER_STEP] * (task.steps - 1))
     total = int(counts.sum())
-    delays, lengths = (np.exp(random.uniform(0, np.log(2 * HORIZON), total)).astype(int) for _ in range(2))
-    delays = (delays - 1) * random.integers(2, size=total) % HORIZON
+    delays, lengths = (np.exp(random.uniform(0, np.log(2 * horizon), total)).astype(int) for _ in range(2))
+    delays = (delays - 1) * random.integers(2, size=total) % horizon
     edits = np.stack(
         [delays, delays + lengths, random.integers(task.shape.actions, size=total)], 1, dtype=np.int32
     )
@@ -58,7 +63,7 @@ def optimised_returns(simulator: Simulator, starts: Floats) -> Doubles:
                 simulator.words,
                 edits[span],
                 shifts[span],
-                plan[now * task.shape.actions :],
+                plan[now * task.shape.actions : (now + horizon) * task.shape.actions],
                 states,
                 returns,
                 variables,
@@ -84,7 +89,7 @@ def _refine_and_act(
         rows(states, LANES, DEPTH),
         rows(returns, LANES, DEPTH),
     )
-    horizon = min(HORIZON, len(remaining) // program.actions)
+    horizon = len(remaining) // program.actions
     best = _try(program, x, state, plan, horizon, 0, 0, 0, shifts[0])
     for edit in range(len(edits)):
         first, end, action = edits[edit, 0], min(edits[edit, 1], horizon), edits[edit, 2]

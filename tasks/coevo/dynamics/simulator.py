@@ -46,11 +46,11 @@ def _integers(values: object) -> Floats:
 def _polynomial(polynomial: Polynomial, shape: Shape) -> Floats:
     """The number of terms; then for each its coefficient, its size in words and its factors' rows.
 
-    The constant 1 pads a term to three factors, which a kernel then loads without waiting on a loop.
+    The constant 1 pads a term to one factor or three, which a kernel then loads without waiting on a loop.
     """
     words = [len(polynomial)]
     for coefficient, factors in polynomial:
-        rows = factors + (shape.factors,) * (3 - len(factors))
+        rows = (*factors, shape.factors) if len(factors) in (0, 2) else factors
         words += [int(np.float32(coefficient).view(np.int32)), 2 + len(rows), *rows]
     return _integers(words)
 

@@ -144,7 +144,9 @@ def reward_rate(program: Program, x: Rows) -> Tile:
 @inlined
 def step(program: Program, x: Rows) -> Tile:
     """Take a step and give its reward, which is 0 where the episode had already ended."""
-    reward = reward_rate(program, x) * program.dt * running(program, x)
+    reward = reward_rate(program, x) * program.dt
+    if program.viability >= 0:
+        reward = reward * running(program, x)
     advance(program, x, program.dt)
     return reward
 
@@ -197,8 +199,9 @@ def _polynomial(program: Program, x: Rows, number: int) -> Tile:
     term = shifted(program.words, integer(program.words, _FIRST_POLYNOMIAL + number) + 1)
     total = x[program.one_row] - 1.0
     for _ in range(integer(program.words, integer(program.words, _FIRST_POLYNOMIAL + number))):
-        product = x[integer(term, 2)] * x[integer(term, 3)] * x[integer(term, 4)]
-        size = integer(term, 1)
+        product, size = x[integer(term, 2)], integer(term, 1)
+        if size > 3:
+            product = product * x[integer(term, 3)] * x[integer(term, 4)]
         if size > 5:
             for place in range(5, size):
                 product = product * x[integer(term, place)]
