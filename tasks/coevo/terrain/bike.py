@@ -25,7 +25,7 @@ from coevo.terrain.solver import (
     open_contacts,
     part_rows,
     separate,
-    solve_contact,
+    solve_contacts,
 )
 from coevo.terrain.state import DT, SLOP, Lane, part, uniform
 
@@ -38,7 +38,7 @@ AXLE_X, AXLE_Y = 0.8, -0.6
 SPRING_HERTZ, SPRING_DAMPING = 5.0, 0.9
 TOP_SPIN, DRIVE_TORQUE, LEAN_TORQUE, FRICTION = 30.0, 55.0, 110.0, 1.2
 VELOCITY_PASSES, POSITION_PASSES = 8, 3
-# The rays fan out from a mast that stays upright, 45 degrees to each side of a line that looks ahead and down.
+# The rays fan out from a mast that stays upright, 45 degrees to each side of ahead-and-down.
 REACH, MAST = 12.0, 1.0
 RAY_ANGLES = tuple(math.pi / 2 * ray / (s.RAYS - 1) for ray in range(s.RAYS))
 FIRST_RAY = 4
@@ -70,7 +70,7 @@ def begin(lane: Lane, ground: Pointer, x: float, y: float, seed: int, pose: floa
 @kernel
 def move(block: Rows, work: Rows) -> None:
     """One step of a block of bikes, among the contacts found in the last."""
-    contacts, (vx, vy, spin) = most_contacts(block, 1, 2), falling(block, 0)
+    contacts, (vx, vy, spin) = max(most_contacts(block, 1), most_contacts(block, 2)), falling(block, 0)
     ia, ib = part_rows(block, 0)[s.INVERSE_INERTIA], part_rows(block, 1)[s.INVERSE_INERTIA]
     throttle, drive = block[s.ACTION], joint_rows(block, work, 0)[0]
     aim, motor_mass = where_less(throttle, 0.0, TOP_SPIN, -TOP_SPIN), 1.0 / (ia + ib)
@@ -88,19 +88,16 @@ def move(block: Rows, work: Rows) -> None:
         chassis = chassis[0], chassis[1], fma(motor - total, ia, chassis[2])
         chassis, rear = _guide(block, work, 1, chassis, (rear[0], rear[1], fma(total - motor, ib, rear[2])))
         motor = total
-        for place in range(contacts):
-            front = solve_contact(block, work, 2, place, front)
-            rear = solve_contact(block, work, 1, place, rear)
+        front = solve_contacts(block, work, 2, contacts, front)
+        rear = solve_contacts(block, work, 1, contacts, rear)
     drive[_MOTOR] = motor
 
     # From here on, the triples are poses.
     chassis, rear, front = moved(block, 0, chassis), moved(block, 1, rear), moved(block, 2, front)
     busy = block[s.RUNNING]
     for _ in range(POSITION_PASSES):
-        faults = busy * 0.0
-        for place in range(contacts):
-            front, faults = separate(block, 2, place, front, busy, faults)
-            rear, faults = separate(block, 1, place, rear, busy, faults)
+        front, faults = separate(block, work, 2, contacts, front, busy, busy * 0.0)
+        rear, faults = separate(block, work, 1, contacts, rear, busy, faults)
         chassis, front, faults = _align(block, work, 2, chassis, front, busy, faults)
         chassis, rear, busy = _align(block, work, 1, chassis, rear, busy, faults)
         if not any_lane(work, busy):

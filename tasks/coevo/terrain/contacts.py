@@ -9,9 +9,9 @@ from coevo.core.jit import inlined, kernel
 from coevo.core.tiles import Pointer
 from coevo.terrain.ground import Segment, segment, turned
 from coevo.terrain.state import (
-    BEND,
     CONTACT_COUNT,
     COS,
+    FACE,
     FEATURE,
     GAP,
     GRIP,
@@ -146,15 +146,16 @@ def _add_box(body: Lane, count: int, shape: Shape, ends: Segment, feature: int) 
     if max(a, b) < low or min(a, b) > high:
         return count
     cos, sin = body[COS], body[SIN]
-    for end, along in enumerate((a, b)):
+    # An end that was cut off goes last. Box2D's order matters in the first step, when the knees buckle.
+    for end in (0, 1) if low <= a <= high else (1, 0):
+        along = b if end else a
         share = (min(max(along, low), high) - a) / (b - a) if a != b else float(end)
         x, y = ax + share * (bx - ax), ay + share * (by - ay)
         depth = sign * (nx * x + ny * y - level)
         if depth <= skins:
-            bend = -sign * (nx * x + ny * y) / 2
             x, y = x - sign * depth / 2 * nx, y - sign * depth / 2 * ny
             wx, wy, rx, ry = turned((nx, ny, x, y), cos, -sin)
-            count = _add(body, count, wx, wy, rx, ry, depth - skins, bend, feature + end)
+            count = _add(body, count, wx, wy, rx, ry, depth - skins, sign, feature + end)
     return count
 
 
@@ -167,7 +168,7 @@ def _add(
     rx: float,
     ry: float,
     space: float,
-    bend: float,
+    face: float,
     feature: int,
 ) -> int:
     """Add a contact. When the list is full, a deeper one takes the place of the shallowest."""
@@ -181,5 +182,5 @@ def _add(
             return count
     point = contact(body, place)
     point[NX], point[NY], point[RX], point[RY] = nx, ny, rx, ry
-    point[GAP], point[BEND], point[FEATURE], point[PUSH], point[GRIP] = space, bend, feature, 0, 0
+    point[GAP], point[FACE], point[FEATURE], point[PUSH], point[GRIP] = space, face, feature, 0, 0
     return min(count + 1, MAX_CONTACTS)

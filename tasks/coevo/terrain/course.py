@@ -9,7 +9,7 @@ from coevo.core.errors import InvalidArgument, check_count, check_number, quote
 from coevo.core.seeds import MAX_SEED
 
 CELL = 14 / 30  # Metres: the unit of BipedalWalker's ground, and of POET's ranges.
-MARGIN = 10 * CELL  # From the first point to the start, and from the finish to the last point.
+START, RUN_OUT = 10 * CELL, 9 * CELL  # From the first point to the start, and from the finish to the last.
 MAX_CELLS = 5000
 MAX_POINTS = 20_000
 MIN_LENGTH, MAX_LENGTH, MAX_HEIGHT, MIN_SEGMENT = 10.0, 2500.0, 500.0, 0.01

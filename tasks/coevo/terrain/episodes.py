@@ -23,6 +23,7 @@ from coevo.core.jit import kernel
 from coevo.core.seeds import MAX_SEED
 from coevo.core.tiles import LANES, address, aligned_zeros, claim, rows, shifted
 from coevo.terrain import state as s
+from coevo.terrain.scene import Scene, scene_of
 from coevo.terrain.state import draw, lane_of
 from coevo.terrain.step import TIME, begin, lay_out, progress, step, workspace
 from coevo.terrain.task import TerrainTask
@@ -128,11 +129,10 @@ class TerrainBatch:
     def close(self) -> None:
         """There is only memory to release."""
 
-    def scene(self, slot: int) -> tuple[Floats, Floats]:
-        """A slot's ground as (points, 2), and its column of the state, from which it can be drawn."""
+    def scene(self, slot: int) -> Scene:
+        """What a slot looks like now."""
         check_count("the slot", slot, 0, len(self.rewards) - 1)
-        column = self._blocks[slot // LANES, :, slot % LANES].copy()
-        return self._grounds[slot, : 2 * int(column[s.POINTS])].reshape(-1, 2).copy(), column
+        return scene_of(self._body, self._grounds[slot].copy(), self._blocks[slot // LANES, :, slot % LANES])
 
     def _admit(self, task_ids: Sequence[str]) -> Longs:
         """Each task's place. When new ones come, those that no slot runs or can draw are dropped."""

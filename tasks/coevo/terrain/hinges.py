@@ -7,9 +7,8 @@ import math
 
 from coevo.core.jit import inlined
 from coevo.core.tiles import Rows, Tile, clip, fma, maximum, minimum, where_less
-from coevo.core.vecmath import sin_cos
 from coevo.terrain import state as s
-from coevo.terrain.solver import Triple, joint_rows, part_rows
+from coevo.terrain.solver import Triple, joint_rows, part_rows, turn_since
 from coevo.terrain.state import DT, SLOP
 
 Hinge = tuple[float, float, float, float, float, float]
@@ -29,8 +28,9 @@ def open_hinge(
     """Prepare the hinge above part `child` for its action, and apply its impulses of the last step."""
     kept, own = joint_rows(block, work, child - 1)
     upper, lower = part_rows(block, parent), part_rows(block, child)
-    arms = _arms(hinge, upper[s.SIN], upper[s.COS], lower[s.SIN], lower[s.COS])
-    own[_AX], own[_AY], own[_BX], own[_BY] = ax, ay, bx, by = arms
+    ax, ay = _turned(hinge[0], hinge[1], (upper[s.SIN], upper[s.COS]))
+    bx, by = _turned(0.0, hinge[2], (lower[s.SIN], lower[s.COS]))
+    own[_AX], own[_AY], own[_BX], own[_BY] = arms = ax, ay, bx, by
     xx, xy, yy = _pin_mass(upper, lower, arms)
     own[_XX], own[_XY], own[_YY] = xx, xy, yy
     ia, ib = upper[s.INVERSE_INERTIA], lower[s.INVERSE_INERTIA]
@@ -91,8 +91,9 @@ def close_hinge(
     beyond = (b[2] - a[2] - where_less(side, 0.0, hinge[3], hinge[4])) * side
     twist = clip(beyond - _ANGLE_SLOP, 0.0, _MOST_TURN) * (side * own[_MOTOR_MASS])
     angle_a, angle_b = a[2] - upper[s.INVERSE_INERTIA] * twist, fma(lower[s.INVERSE_INERTIA], twist, b[2])
-    (sin_a, cos_a), (sin_b, cos_b) = sin_cos(angle_a), sin_cos(angle_b)
-    arms = ax, ay, bx, by = _arms(hinge, sin_a, cos_a, sin_b, cos_b)
+    ax, ay = _turned(own[_AX], own[_AY], turn_since(upper, angle_a))
+    bx, by = _turned(own[_BX], own[_BY], turn_since(lower, angle_b))
+    arms = ax, ay, bx, by
     apart_x, apart_y = (b[0] - a[0] + (bx - ax)) * busy, (b[1] - a[1] + (by - ay)) * busy
     xx, xy, yy = _pin_mass(upper, lower, arms)
     x, y = fma(xx, apart_x, xy * apart_y), fma(xy, apart_x, yy * apart_y)
@@ -102,9 +103,9 @@ def close_hinge(
 
 
 @inlined
-def _arms(hinge: Hinge, sin_a: Tile, cos_a: Tile, sin_b: Tile, cos_b: Tile) -> tuple[Tile, Tile, Tile, Tile]:
-    x, y = hinge[0], hinge[1]
-    return fma(cos_a, x, sin_a * -y), fma(sin_a, x, cos_a * y), sin_b * -hinge[2], cos_b * hinge[2]
+def _turned(x: Tile | float, y: Tile | float, turn: tuple[Tile, Tile]) -> tuple[Tile, Tile]:
+    sin, cos = turn
+    return fma(cos, x, sin * (y * -1.0)), fma(cos, y, sin * x)
 
 
 @inlined

@@ -1,6 +1,7 @@
 """Scoring whole populations: policy, physics and reward fused in one kernel."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,12 +16,13 @@ from coevo.core.policy import Population
 from coevo.core.seeds import MAX_SEED
 from coevo.core.tiles import LANES, address, aligned_zeros, claim, rows, shifted
 from coevo.terrain import state as s
+from coevo.terrain.scene import Recording, scene_of
 from coevo.terrain.state import lane_of
 from coevo.terrain.step import begin, lay_out, progress, step, workspace
-from coevo.terrain.task import TerrainTask
+from coevo.terrain.task import CAUSES, TerrainTask
 
 MAX_EPISODES = 10**7
-# Weights read between checks for cancellation, with the physics counted as so many: some hundredths of a second.
+# Weights read between checks for cancellation, and how many a step of physics counts as.
 _CHUNK_WORK, _PHYSICS_WORK = 2e7, 2e4
 
 
@@ -53,28 +55,64 @@ def check_layers(task: TerrainTask, layers: tuple[int, ...]) -> None:
 
 def score(task: TerrainTask, population: Population, seeds: ArrayLike) -> Episodes:
     """One episode of every policy from every seed."""
-    check_layers(task, population.layers)
-    starts = whole_numbers("seeds", seeds, MAX_SEED)
-    shape = (len(population), len(starts))
-    check_count("the number of episodes", shape[0] * shape[1], 1, MAX_EPISODES)
-    results = np.zeros(shape), np.zeros(shape, np.int32), np.zeros(shape), np.zeros(shape, np.int32)
-    order, layers, claims = reading_order(population.layers), population.layers, np.zeros(1, np.int64)
-    inputs = (*lay_out([task]), np.array(layers, np.int32), order, population.weights, starts, claims)
-    steps = max(1, int(_CHUNK_WORK / (len(order) + _PHYSICS_WORK)))
+    job = _Job(task, population, seeds)
+    steps = max(1, int(_CHUNK_WORK / (population.weights.shape[1] + _PHYSICS_WORK)))
 
     def work(_: int) -> None:
-        memory = (
-            np.full((2, LANES), -1),
-            aligned_zeros((s.STATE_ROWS, LANES)),
-            np.zeros((LANES, 2 * task.course.most_points), np.float32),
-            aligned_zeros((len(order) + 2 * max(layers), LANES)),
-            *workspace(task.body),
-        )
-        while _score(task.body == "bike", steps, *inputs, *results, *memory):
+        memory = job.memory()
+        while job.advance(steps, memory):
             pool.check_cancelled()
 
-    pool.parallel_map(work, range(min(pool.threads(), -(-shape[0] * shape[1] // LANES))))
-    return Episodes(*results)
+    pool.parallel_map(work, range(min(pool.threads(), -(-job.episodes.returns.size // LANES))))
+    return job.episodes
+
+
+def record(task: TerrainTask, policy: Population, seed: int = 0) -> Recording:
+    """The very episode that `score` runs, with a scene after each step."""
+    if len(policy) != 1:
+        raise InvalidArgument(f"an episode is recorded of one policy, not {len(policy):,}")
+    job = _Job(task, policy, [seed])
+    memory, scenes = job.memory(), []
+    while job.advance(1, memory):
+        scenes.append(scene_of(task.body, memory.grounds[0], memory.state[:, 0]))
+    result = job.episodes
+    return Recording(scenes, result.returns.item(), result.progress.item(), CAUSES[result.causes.item()])
+
+
+class _Memory(NamedTuple):
+    owners: Longs
+    state: Floats
+    grounds: Floats
+    network: Floats
+    work: Floats
+    rays: Floats
+
+
+class _Job:
+    """Episodes that any number of threads work through, each with its own memory."""
+
+    def __init__(self, task: TerrainTask, population: Population, seeds: ArrayLike) -> None:
+        check_layers(task, population.layers)
+        starts, layers = whole_numbers("seeds", seeds, MAX_SEED), population.layers
+        shape = (len(population), len(starts))
+        check_count("the number of episodes", shape[0] * shape[1], 1, MAX_EPISODES)
+        results = np.zeros(shape), np.zeros(shape, np.int32), np.zeros(shape), np.zeros(shape, np.int32)
+        network = np.array(layers, np.int32), reading_order(layers), population.weights
+        self.episodes = Episodes(*results)
+        self._task, self._network_rows = task, population.weights.shape[1] + 2 * max(layers)
+        self._arrays = (*lay_out([task]), *network, starts, np.zeros(1, np.int64), *results)
+
+    def memory(self) -> _Memory:
+        return _Memory(
+            np.full((2, LANES), -1, np.int64),
+            aligned_zeros((s.STATE_ROWS, LANES)),
+            np.zeros((LANES, 2 * self._task.course.most_points), np.float32),
+            aligned_zeros((self._network_rows, LANES)),
+            *workspace(self._task.body),
+        )
+
+    def advance(self, steps: int, memory: _Memory) -> bool:
+        return _score(self._task.body == "bike", steps, *self._arrays, *memory)
 
 
 @kernel

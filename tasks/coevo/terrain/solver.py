@@ -15,7 +15,8 @@ from coevo.terrain.state import DT, GRAVITY, SLOP, lane_of
 Triple = tuple[Tile, Tile, Tile]
 
 # Working rows. A direction takes six: the impulse that each velocity calls for, and an impulse's effects.
-_ALONG, _OUT, _WORK_PER_CONTACT = 0, 6, 12
+# _LEVER and _HEIGHT are the touching corner's arm, across and along the normal.
+_ALONG, _OUT, _LEVER, _HEIGHT, _WORK_PER_CONTACT = 0, 6, 12, 13, 14
 _WORK_PER_PART = s.MAX_CONTACTS * _WORK_PER_CONTACT
 _WORK_PER_JOINT = 24
 WORK_ROWS = 4 * (_WORK_PER_PART + _WORK_PER_JOINT) + 1
@@ -41,13 +42,12 @@ def _contact_rows(block: Rows, work: Rows, index: int, place: int) -> tuple[Rows
 
 
 @inlined
-def most_contacts(block: Rows, first: int, second: int) -> int:
-    """The most contacts that either of two parts has in a running lane."""
+def most_contacts(block: Rows, index: int) -> int:
+    """The most contacts that a part has in a running lane."""
     most = 0.0
-    for index in range(LANES):
-        lane = lane_of(block, index)
-        counts = max(s.part(lane, first)[s.CONTACT_COUNT], s.part(lane, second)[s.CONTACT_COUNT])
-        most = max(most, counts * lane[s.RUNNING])
+    for place in range(LANES):
+        lane = lane_of(block, place)
+        most = max(most, s.part(lane, index)[s.CONTACT_COUNT] * lane[s.RUNNING])
     return int(most)
 
 
@@ -76,6 +76,11 @@ def open_contacts(block: Rows, work: Rows, index: int, count: int, velocity: Tri
         present = where_less(place, body[s.CONTACT_COUNT], 1.0, 0.0)
         point[s.PUSH], point[s.GRIP] = point[s.PUSH] * present, point[s.GRIP] * present
         nx, ny = point[s.NX] * present, point[s.NY] * present
+        face = point[s.FACE]
+        own[_LEVER] = (point[s.RX] * ny - point[s.RY] * nx) * (face * face)
+        own[_HEIGHT] = (
+            fma(fma(point[s.GAP], 0.5, s.SKIN), face, fma(point[s.RX], nx, point[s.RY] * ny)) * face
+        )
         _open_direction(body, point, shifted(own, _ALONG), ny, 0.0 - nx)
         _open_direction(body, point, shifted(own, _OUT), nx, ny)
         velocity = _kicked(_kicked(velocity, own, point[s.GRIP]), shifted(own, _OUT), point[s.PUSH])
@@ -98,9 +103,16 @@ def _kicked(velocity: Triple, own: Rows, impulse: Tile) -> Triple:
 
 
 @inlined
-def solve_contact(block: Rows, work: Rows, index: int, place: int, velocity: Triple) -> Triple:
-    """One pass over a contact: friction, then support."""
-    point, own = _contact_rows(block, work, index, place)
+def solve_contacts(block: Rows, work: Rows, index: int, count: int, velocity: Triple) -> Triple:
+    """One pass over a part's contacts: for each, friction and then support."""
+    for place in range(count):
+        point, own = _contact_rows(block, work, index, place)
+        velocity = _solve_contact(block, point, own, velocity)
+    return velocity
+
+
+@inlined
+def _solve_contact(block: Rows, point: Rows, own: Rows, velocity: Triple) -> Triple:
     grip, push = point[s.GRIP], point[s.PUSH]
     most = block[s.FRICTION] * push
     wanted = fma(own[2], velocity[2], fma(own[1], velocity[1], fma(own[0], velocity[0], grip)))
@@ -126,23 +138,44 @@ def moved(block: Rows, index: int, velocity: Triple) -> Triple:
 
 
 @inlined
+def turn_since(body: Rows, angle: Tile) -> tuple[Tile, Tile]:
+    """Sine and cosine of a part's turn in this step, by a short series: within 3e-5 up to half a radian."""
+    turn = clip(angle - body[s.OLD_ANGLE], -2.0, 2.0)
+    square = turn * turn
+    return fma(fma(square, 1 / 120, -1 / 6), square * turn, turn), fma(fma(square, 1 / 24, -0.5), square, 1.0)
+
+
+@inlined
 def separate(
-    block: Rows, index: int, place: int, pose: Triple, busy: Tile, faults: Tile
+    block: Rows, work: Rows, index: int, count: int, pose: Triple, busy: Tile, faults: Tile
 ) -> tuple[Triple, Tile]:
-    """Push a part some way out of a contact in the `busy` lanes, and mark those where it was deep."""
-    body = part_rows(block, index)
-    point = shifted(body, s.CONTACTS + place * s.CONTACT_ROWS)
+    """Push a part some way out of its contacts in the `busy` lanes, and mark those where one was deep."""
+    for place in range(count):
+        pose, space = _separate(block, work, index, place, pose, busy)
+        faults = where_less(space, -3 * SLOP, 1.0, faults)
+    return pose, faults
+
+
+@inlined
+def _separate(
+    block: Rows, work: Rows, index: int, place: int, pose: Triple, busy: Tile
+) -> tuple[Triple, Tile]:
+    body, (point, own) = part_rows(block, index), _contact_rows(block, work, index, place)
     x, y, angle = pose
-    nx, ny, turn = point[s.NX], point[s.NY], angle - body[s.OLD_ANGLE]
-    lever = fma(point[s.BEND], turn, point[s.RX] * ny - point[s.RY] * nx)
-    space = fma(lever, turn, fma(nx, x - body[s.OLD_X], fma(ny, y - body[s.OLD_Y], point[s.GAP])))
+    nx, ny, face = point[s.NX], point[s.NY], point[s.FACE]
+    dx, dy, (sin, cos) = x - body[s.OLD_X], y - body[s.OLD_Y], turn_since(body, angle)
+    # A corner of the ground stays behind as the part moves, and the normal turns with the part's face.
+    out = fma(nx, dx, ny * dy)
+    height = where_less(face, 0.0, own[_HEIGHT] + out, own[_HEIGHT])
+    lever = where_less(face, 0.0, fma(nx, dy, own[_LEVER]) - ny * dx, own[_LEVER])
+    space = fma(lever, sin, fma(height, cos, where_less(face, 0.0, 0.0, out) + (point[s.GAP] - own[_HEIGHT])))
     space = where_less(place, body[s.CONTACT_COUNT] * busy, space, 0.0)
-    lever = fma(point[s.BEND], turn, lever)
+    lever = lever * cos - height * sin
+    nx, ny = where_less(face, 0.0, nx * cos - ny * sin, nx), where_less(face, 0.0, fma(nx, sin, ny * cos), ny)
     turning = body[s.INVERSE_INERTIA] * lever
-    push = clip(fma(space, -0.2, -0.2 * SLOP), 0.0, 0.2) / fma(turning, lever, body[s.INVERSE_MASS])
+    push = clip(fma(space, -0.2, -0.2 * SLOP), 0.0, 0.2) * (1.0 / fma(turning, lever, body[s.INVERSE_MASS]))
     shift = push * body[s.INVERSE_MASS]
-    pose = fma(shift, nx, x), fma(shift, ny, y), fma(push, turning, angle)
-    return pose, where_less(space, -3 * SLOP, 1.0, faults)
+    return (fma(shift, nx, x), fma(shift, ny, y), fma(push, turning, angle)), space
 
 
 @inlined

@@ -7,11 +7,13 @@ from dataclasses import astuple
 import numpy as np
 
 from coevo.core.arrays import Doubles, Floats
+from coevo.core.errors import check_count
 from coevo.core.jit import inlined, kernel
-from coevo.core.tiles import LANES, Pointer, Rows, aligned_zeros, clip, shifted
+from coevo.core.seeds import MAX_SEED
+from coevo.core.tiles import LANES, Pointer, Rows, address, aligned_zeros, clip, shifted
 from coevo.terrain import bike, walker
 from coevo.terrain import state as s
-from coevo.terrain.course import MARGIN, Course
+from coevo.terrain.course import RUN_OUT, START, Course
 from coevo.terrain.generator import PARAMETERS, generate, parameters
 from coevo.terrain.ground import cast, height, segment, span
 from coevo.terrain.solver import WORK_ROWS
@@ -46,6 +48,30 @@ def lay_out(tasks: Sequence[TerrainTask]) -> tuple[Doubles, Floats]:
     return settings, np.concatenate(profiles, dtype=np.float32)
 
 
+def ground_of(task: TerrainTask, seed: int = 0) -> Floats:
+    """The (x, y) points, in metres, of the ground of the episode with this seed."""
+    check_count("the seed", seed, 0, MAX_SEED)
+    (settings, profiles), ground = lay_out([task]), np.zeros((task.course.most_points, 2), np.float32)
+    return ground[: _ground_of(ground, settings, profiles, int(seed))]
+
+
+@kernel
+def _ground_of(ground: Floats, settings: Doubles, profiles: Floats, seed: int) -> int:
+    return _lay(address(ground), address(settings), address(profiles), seed)
+
+
+@inlined
+def _lay(ground: Pointer, task: Pointer, profiles: Pointer, seed: int) -> int:
+    points = int(task[_POINTS])
+    if not points:
+        return generate(
+            shifted(task, _COURSE), int(task[_SEED]) if task[_SEED] >= 0 else draw(seed, 2), ground
+        )
+    for word in range(2 * points):
+        ground[word] = profiles[2 * int(task[_FIRST_POINT]) + word]
+    return points
+
+
 def workspace(body: str) -> tuple[Floats, Floats]:
     """One thread's working rows, and its rays."""
     module = bike if body == "bike" else walker
@@ -61,27 +87,21 @@ def begin(
     """Lay an episode's ground, and set its body down. The seed's draws 0 and 1 are left to batches."""
     for row in range(s.STATE_ROWS):
         lane[row] = 0
-    points = int(task[_POINTS])
-    for word in range(2 * points):
-        ground[word] = profiles[2 * int(task[_FIRST_POINT]) + word]
-    if not points:
-        points = generate(
-            shifted(task, _COURSE), int(task[_SEED]) if task[_SEED] >= 0 else draw(seed, 2), ground
-        )
+    points = _lay(ground, task, profiles, seed)
     lane[s.RUNNING], lane[s.STEPS], lane[s.POINTS] = 1, task[_STEPS], points
-    lane[s.FINISH] = ground[2 * points - 2] - MARGIN + (0 if task[_POINTS] else MARGIN / 10)
+    lane[s.FINISH] = ground[2 * points - 2] - RUN_OUT
     for weight in range(s.ACTION - s.WEIGHTS):
         lane[s.WEIGHTS + weight] = task[_WEIGHTS + weight]
     if is_bike:
-        bike.begin(lane, ground, MARGIN, _footing(lane, ground, 1.2), draw(seed, 3), task[_POSE], task[_MASS])
+        bike.begin(lane, ground, START, _footing(lane, ground, 1.2), draw(seed, 3), task[_POSE], task[_MASS])
     else:
         walker.begin(
-            lane, ground, MARGIN, _footing(lane, ground, 0.2), draw(seed, 3), task[_POSE], task[_MASS]
+            lane, ground, START, _footing(lane, ground, 0.2), draw(seed, 3), task[_POSE], task[_MASS]
         )
     lane[s.FRICTION] *= 1 + uniform(seed, 4, -task[_FRICTION], task[_FRICTION])
     lane[s.STRENGTH] = 1 + uniform(seed, 5, -task[_MOTOR], task[_MOTOR])
     lane[s.LAST_X], lane[s.LAST_TILT] = _observe(is_bike, lane, ground, rays), abs(lane[s.OBSERVATION])
-    lane[s.FURTHEST] = lane[s.MILESTONE] = MARGIN
+    lane[s.FURTHEST] = lane[s.MILESTONE] = START
 
 
 @kernel
@@ -103,14 +123,14 @@ def step(is_bike: bool, block: Rows, grounds: Pointer, stride: int, work: Rows, 
 @inlined
 def progress(lane: Lane) -> float:
     """The share of the distance to the finish that was reached."""
-    return float(min(max((lane[s.FURTHEST] - np.float32(MARGIN)) / (lane[s.FINISH] - MARGIN), 0.0), 1.0))
+    return float(min(max((lane[s.FURTHEST] - np.float32(START)) / (lane[s.FINISH] - START), 0.0), 1.0))
 
 
 @inlined
 def _footing(lane: Lane, ground: Pointer, reach: float) -> float:
     """The highest ground within reach of the start."""
-    top = max(height(lane, ground, MARGIN - reach), height(lane, ground, MARGIN + reach))
-    first, stop = span(lane, ground, MARGIN - reach, MARGIN + reach)
+    top = max(height(lane, ground, START - reach), height(lane, ground, START + reach))
+    first, stop = span(lane, ground, START - reach, START + reach)
     for index in range(first + 1, stop):
         top = max(top, segment(ground, index, 0.0, 0.0)[1])
     return top
@@ -138,7 +158,7 @@ def _judge(is_bike: bool, lane: Lane, x: float, fell: bool) -> None:
     advance, gained, tilt = x - lane[s.LAST_X], max(x - lane[s.FURTHEST], 0.0), abs(lane[s.OBSERVATION])
     reward = lane[_DISTANCE] * advance - lane[_POSTURE] * (tilt - lane[s.LAST_TILT])
     # Speed and tricks count on new ground only, so that rocking to and fro earns nothing.
-    reward += lane[_SPEED] * gained * advance / (DT * (lane[s.FINISH] - MARGIN))
+    reward += lane[_SPEED] * gained * advance / (DT * (lane[s.FINISH] - START))
     for action in range(s.ACTION, s.OBSERVATION):
         reward -= lane[_EFFORT] * abs(lane[action])
     lane[s.LAST_X], lane[s.LAST_TILT], lane[s.FURTHEST] = x, tilt, max(x, lane[s.FURTHEST])

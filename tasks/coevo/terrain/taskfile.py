@@ -20,7 +20,7 @@ _TABLES = {
 
 
 def task_from_table(parsed: dict[str, Any]) -> TerrainTask:
-    """The task that a parsed file describes. What it leaves out of the reward keeps the body's usual weight."""
+    """The task that a parsed file describes. Reward terms that it omits keep the body's usual weights."""
     top = _entries(parsed, "the top of the file", (*_SETTINGS, *_TABLES))
     if "family" not in top:
         raise InvalidArgument('a terrain task begins with family = "bike" or family = "walker"')

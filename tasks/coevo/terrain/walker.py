@@ -7,7 +7,7 @@ order and number. They do not quite converge, so the give that is left is part o
 import math
 
 from coevo.core.jit import inlined, kernel
-from coevo.core.tiles import Pointer, Rows
+from coevo.core.tiles import Pointer, Rows, fma, where_less
 from coevo.terrain import state as s
 from coevo.terrain.contacts import find_contacts
 from coevo.terrain.ground import span, touches
@@ -22,7 +22,7 @@ from coevo.terrain.solver import (
     moved,
     open_contacts,
     separate,
-    solve_contact,
+    solve_contacts,
 )
 from coevo.terrain.state import SKIN, Lane, part, uniform
 
@@ -37,6 +37,7 @@ _HIP_A, _HIP_B = ((-_CENTRE_X, -8 / 30 - _CENTRE_Y, 17 / 30, zero - 0.8, zero + 
 _KNEE = (0.0, -17 / 30, 17 / 30, -1.6, -0.1, 6.0)
 _TORQUE, _FRICTION = 80.0, math.sqrt(2.5 * 0.2)
 _VELOCITY_PASSES, _POSITION_PASSES = 180, 60
+_SETTLED = 1e-4  # Radians. Once a pass turns the legs less than this, further ones would change nothing.
 REACH = 160 / 30
 RAY_ANGLES = tuple(0.15 * ray for ray in range(s.RAYS))
 FIRST_RAY = 14
@@ -73,45 +74,51 @@ def begin(lane: Lane, ground: Pointer, x: float, y: float, seed: int, pose: floa
 @kernel
 def move(block: Rows, work: Rows) -> None:
     """One step of a block of walkers, among the contacts found in the last."""
-    thighs, shins = most_contacts(block, 1, 3), most_contacts(block, 2, 4)
+    counts = (
+        0,
+        most_contacts(block, 1),
+        most_contacts(block, 2),
+        most_contacts(block, 3),
+        most_contacts(block, 4),
+    )
     hull = falling(block, 0)
-    thigh_a = open_contacts(block, work, 1, thighs, falling(block, 1))
-    shin_a = open_contacts(block, work, 2, shins, falling(block, 2))
-    thigh_b = open_contacts(block, work, 3, thighs, falling(block, 3))
-    shin_b = open_contacts(block, work, 4, shins, falling(block, 4))
+    thigh_a = open_contacts(block, work, 1, counts[1], falling(block, 1))
+    shin_a = open_contacts(block, work, 2, counts[2], falling(block, 2))
+    thigh_b = open_contacts(block, work, 3, counts[3], falling(block, 3))
+    shin_b = open_contacts(block, work, 4, counts[4], falling(block, 4))
     thigh_b, shin_b = open_hinge(block, work, 3, 4, _KNEE, _TORQUE, thigh_b, shin_b)
     hull, thigh_b = open_hinge(block, work, 0, 3, _HIP_B, _TORQUE, hull, thigh_b)
     hull, thigh_a = open_hinge(block, work, 0, 1, _HIP_A, _TORQUE, hull, thigh_a)
     thigh_a, shin_a = open_hinge(block, work, 1, 2, _KNEE, _TORQUE, thigh_a, shin_a)
+    # A part's contacts come right after its last hinge, so that the processor overlaps them with the next.
     for _ in range(_VELOCITY_PASSES):
         thigh_b, shin_b = solve_hinge(block, work, 3, 4, thigh_b, shin_b)
+        shin_b = solve_contacts(block, work, 4, counts[4], shin_b)
         hull, thigh_b = solve_hinge(block, work, 0, 3, hull, thigh_b)
+        thigh_b = solve_contacts(block, work, 3, counts[3], thigh_b)
         hull, thigh_a = solve_hinge(block, work, 0, 1, hull, thigh_a)
         thigh_a, shin_a = solve_hinge(block, work, 1, 2, thigh_a, shin_a)
-        for place in range(shins):
-            shin_b = solve_contact(block, work, 4, place, shin_b)
-            shin_a = solve_contact(block, work, 2, place, shin_a)
-        for place in range(thighs):
-            thigh_b = solve_contact(block, work, 3, place, thigh_b)
-            thigh_a = solve_contact(block, work, 1, place, thigh_a)
+        thigh_a = solve_contacts(block, work, 1, counts[1], thigh_a)
+        shin_a = solve_contacts(block, work, 2, counts[2], shin_a)
 
     # From here on, the triples are poses.
     hull, thigh_a, shin_a = moved(block, 0, hull), moved(block, 1, thigh_a), moved(block, 2, shin_a)
     thigh_b, shin_b = moved(block, 3, thigh_b), moved(block, 4, shin_b)
     busy = block[s.RUNNING]
     for _ in range(_POSITION_PASSES):
-        faults = busy * 0.0
-        for place in range(shins):
-            shin_b, faults = separate(block, 4, place, shin_b, busy, faults)
-            shin_a, faults = separate(block, 2, place, shin_a, busy, faults)
-        for place in range(thighs):
-            thigh_b, faults = separate(block, 3, place, thigh_b, busy, faults)
-            thigh_a, faults = separate(block, 1, place, thigh_a, busy, faults)
+        before = thigh_a[2], shin_a[2], thigh_b[2], shin_b[2]
+        shin_b, faults = separate(block, work, 4, counts[4], shin_b, busy, busy * 0.0)
+        thigh_b, faults = separate(block, work, 3, counts[3], thigh_b, busy, faults)
         thigh_b, shin_b, faults = close_hinge(block, work, 3, 4, _KNEE, thigh_b, shin_b, busy, faults)
+        thigh_a, faults = separate(block, work, 1, counts[1], thigh_a, busy, faults)
         hull, thigh_b, faults = close_hinge(block, work, 0, 3, _HIP_B, hull, thigh_b, busy, faults)
+        shin_a, faults = separate(block, work, 2, counts[2], shin_a, busy, faults)
         hull, thigh_a, faults = close_hinge(block, work, 0, 1, _HIP_A, hull, thigh_a, busy, faults)
         thigh_a, shin_a, faults = close_hinge(block, work, 1, 2, _KNEE, thigh_a, shin_a, busy, faults)
-        busy = faults
+        turned = busy * 0.0
+        for index, angle in enumerate((thigh_a[2], shin_a[2], thigh_b[2], shin_b[2])):
+            turned = fma(angle - before[index], angle - before[index], turned)
+        busy = where_less(turned, _SETTLED**2, 0.0, faults)
         if not any_lane(work, busy):
             break
     for index, pose in enumerate((hull, thigh_a, shin_a, thigh_b, shin_b)):
