@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from coevo.client import connect
+from coevo.core.checkpoint import read_checkpoint
 from coevo.core.errors import Conflict, InvalidArgument, NotFound
 from coevo.core.policy import Population
 from coevo.dynamics.polynomial import Shape
@@ -17,7 +18,6 @@ from coevo.dynamics.sampling import Distribution
 from coevo.experiments.archive import PANEL_SIZE, Archive, Entry, describe
 from coevo.experiments.assessing import Protocol
 from coevo.experiments.audit import AuditSettings, audit
-from coevo.experiments.checkpoint import read_checkpoint
 from coevo.experiments.coevolution import evolve
 from coevo.experiments.selection import NEAR_COPY, best_tasks, diversity
 from coevo.experiments.settings import EvolveSettings

@@ -9,6 +9,7 @@ from coevo.client import Client, MemberReport, Round, RoundReport
 from coevo.core import pool
 from coevo.core.arrays import Doubles
 from coevo.core.breeding import random_population
+from coevo.core.checkpoint import read_checkpoint, write_checkpoint
 from coevo.core.devices import device_name
 from coevo.core.policy import Population
 from coevo.core.scale import Scale
@@ -18,7 +19,6 @@ from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.starts import search_starts
 from coevo.dynamics.task import DynamicsTask
 from coevo.experiments.archive import PANEL_SIZE, SOLVED_SCORE, Archive, Entry, describe
-from coevo.experiments.checkpoint import read_checkpoint, write_checkpoint
 from coevo.experiments.settings import EvolveSettings
 from coevo.learners.elitist import run_searches
 from coevo.learners.search import SearchJob
@@ -169,9 +169,8 @@ class _Loop:
         for index, result, description in zip(live, trained, descriptions, strict=True):
             own = [probe for (owner, _), probe in zip(runs, probes, strict=True) if owner == index]
             curve = _scores(scales[index], result.curve)
-            outcome = Outcome(
-                float(curve[-1]), _scores(scales[index], np.array([probe.curve for probe in own]))
-            )
+            probed_curves = _scores(scales[index], np.array([probe.curve for probe in own]))
+            outcome = Outcome(float(curve[-1]), probed_curves, settings.gain_floor)
             steps = (
                 result.steps
                 + sum(probe.steps for probe in own)

@@ -8,6 +8,7 @@ from statistics import fmean
 
 from coevo.client import Client, MemberReport, Offer, Round, RoundReport
 from coevo.client.client import POLL_SECONDS
+from coevo.core.checkpoint import read_checkpoint, write_checkpoint
 from coevo.core.errors import check_choice, check_count
 from coevo.core.policy import DEFAULT_HIDDEN
 from coevo.core.scale import Scale
@@ -15,7 +16,6 @@ from coevo.core.seeds import MAX_SEED, derive_seed
 from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.starts import EVALUATION_EPISODES, evaluation_starts
 from coevo.dynamics.task import DynamicsTask
-from coevo.experiments.checkpoint import read_checkpoint, write_checkpoint
 from coevo.records.content import JsonObject
 from coevo.records.reports import MAX_BATCH, MAX_INTEGER
 from coevo.teachers.base import Candidate

@@ -4,17 +4,17 @@ import io
 import json
 import zipfile
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from coevo.core.arrays import Floats
 from coevo.core.errors import InvalidArgument
-from coevo.records.content import JsonObject
 
 FORMAT = 1
 
 
-def write_checkpoint(state: JsonObject, arrays: Mapping[str, Floats]) -> bytes:
+def write_checkpoint(state: dict[str, Any], arrays: Mapping[str, Floats]) -> bytes:
     """The same content gives the same bytes: `np.savez` would stamp the time on them."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -25,14 +25,14 @@ def write_checkpoint(state: JsonObject, arrays: Mapping[str, Floats]) -> bytes:
     return buffer.getvalue()
 
 
-def read_checkpoint(checkpoint: bytes) -> tuple[JsonObject, dict[str, Floats]]:
+def read_checkpoint(checkpoint: bytes) -> tuple[dict[str, Any], dict[str, Floats]]:
     try:
         with np.load(io.BytesIO(checkpoint), allow_pickle=False) as archive:
             arrays = dict(archive)
         state = json.loads(arrays.pop("state.json"))
         found = state["format"]
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
-        raise InvalidArgument("this run's checkpoint is damaged, or was not written by coevo") from None
+        raise InvalidArgument("this checkpoint is damaged, or was not written by coevo") from None
     if found != FORMAT:
-        raise InvalidArgument(f"this run's checkpoint has format {found}; upgrade coevo to resume it")
+        raise InvalidArgument(f"this checkpoint has format {found}; upgrade coevo to resume it")
     return state, arrays
