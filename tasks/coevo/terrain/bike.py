@@ -24,7 +24,7 @@ from coevo.terrain.solver import (
     moved,
     open_contacts,
     part_rows,
-    separate,
+    separate_wheel,
     solve_contacts,
 )
 from coevo.terrain.state import DT, SLOP, Lane, part, uniform
@@ -96,8 +96,8 @@ def move(block: Rows, work: Rows) -> None:
     chassis, rear, front = moved(block, 0, chassis), moved(block, 1, rear), moved(block, 2, front)
     busy = block[s.RUNNING]
     for _ in range(POSITION_PASSES):
-        front, faults = separate(block, work, 2, contacts, front, busy, busy * 0.0)
-        rear, faults = separate(block, work, 1, contacts, rear, busy, faults)
+        front, faults = separate_wheel(block, 2, contacts, RADIUS, front, busy, busy * 0.0)
+        rear, faults = separate_wheel(block, 1, contacts, RADIUS, rear, busy, faults)
         chassis, front, faults = _align(block, work, 2, chassis, front, busy, faults)
         chassis, rear, busy = _align(block, work, 1, chassis, rear, busy, faults)
         if not any_lane(work, busy):

@@ -38,7 +38,7 @@ _FEATURES = 16  # A contact is known from step to step by its segment and one of
 def gap(shape: Shape, ends: Segment, cos: float, sin: float) -> float:
     """The space between a shape at the origin and a segment; negative where they overlap."""
     if shape[0] == 0:
-        x, y = _nearest(ends)
+        x, y, _ = _nearest(ends)
         return math.sqrt(x * x + y * y) - shape[2] - SKIN
     local = turned(ends, cos, sin)
     return max(_from_segment(shape, local)[0], _from_face(shape, local)[0]) - shape[2] - SKIN
@@ -49,12 +49,13 @@ def find_contacts(body: Lane, shape: Shape, ground: Pointer, first: int, stop: i
     """List a part's contacts with a range of segments. Those that persist keep their impulses."""
     before, count = int(body[CONTACT_COUNT]), 0
     old = (_memory(body, 0), _memory(body, 1), _memory(body, 2), _memory(body, 3))
-    for index in range(first, stop):
-        ends = segment(ground, index, body[X], body[Y])
-        if shape[0] == 0:
-            count = _add_disc(body, count, shape[2], ends, index * _FEATURES)
-        else:
-            count = _add_box(body, count, shape, turned(ends, body[COS], body[SIN]), index * _FEATURES)
+    if shape[0] == 0:
+        for index in range(stop - 1, first - 1, -1):
+            count = _add_disc(body, count, shape[2], ground, index, first, stop)
+    else:
+        for index in range(first, stop):
+            ends = turned(segment(ground, index, body[X], body[Y]), body[COS], body[SIN])
+            count = _add_box(body, count, shape, ends, index * _FEATURES)
     body[CONTACT_COUNT] = count
     kept = 0
     for place in range(count):
@@ -79,11 +80,12 @@ def _memory(body: Lane, place: int) -> tuple[int, float, float]:
 
 
 @inlined
-def _nearest(ends: Segment) -> tuple[float, float]:
+def _nearest(ends: Segment) -> tuple[float, float, float]:
+    """A segment's point nearest to the origin, and how far along it lies."""
     px, py, qx, qy = ends
     dx, dy = qx - px, qy - py
     share = min(max(-(px * dx + py * dy) / (dx * dx + dy * dy), 0.0), 1.0)
-    return px + share * dx, py + share * dy
+    return px + share * dx, py + share * dy, share
 
 
 @inlined
@@ -108,13 +110,24 @@ def _from_face(shape: Shape, ends: Segment) -> tuple[float, float, float]:
 
 
 @inlined
-def _add_disc(body: Lane, count: int, radius: float, ends: Segment, feature: int) -> int:
-    x, y = _nearest(ends)
+def _add_disc(
+    body: Lane, count: int, radius: float, ground: Pointer, index: int, first: int, stop: int
+) -> int:
+    x, y, share = _nearest(segment(ground, index, body[X], body[Y]))
     if x * x + y * y > (radius + SKIN) ** 2:
         return count
+    face, feature = 1.0, index * _FEATURES
+    if not 0 < share < 1:
+        face, feature, neighbour = -1.0, feature + 1 + int(share), index + 2 * int(share) - 1
+        # A corner counts only if the next segment has no nearer point. Otherwise every joint would be a bump.
+        if (
+            first <= neighbour < stop
+            and _nearest(segment(ground, neighbour, body[X], body[Y]))[2] != 1 - share
+        ):
+            return count
     distance = max(math.sqrt(x * x + y * y), 1e-9)
     nx, ny, arm = -x / distance, -y / distance, (radius + distance - SKIN) / 2
-    return _add(body, count, nx, ny, -arm * nx, -arm * ny, distance - radius - SKIN, 0.0, feature)
+    return _add(body, count, nx, ny, -arm * nx, -arm * ny, distance - radius - SKIN, face, feature)
 
 
 @inlined

@@ -23,7 +23,7 @@ from coevo.core.jit import kernel
 from coevo.core.seeds import MAX_SEED
 from coevo.core.tiles import LANES, address, aligned_zeros, claim, rows, shifted
 from coevo.terrain import state as s
-from coevo.terrain.scene import Scene, scene_of
+from coevo.terrain.scene import OUTLINES, Scene, scene_of
 from coevo.terrain.state import draw, lane_of
 from coevo.terrain.step import TIME, begin, lay_out, progress, step, workspace
 from coevo.terrain.task import TerrainTask
@@ -128,6 +128,12 @@ class TerrainBatch:
 
     def close(self) -> None:
         """There is only memory to release."""
+
+    def poses(self) -> Floats:
+        """Each part's x, y and angle, as (slots, parts, 3)."""
+        lanes = self._blocks[:, s.PARTS :].reshape(len(self._blocks), -1, s.PART_ROWS, LANES)
+        poses = lanes[:, : len(OUTLINES[self._body]), : s.VX].transpose(0, 3, 1, 2)
+        return np.concatenate(poses)[: len(self.rewards)]
 
     def scene(self, slot: int) -> Scene:
         """What a slot looks like now."""

@@ -28,23 +28,24 @@ def generate(course: Pointer, seed: int, ground: Pointer) -> int:
     rough, hilly, obstacles = draw(seed, 0), draw(seed, 1), draw(seed, 2)
     end, count = course[_CELLS] - 1, _add(ground, 0, 0.0, 0.0)
     x, wander, slope, hill, y = 0.0, 0.0, 0.0, 0.0, 0.0
-    cell, built, next_obstacle = 0, 0, _FLAT_CELLS - 1
+    cell, built, pause, next_obstacle = 0, 0, 0, _FLAT_CELLS - 1
     while x < end:
         cell += 1
         x += 1
-        # BipedalWalker's random walk, which is drawn back to the starting level.
-        slope = 0.8 * slope + (0.01 / CELL) * ((wander < 0) - (wander > 0))
-        if cell > _FLAT_CELLS:
+        # BipedalWalker's random walk, which is drawn back to the starting level and pauses after an obstacle.
+        if cell > _FLAT_CELLS and cell != pause:
+            slope = 0.8 * slope + (0.01 / CELL) * ((wander < 0) - (wander > 0))
             slope += course[_NOISE] * uniform(rough, cell, -1 / 14, 1 / 14)
+            wander += slope
+        if cell > _FLAT_CELLS:
             hill = course[_AMPLITUDE] * _hill(hilly, (cell - _FLAT_CELLS) / course[_WAVELENGTH])
-        wander += slope
         y = wander + hill
         count = _add(ground, count, x, y)
         if cell == next_obstacle:
             own = draw(obstacles, built)
             count, x, y = _obstacle(course, own, ground, count, x, y, end - 10)
             wander = y - hill
-            built += 1
+            built, pause = built + 1, cell + 1
             next_obstacle += _whole(own, 0, course[_SPACING], course[_SPACING + 1])
     return count
 

@@ -11,7 +11,7 @@ from coevo.terrain.parts import box
 
 _RIM = [(bike.RADIUS * np.cos(angle), bike.RADIUS * np.sin(angle)) for angle in np.radians(range(0, 360, 10))]
 _LEG = [box(*walker.THIGH[:2]), box(*walker.SHIN[:2])]
-_OUTLINES = {"bike": [bike.CHASSIS, _RIM, _RIM], "walker": [walker.HULL, *_LEG, *_LEG]}
+OUTLINES = {"bike": [bike.CHASSIS, _RIM, _RIM], "walker": [walker.HULL, *_LEG, *_LEG]}
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Scene:
     def outlines(self) -> list[Doubles]:
         """Each part's polygon."""
         placed = []
-        for outline, (x, y, angle) in zip(_OUTLINES[self.body], self.poses.tolist(), strict=True):
+        for outline, (x, y, angle) in zip(OUTLINES[self.body], self.poses.tolist(), strict=True):
             cos, sin = np.cos(angle), np.sin(angle)
             placed.append(np.array(outline) @ [[cos, sin], [-sin, cos]] + [x, y])
         return placed
@@ -49,7 +49,7 @@ class Recording:
 def scene_of(body: str, ground: Floats, lane: Floats) -> Scene:
     """The scene in a lane of the state. It shares the memory of `ground`."""
     module = bike if body == "bike" else walker
-    parts = lane[s.PARTS :].reshape(-1, s.PART_ROWS)[: len(_OUTLINES[body]), : s.SPIN + 1].copy()
+    parts = lane[s.PARTS :].reshape(-1, s.PART_ROWS)[: len(OUTLINES[body]), : s.SPIN + 1].copy()
     eye, angles = np.array(module.eye(lane), np.float64), np.array(module.RAY_ANGLES)
     lengths = module.REACH * lane[s.OBSERVATION + module.FIRST_RAY :][: s.RAYS]
     hits = eye + (lengths * [np.sin(angles), -np.cos(angles)]).T

@@ -7,7 +7,7 @@ A lane with fewer contacts than its neighbours gets zero impulses, so no episode
 import math
 
 from coevo.core.jit import inlined
-from coevo.core.tiles import LANES, Rows, Tile, clip, fma, maximum, minimum, shifted, where_less
+from coevo.core.tiles import LANES, Rows, Tile, clip, fma, maximum, minimum, shifted, sqrt, where_less
 from coevo.core.vecmath import sin_cos
 from coevo.terrain import state as s
 from coevo.terrain.state import DT, GRAVITY, SLOP, lane_of
@@ -77,7 +77,7 @@ def open_contacts(block: Rows, work: Rows, index: int, count: int, velocity: Tri
         point[s.PUSH], point[s.GRIP] = point[s.PUSH] * present, point[s.GRIP] * present
         nx, ny = point[s.NX] * present, point[s.NY] * present
         face = point[s.FACE]
-        own[_LEVER] = (point[s.RX] * ny - point[s.RY] * nx) * (face * face)
+        own[_LEVER] = point[s.RX] * ny - point[s.RY] * nx
         own[_HEIGHT] = (
             fma(fma(point[s.GAP], 0.5, s.SKIN), face, fma(point[s.RX], nx, point[s.RY] * ny)) * face
         )
@@ -149,7 +149,7 @@ def turn_since(body: Rows, angle: Tile) -> tuple[Tile, Tile]:
 def separate(
     block: Rows, work: Rows, index: int, count: int, pose: Triple, busy: Tile, faults: Tile
 ) -> tuple[Triple, Tile]:
-    """Push a part some way out of its contacts in the `busy` lanes, and mark those where one was deep."""
+    """Push a limb some way out of its contacts in the `busy` lanes, and mark those where one was deep."""
     for place in range(count):
         pose, space = _separate(block, work, index, place, pose, busy)
         faults = where_less(space, -3 * SLOP, 1.0, faults)
@@ -173,9 +173,33 @@ def _separate(
     lever = lever * cos - height * sin
     nx, ny = where_less(face, 0.0, nx * cos - ny * sin, nx), where_less(face, 0.0, fma(nx, sin, ny * cos), ny)
     turning = body[s.INVERSE_INERTIA] * lever
-    push = clip(fma(space, -0.2, -0.2 * SLOP), 0.0, 0.2) * (1.0 / fma(turning, lever, body[s.INVERSE_MASS]))
+    push = _correction(space) * (1.0 / fma(turning, lever, body[s.INVERSE_MASS]))
     shift = push * body[s.INVERSE_MASS]
     return (fma(shift, nx, x), fma(shift, ny, y), fma(push, turning, angle)), space
+
+
+@inlined
+def separate_wheel(
+    block: Rows, index: int, count: int, radius: float, pose: Triple, busy: Tile, faults: Tile
+) -> tuple[Triple, Tile]:
+    """`separate` for a wheel, whose normal at a corner of the ground points to its centre."""
+    body, (x, y, angle) = part_rows(block, index), pose
+    for place in range(count):
+        point = shifted(body, s.CONTACTS + place * s.CONTACT_ROWS)
+        nx, ny, face, reach = point[s.NX], point[s.NY], point[s.FACE], point[s.GAP] + (radius + s.SKIN)
+        dx, dy = fma(nx, reach, x - body[s.OLD_X]), fma(ny, reach, y - body[s.OLD_Y])
+        distance = maximum(sqrt(fma(dx, dx, dy * dy)), 1e-9)
+        nx, ny = where_less(face, 0.0, dx / distance, nx), where_less(face, 0.0, dy / distance, ny)
+        space = fma(nx, dx, ny * dy) - (radius + s.SKIN)
+        space = where_less(place, body[s.CONTACT_COUNT] * busy, space, 0.0)
+        x, y = fma(_correction(space), nx, x), fma(_correction(space), ny, y)
+        faults = where_less(space, -3 * SLOP, 1.0, faults)
+    return (x, y, angle), faults
+
+
+@inlined
+def _correction(space: Tile) -> Tile:
+    return clip(fma(space, -0.2, -0.2 * SLOP), 0.0, 0.2)
 
 
 @inlined

@@ -34,8 +34,8 @@ PARTS = JOINTS + 4 * JOINT_ROWS
 # A rigid part. Part 0 is the trunk. SENSED is GROUNDED as it stood before the latest search for contacts.
 X, Y, ANGLE, VX, VY, SPIN, INVERSE_MASS, INVERSE_INERTIA = range(8)
 OLD_X, OLD_Y, OLD_ANGLE, COS, SIN, GROUNDED, SENSED, CONTACT_COUNT, CONTACTS = range(8, 17)
-# A contact: its normal, its arm from the centre, the gap, and its impulses. FACE is 1 where a corner of
-# the part meets a face of the ground, -1 the other way about, and 0 on a wheel.
+# A contact: its normal, its arm from the centre, the gap, and its impulses. FACE is 1 where the part
+# meets a face of the ground, and -1 where it meets a corner.
 NX, NY, RX, RY, GAP, FACE, PUSH, GRIP, FEATURE, CONTACT_ROWS = range(10)
 MAX_CONTACTS = 4
 PART_ROWS = CONTACTS + MAX_CONTACTS * CONTACT_ROWS
