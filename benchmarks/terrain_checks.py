@@ -14,7 +14,7 @@ from coevo.terrain.ground import span
 from coevo.terrain.step import ground_of
 from coevo.terrain.task import TerrainTask
 
-# Past the hardest that is sampled, but with obstacles low enough that a wild ride gets over some.
+# POET's whole ranges, and far past the hardest course that is sampled.
 ROUGHEST = Course(
     noise=10,
     amplitude=10,
@@ -79,7 +79,8 @@ def shaken(body, steps, courses=10, slots=200):
             actions[fresh] = random.uniform(-1, 1, (fresh.sum(), task.actions))
             ended = batch.step(actions + ([0.6, 0] if body == "bike" else 0))
             poses = batch.poses()
-            depth = max(depth, (np.interp(poses[:, 1:, 0], *ground.T) - poses[:, 1:, 1]).max())
+            under = np.interp(poses[:, 1:, 0], *ground.T, left=-np.inf, right=-np.inf) - poses[:, 1:, 1]
+            depth = max(depth, under.max())
             finite &= all(np.isfinite(each).all() for each in (poses, batch.observations, batch.rewards))
             finite &= not ended or np.isfinite(ended.final_observations).all()
             episodes += len(ended.slots) if ended else 0

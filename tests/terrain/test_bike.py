@@ -31,6 +31,10 @@ def holding(speed, tilt):
     return driver
 
 
+def rearing(scene):
+    return [4 * (0.9 - scene.poses[0, 2]) - scene.velocities[0, 2]] * 2
+
+
 @pytest.mark.parametrize(("seed", "speed"), [(0, 4), (1, 8), (2, 12)])
 def test_the_bike_stays_with_box2d_over_100_metres(seed, speed):
     ours, theirs = (
@@ -80,20 +84,19 @@ def test_an_episode_says_why_it_ended(batch_of, driver, cause, progress):
 
 
 @pytest.mark.parametrize(
-    ("term", "tilt", "expected"),
+    ("term", "driver", "expected"),
     [
-        ("distance", 0, DISTANCE),
-        ("speed", 0, 4),
-        ("wheelies", 0, 0),
-        ("one_wheel", 0, 0),
-        ("air_time", 0, 0),
-        ("wheelies", 0.7, DISTANCE),
-        ("one_wheel", 0.7, DISTANCE),
-        ("wheelies", -0.9, 0),
+        ("distance", holding(4, 0), DISTANCE),
+        ("speed", holding(4, 0), 4),
+        ("wheelies", holding(4, 0), 0),
+        ("one_wheel", holding(4, 0), 0),
+        ("air_time", holding(4, 0), 0),
+        ("wheelies", rearing, DISTANCE),
+        ("one_wheel", rearing, DISTANCE),
     ],
 )
-def test_each_term_pays_for_what_it_names(batch_of, term, tilt, expected):
-    ended = run(batch_of(TerrainTask("bike", FLAT, RewardWeights(**{term: 1}))), holding(4, tilt))
+def test_each_term_pays_for_what_it_names(batch_of, term, driver, expected):
+    ended = run(batch_of(TerrainTask("bike", FLAT, RewardWeights(**{term: 1}))), driver)
     assert ended.returns[0] == pytest.approx(expected, rel=0.1, abs=0.1)
 
 

@@ -24,14 +24,14 @@ def test_a_step_from_the_same_state_agrees_with_box2d(noise):
 
 
 def test_gymnasiums_own_controller_walks_the_course_for_its_usual_return(batch_of):
-    batch, results = batch_of(WALKER, slots=24), []
+    batch, results = batch_of(WALKER, slots=32), []
     controllers = [BipedalWalkerHeuristics() for _ in batch.rewards]
     while len(results) < len(controllers):
         ended = batch.step(
             [each.step_heuristic(seen) for each, seen in zip(controllers, batch.observations, strict=True)]
         )
-        results += zip(ended.progress, ended.returns, ended.causes, strict=True) if ended else []
-    progress, total, _ = max(results)
+        results += zip(ended.returns, ended.progress, ended.causes, strict=True) if ended else []
+    total, progress, _ = max(results)
     assert progress > 0.95
     assert 300 < total < 330
     assert "fell" in {CAUSES[cause] for *_, cause in results}

@@ -160,7 +160,7 @@ def _align(
 @inlined
 def _parting(a: Triple, b: Triple, line: Triple) -> Tile:
     """How fast a wheel leaves the chassis along a line: a direction, and its lever on the chassis."""
-    return fma(line[0], b[0] - a[0], line[1] * (b[1] - a[1])) - line[2] * a[2]
+    return fma(line[0], b[0] - a[0], line[1] * (b[1] - a[1]) - line[2] * a[2])
 
 
 @inlined

@@ -49,11 +49,11 @@ def find_contacts(body: Lane, shape: Shape, ground: Pointer, first: int, stop: i
     """List a part's contacts with a range of segments. Those that persist keep their impulses."""
     before, count = int(body[CONTACT_COUNT]), 0
     old = (_memory(body, 0), _memory(body, 1), _memory(body, 2), _memory(body, 3))
-    if shape[0] == 0:
-        for index in range(stop - 1, first - 1, -1):
+    # Box2D takes the newest contact first, which is the rightmost for a body that goes forward.
+    for index in range(stop - 1, first - 1, -1):
+        if shape[0] == 0:
             count = _add_disc(body, count, shape[2], ground, index, first, stop)
-    else:
-        for index in range(first, stop):
+        else:
             ends = turned(segment(ground, index, body[X], body[Y]), body[COS], body[SIN])
             count = _add_box(body, count, shape, ends, index * _FEATURES)
     body[CONTACT_COUNT] = count

@@ -51,7 +51,7 @@ def frame(scene: Scene, width: int = 600, height: int = 300) -> NDArray[np.uint8
         outline, centre = outlines[index], scene.poses[index, :2]
         wheel = scene.body == "bike" and index > 0
         pen.polygon(pixels(outline), _FILLS[scene.body][index])
-        line([*outline, *outline[:2]], _INK, 0.07 if wheel else 0.03)
+        line(np.vstack([outline, outline[:2]]), _INK, 0.07 if wheel else 0.03)
         if wheel:
             line([outline[0], outline[len(outline) // 2]], _INK, 0.025)
             line([centre, scene.poses[0, :2]], _INK, 0.08)

@@ -14,7 +14,7 @@ from coevo.terrain.ground import highest, segment, span
 from coevo.terrain.state import DT, SKIN, SLOP, Lane, contact
 
 Pose = tuple[float, float, float]
-_DEPTH, _TOLERANCE = -3 * SLOP, SLOP / 4
+_DEPTH, _TOLERANCE, _DEEPEST = -3 * SLOP, SLOP / 4, -0.06
 _MAX_IMPACTS = 4
 
 
@@ -71,9 +71,9 @@ def _gap_at(shape: Shape, ground: Pointer, index: int, pose: Pose) -> float:
 @inlined
 def _first_impact(body: Lane, shape: Shape, ground: Pointer, first: int, stop: int, start: Pose) -> float:
     """The share of the move at which the part first sinks too deep, or 1."""
-    # The move is sampled so closely that the centre cannot cross a segment unseen.
+    # The move is sampled so closely that the part cannot pass a segment unseen.
     travel = math.sqrt((body[s.X] - start[0]) ** 2 + (body[s.Y] - start[1]) ** 2)
-    samples, earliest = 1 + int(min(travel / (shape[0] + shape[2]), 50.0)), 1.0
+    samples, earliest = 1 + int(min(travel / (1.8 * shape[0] + shape[2]), 50.0)), 1.0
     for sample in range(1, samples + 1):
         x, y, angle = _between(start, body, sample / samples)
         cos, sin = body[s.COS], body[s.SIN]
@@ -85,8 +85,9 @@ def _first_impact(body: Lane, shape: Shape, ground: Pointer, first: int, stop: i
                 continue
             low, high = (sample - 1) / samples, sample / samples
             clear = _gap_at(shape, ground, index, _between(start, body, low))
-            if clear <= -shape[2] - SKIN:
-                continue  # The outlines had crossed already, which only the solver can mend.
+            # Box2D leaves outlines that had crossed already to the solver. So do we, up to a point.
+            if clear <= -shape[2] - SKIN and deep > min(clear, _DEEPEST):
+                continue
             share = low
             for _ in range(8 if clear > _DEPTH + _TOLERANCE else 0):
                 share = low + (high - low) * (clear - _DEPTH) / (clear - deep)

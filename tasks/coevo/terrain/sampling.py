@@ -14,12 +14,12 @@ from coevo.terrain.task import RewardWeights, TerrainTask, Variation
 HARDEST = {
     "bike": replace(
         SMOOTH,
-        noise=2.5,
-        amplitude=3.0,
-        gaps=(3, 7),
-        stumps=(0.6, 1.4),
-        stairs=(0.4, 0.9),
-        structures=(0.8, 1.8),
+        noise=1.6,
+        amplitude=2.5,
+        gaps=(2, 4.5),
+        stumps=(0.4, 0.9),
+        stairs=(0.25, 0.6),
+        structures=(0.5, 1.2),
     ),
     "walker": Course(
         noise=4,

@@ -7,11 +7,17 @@ import numpy as np
 from coevo.core.arrays import Doubles, Floats
 from coevo.terrain import bike, walker
 from coevo.terrain import state as s
+from coevo.terrain.ground import Outline
 from coevo.terrain.parts import box
 
-_RIM = [(bike.RADIUS * np.cos(angle), bike.RADIUS * np.sin(angle)) for angle in np.radians(range(0, 360, 10))]
+_RIM = tuple(
+    (bike.RADIUS * np.cos(angle), bike.RADIUS * np.sin(angle)) for angle in np.radians(range(0, 360, 10))
+)
 _LEG = [box(*walker.THIGH[:2]), box(*walker.SHIN[:2])]
-OUTLINES = {"bike": [bike.CHASSIS, _RIM, _RIM], "walker": [walker.HULL, *_LEG, *_LEG]}
+OUTLINES: dict[str, list[Outline]] = {
+    "bike": [bike.CHASSIS, _RIM, _RIM],
+    "walker": [walker.HULL, *_LEG, *_LEG],
+}
 
 
 @dataclass(frozen=True, eq=False)

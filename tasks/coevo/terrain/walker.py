@@ -50,6 +50,8 @@ _START = (
     (0.046, 1.51963, 0.0853),
     (0.00562, 0.58696, -0.06099),
 )
+# Radians. In Box2D the first step can go two ways, by tiny differences, and a policy must have met both.
+_UNREST = 0.001
 _PUSH = 5 * s.DT / _HULL_WEIGHT[0]
 
 
@@ -61,7 +63,7 @@ def begin(lane: Lane, ground: Pointer, x: float, y: float, seed: int, pose: floa
     for index in range(5):
         body, (across, up, angle) = part(lane, index), _START[index]
         weight = _THIGH_WEIGHT if index % 2 else _SHIN_WEIGHT if index else _HULL_WEIGHT
-        angle += uniform(seed, 10 + index, -pose, pose)
+        angle += uniform(seed, 10 + index, -1.0, 1.0) * (pose + _UNREST)
         set_down(body, x + across, y + up, angle, weight, 1 + uniform(seed, 20 + index, -mass, mass))
         if index in (2, 4):
             first, stop = span(lane, ground, x - 1, x + 1)
