@@ -26,7 +26,8 @@ from coevo.client import connect
 from coevo.core.errors import Cancelled
 from coevo.dynamics.builtin import PENDULUM
 from coevo.dynamics.sampling import Distribution
-from coevo.experiments.teaching import TeachSettings, teach
+from coevo.experiments.teach_settings import TeachSettings
+from coevo.experiments.teaching import teach
 from coevo.wire.transport import CLIENT_OPTIONS
 
 SLOTS = 64
@@ -54,6 +55,16 @@ def compare(client, acknowledged):
         (log.learner, *each) for log in logs for each in zip(log.seeds, log.returns, strict=True)
     )
     return len(set(acknowledged) - stored.keys()), stored.total() - len(stored)
+
+
+def fill_history(client):
+    """More than a page of logs, so that reading costs as much at the start as at the end."""
+    client.create_tasks([PENDULUM])
+    tasks = [Distribution(steps=1).sample(0, index) for index in range(100)]
+    with client.play(tasks, SLOTS * len(tasks), "earlier", autoreset="same-step") as batch:
+        for _ in range(11):
+            batch.step(rest(batch.observations))
+            batch.flush()
 
 
 def active_learners(address, names, seconds):
@@ -88,7 +99,8 @@ def load(db, learners=64, idle=200, seconds=60):
         grpc.insecure_channel(address, CLIENT_OPTIONS) as channel,
         ProcessPoolExecutor(LOAD_PROCESSES + 1, spawn) as pool,
     ):
-        episodes = train(client, PENDULUM, "first")
+        fill_history(client)
+        episodes = []
         reader = pool.submit(bystanders, address, idle, seconds)
         jobs = [
             pool.submit(active_learners, address, names[each::LOAD_PROCESSES], seconds)
@@ -105,7 +117,7 @@ def load(db, learners=64, idle=200, seconds=60):
         lost, doubled = compare(client, episodes)
         thirds = [float(each.max()) for each in np.array_split(memory, 3)]
         return {
-            "Learners served": len({learner for learner, _, _ in episodes}) - 1,
+            "Learners served": len({learner for learner, _, _ in episodes}),
             "Episodes": len(episodes),
             "Lost": lost,
             "Doubled": doubled,

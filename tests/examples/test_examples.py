@@ -11,7 +11,8 @@ import trustme
 
 from coevo.client import connect
 from coevo.dynamics.sampling import Distribution
-from coevo.experiments.teaching import TeachSettings, teach
+from coevo.experiments.teach_settings import TeachSettings
+from coevo.experiments.teaching import teach
 from coevo.server import Security, serve
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

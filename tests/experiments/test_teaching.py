@@ -11,7 +11,8 @@ from coevo.client import connect
 from coevo.core.errors import Conflict, InvalidArgument
 from coevo.core.policy import Population
 from coevo.dynamics.sampling import Distribution
-from coevo.experiments.teaching import TeachSettings, teach
+from coevo.experiments.teach_settings import TeachSettings
+from coevo.experiments.teaching import teach
 
 SETTINGS = TeachSettings(Distribution(steps=40), tasks=6, budget=100, random_policies=4)
 

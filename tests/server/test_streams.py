@@ -1,8 +1,10 @@
+import gc
 import io
 import logging
 import subprocess
 import sys
 import time
+import weakref
 from dataclasses import replace
 
 import grpc
@@ -17,6 +19,7 @@ from coevo.dynamics.polynomial import Shape
 from coevo.dynamics.sampling import Distribution
 from coevo.server import StreamLimits, recording, serve, streams
 from coevo.v1.episodes_pb2 import PlayRequest, PlayResponse
+from coevo.wire import stream
 
 BRIEF = replace(PENDULUM, steps=2)
 TRAINING = {"training": {"task_ids": [BRIEF.id], "slots": 2, "learner": "x"}}
@@ -164,6 +167,19 @@ input()
         client.play([BRIEF], 1, "x").close()
     assert "opened by 'doomed'" in caplog.text
     assert {record.levelname for record in caplog.records} == {"INFO"}
+
+
+def test_a_closed_streams_batch_is_freed_without_the_garbage_collector(client, monkeypatch):
+    batches, write = weakref.WeakSet(), stream.write_batch
+    monkeypatch.setattr(stream, "write_batch", lambda batch, *rest: batches.add(batch) or write(batch, *rest))
+    gc.disable()
+    try:
+        with client.play([BRIEF], 2, "x") as batch:
+            steps(batch, 2)
+            assert len(batches) == 1
+        eventually(lambda: not batches)
+    finally:
+        gc.enable()
 
 
 def test_an_idle_stream_expires_and_a_reset_begins_a_new_one(db, monkeypatch):

@@ -17,7 +17,7 @@ from coevo.wire.secrets import environment_token, read_file
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 # The event loop waits this long for a busy thread each time that it needs the GIL. Python's default is 5 ms.
-SWITCH_SECONDS = 0.0002
+SWITCH_SECONDS = 0.00005
 
 
 def _file(help: str) -> Any:

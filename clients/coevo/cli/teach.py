@@ -8,8 +8,7 @@ from coevo.cli.connection import open_client
 from coevo.cli.options import Db, Json, Seed, Server, Threads, takes_distribution
 from coevo.cli.output import note, print_json, printable, progress
 from coevo.dynamics.sampling import Distribution
-from coevo.experiments import teaching
-from coevo.experiments.teaching import TEACHING_CRITERIA, TeachSettings
+from coevo.experiments.teach_settings import TEACHING_CRITERIA, TeachSettings
 
 
 @takes_distribution
@@ -35,6 +34,8 @@ def teach(
     """Evolve tasks for remote learners, from their evaluations."""
     settings = TeachSettings(distribution, teacher, criterion, tasks, budget, random_policies, seed)
     with open_client(db, server) as client:
+        from coevo.experiments import teaching
+
         done = client.open_run(run, "teach", settings.to_json()).rounds
         if rounds is None or done < rounds:
             note(f"Run {run}: from round {done + 1}. Learners ask {client.address} for its assignments.")

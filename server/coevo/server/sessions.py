@@ -23,26 +23,14 @@ MAX_STEP_VALUES = 2**21
 MAX_EVALUATION_ACTIONS = 2**24
 
 
-class Session:
-    """A batch of stored tasks. `work` bounds the multiply-adds of one step."""
+class Loader:
+    """Gives a batch its stored tasks, within the limits. `work` bounds the multiply-adds of one step."""
 
-    def __init__(
-        self,
-        store: Store,
-        tasks: TaskService,
-        origin: Origin,
-        task_ids: Sequence[str],
-        slots: int,
-        autoreset: str = "disabled",
-        seed: int = 0,
-    ) -> None:
-        from coevo.dynamics.episodes import DynamicsBatch
+    def __init__(self, store: Store, tasks: TaskService, slots: int) -> None:
+        self._store, self._tasks, self.slots = store, tasks, slots
+        self.work = 0
 
-        self.origin, self.work = origin, 0
-        self._store, self._tasks, self._slots = store, tasks, slots
-        self.batch: Batch = DynamicsBatch(self._load, task_ids, slots, autoreset, seed)
-
-    def _load(self, task_ids: Sequence[str]) -> list[Simulator]:
+    def __call__(self, task_ids: Sequence[str]) -> list[Simulator]:
         simulators = self._tasks.simulators(self._store.tasks(task_ids))
         for simulator in simulators:
             shape, reward = simulator.task.shape, simulator.reward
@@ -50,9 +38,26 @@ class Session:
             corners = 0 if reward.table is None else shape.states * 2**shape.states
             work = step_work(simulator.task) + 4 * shape.factors + bumps + corners
             most = min(MAX_STEP_WORK // work, MAX_STEP_VALUES // shape.factors)
-            check_count("the number of slots for so large a task", self._slots, 1, most)
-            self.work = max(self.work, self._slots * work)
+            check_count("the number of slots for so large a task", self.slots, 1, most)
+            self.work = max(self.work, self.slots * work)
         return simulators
+
+
+class Session:
+    """A batch and whose it is. The batch does not refer back to this, so its memory goes with the stream."""
+
+    def __init__(
+        self,
+        origin: Origin,
+        loader: Loader,
+        task_ids: Sequence[str],
+        autoreset: str = "disabled",
+        seed: int = 0,
+    ) -> None:
+        from coevo.dynamics.episodes import DynamicsBatch
+
+        self.origin, self.loader = origin, loader
+        self.batch: Batch = DynamicsBatch(loader, task_ids, loader.slots, autoreset, seed)
 
 
 class Examination:
@@ -97,7 +102,7 @@ class Sessions:
         autoreset: str = "disabled",
     ) -> Session:
         origin = checked_origin(self._store, learner, run)
-        return Session(self._store, self._tasks, origin, task_ids, slots, autoreset, seed)
+        return Session(origin, Loader(self._store, self._tasks, slots), task_ids, autoreset, seed)
 
     def examination(
         self, task_id: str, learner: str, run: str | None = None, round: int | None = None
@@ -106,6 +111,6 @@ class Sessions:
         actions = EVALUATION_EPISODES * task.steps * task.shape.actions
         check_count("the number of actions in a streamed evaluation", actions, 1, MAX_EVALUATION_ACTIONS)
         [baselines] = self._tasks.baselines([task])
-        session = Session(self._store, self._tasks, origin, [task.id], EVALUATION_EPISODES)
+        session = Session(origin, Loader(self._store, self._tasks, EVALUATION_EPISODES), [task.id])
         session.batch.reset(states=evaluation_starts(task))
         return session, Examination(self._store, task, baselines.evaluation, origin)

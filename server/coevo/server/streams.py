@@ -24,8 +24,6 @@ from coevo.wire.limits import IDLE_SECONDS, MAX_STREAMS
 
 # A step of up to this many multiply-adds takes less time than handing it to a thread.
 INLINE_WORK = 1_500_000
-# Any other call takes several passes of the event loop, so busy streams must not make a pass long.
-ANSWERS_PER_PASS = 2
 
 _log = logging.getLogger("coevo.server")
 
@@ -47,7 +45,7 @@ class EpisodeService:
         self, sessions: Sessions, recorder: Recorder, executor: Executor, limits: StreamLimits
     ) -> None:
         self.sessions, self.recorder, self.executor, self.limits = sessions, recorder, executor, limits
-        self._turns = asyncio.Semaphore(ANSWERS_PER_PASS)
+        self._turns = asyncio.Lock()
         self._open: set[asyncio.Task[Any] | None] = set()
 
     async def play(self, requests: object, context: Context) -> None:
@@ -66,8 +64,8 @@ class EpisodeService:
                     await refuse(context, stream.METHOD, error)
 
     async def take_turn(self) -> None:
-        """Where there are many streams, let only a few of them through in each pass of the event loop."""
-        if len(self._open) > ANSWERS_PER_PASS:
+        """Let one stream through in each pass of the event loop: any other call needs several passes."""
+        if len(self._open) > 1:
             async with self._turns:
                 await asyncio.sleep(0)
 
@@ -159,7 +157,7 @@ class _Stream:
         actions = stream.read_actions(data, batch)
         ended = (
             batch.step(actions)
-            if session.work <= INLINE_WORK
+            if session.loader.work <= INLINE_WORK
             else await self._work(partial(batch.step, actions))
         )
         if examination:
