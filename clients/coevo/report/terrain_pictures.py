@@ -56,7 +56,7 @@ def save_gif(recording: Recording, path: Path, width: int = 480) -> None:
     scenes = recording.scenes[::-stride][::-1]
     images = [Image.fromarray(frame(scene, width, width // 2)) for scene in scenes]
     # One palette for all frames keeps the colours from flickering.
-    palette = images[-1].quantize(64, Image.Quantize.MAXCOVERAGE)
+    palette = images[-1].quantize(128)
     first, *rest = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in images)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

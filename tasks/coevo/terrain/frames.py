@@ -45,7 +45,7 @@ def frame(scene: Scene, width: int = 600, height: int = 300) -> NDArray[np.uint8
     line(np.add(pole, [(0, 0), (0, 2)]), _INK, 0.05)
     for hit in scene.hits:
         line([scene.eye, hit], _RAY, 0.02)
-    line([scene.poses[0, :2], scene.eye], _INK, 0.04)
+    line(np.array([scene.poses[0, :2], scene.eye]), _INK, 0.04)
     outlines = scene.outlines()
     for index in (*range(1, len(outlines)), 0):
         outline, centre = outlines[index], scene.poses[index, :2]

@@ -5,7 +5,7 @@ from dataclasses import astuple
 
 from coevo.core.jit import inlined, kernel
 from coevo.core.tiles import Pointer
-from coevo.terrain.course import CELL, Course
+from coevo.terrain.course import CELL, RUN_OUT, START, Course
 from coevo.terrain.state import draw, uniform
 
 # Where `parameters` puts each value. A range takes two places.
@@ -28,13 +28,15 @@ def generate(course: Pointer, seed: int, ground: Pointer) -> int:
     rough, hilly, obstacles = draw(seed, 0), draw(seed, 1), draw(seed, 2)
     end, count = course[_CELLS] - 1, _add(ground, 0, 0.0, 0.0)
     x, wander, slope, hill, y = 0.0, 0.0, 0.0, 0.0, 0.0
-    cell, built, pause, next_obstacle = 0, 0, 0, _FLAT_CELLS - 1
+    cell, built, pause, pull = 0, 0, 0, 0.01 / CELL * min(course[_NOISE], 1.0)
+    # The first obstacle has as long a run-up as the others.
+    next_obstacle = max(_FLAT_CELLS - 1, round(START / CELL + course[_SPACING]))
     while x < end:
         cell += 1
         x += 1
         # BipedalWalker's random walk, which is drawn back to the starting level and pauses after an obstacle.
         if cell > _FLAT_CELLS and cell != pause:
-            slope = 0.8 * slope + (0.01 / CELL) * ((wander < 0) - (wander > 0))
+            slope = 0.8 * slope + pull * ((wander < 0) - (wander > 0))
             slope += course[_NOISE] * uniform(rough, cell, -1 / 14, 1 / 14)
             wander += slope
         if cell > _FLAT_CELLS:
@@ -43,7 +45,7 @@ def generate(course: Pointer, seed: int, ground: Pointer) -> int:
         count = _add(ground, count, x, y)
         if cell == next_obstacle:
             own = draw(obstacles, built)
-            count, x, y = _obstacle(course, own, ground, count, x, y, end - 10)
+            count, x, y = _obstacle(course, own, ground, count, x, y, end - RUN_OUT / CELL - 1)
             wander = y - hill
             built, pause = built + 1, cell + 1
             next_obstacle += _whole(own, 0, course[_SPACING], course[_SPACING + 1])
