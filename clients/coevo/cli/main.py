@@ -1,5 +1,7 @@
 """The entry point. A new command is a function in its own file, and a line in `COMMANDS`."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -47,6 +49,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     # gRPC would log, in its own words, failures that are reported here anyway.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # Loading numba and SQLAlchemy makes many lasting objects, and scanning them slows start and exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
