@@ -15,6 +15,10 @@ check: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: .venv/installed-bench
+	for name in scoring search hitmaps equilibria study stepping remote terrain; do \
+		$(BIN)/python benchmarks/$$name.py || exit; done
+
 proto: .venv/installed-dev
 	$(BIN)/python -m grpc_tools.protoc -Iproto --plugin=$(BIN)/protoc-gen-mypy \
 		--python_out=proto --mypy_out=quiet:proto proto/coevo/v1/*.proto

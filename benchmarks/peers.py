@@ -146,7 +146,7 @@ def torch_forms(simulator, population, starts):
 
 
 def split_over_threads(make_forms, simulator, population, starts, threads):
-    """The same forms with the population shared out among threads, which can beat a library's own threading."""
+    """The same forms with the population shared out among threads, which can beat a library's own."""
     parts = [
         make_forms(simulator, population[list(rows)], starts)
         for rows in np.array_split(range(len(population)), threads)

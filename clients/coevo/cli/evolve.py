@@ -1,5 +1,6 @@
 """`coevo evolve`."""
 
+import sys
 from dataclasses import replace
 from typing import Annotated
 
@@ -69,11 +70,11 @@ def evolve(
             note(f"Run {name}: rounds {done + 1} to {rounds}. If it is stopped, the same command resumes it.")
         with progress(name, rounds, min(done, rounds)) as advance:
             for played in coevolution.evolve(client, name, settings, rounds, device):
-                figures = played.statistics
-                advance(
-                    1,
-                    f"round {played.number}: {figures['kept']} tasks kept, best fitness {figures['best_fitness'] or 0:.2f}",
-                )
+                kept, best = played.statistics["kept"], played.statistics["best_fitness"] or 0
+                status = f"round {played.number}: {kept} tasks kept, best fitness {best:.2f}"
+                advance(1, status)
+                if not sys.stderr.isatty():
+                    note(status)
         history = list(client.list_rounds(name))
         hardest = best_tasks(client, name, LISTED)
         scores = [
@@ -102,10 +103,9 @@ def evolve(
         else "\nEvery task was pruned."
     )
     for each, score in zip(hardest, scores, strict=True):
+        label = short_id(each.task.id)
         shown = "none" if score is None else f"{score:.2f}"
-        print(
-            f"\n{short_id(each.task.id)}  fitness {each.fitness:.2f}  score {shown}  round {each.member.round}"
-        )
+        print(f"\n{label}  fitness {each.fitness:.2f}  score {shown}  round {each.member.round}")
         for variable, rate in equations(each.task).items():
             print(f"  d{variable}/dt = {rate}")
         if each.task.reward.rate:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from coevo.client import Assessment, AssessmentReport, Client, RoundReport
+from coevo.core.devices import device_name
 from coevo.core.errors import Conflict, check_count, quote
 from coevo.core.seeds import derive_seed
 from coevo.dynamics.baselines import compute_scale
@@ -45,6 +46,7 @@ def audit(
     advance: Callable[[int], None] = lambda generations: None,
 ) -> JsonObject:
     """Audit the run `name`, and store the result as a run of its own. Stored work is not done again."""
+    device_name(device)
     run = client.get_run(name)
     if "distribution" not in run.settings:
         raise Conflict(f"the run {quote(name)} is of the kind {run.kind}, and has evolved no tasks to audit")

@@ -118,6 +118,7 @@ class _Loop:
             self._client.get_policy(entry.policy_id) for entry in self._sample_archive(number, ARCHIVE_DONORS)
         ]
         keys = generator(self._settings.seed, "donors", number).permutation(sorted(self._elites))
+        keys = keys[: self._settings.agents.population]
         return archived + [self._elites[key][0] for key in keys]
 
     def _sample_archive(self, number: int, count: int, unsolved: bool = False) -> list[Entry]:

@@ -11,7 +11,6 @@ from coevo.core.jit import inlined
 from coevo.core.tiles import Pointer, Rows, Tile, address, dot, fma, maximum, put, shifted, take, where_less
 from coevo.core.vecmath import tanh
 
-
 # The default task's observations. So few inputs stay in registers while all the units are computed.
 _THIN = 3
 _THIN_UNIT = _THIN + 1

@@ -63,7 +63,8 @@ def _scramble(bits: Tile) -> Tile:
     # The constants are those of MurmurHash3's finaliser.
     bits = (bits ^ (bits >> 16)) * 0x85EBCA6B
     bits = (bits ^ (bits >> 13)) * 0xC2B2AE35
-    return bits ^ (bits >> 16)
+    mixed: Tile = bits ^ (bits >> 16)
+    return mixed
 
 
 @inlined

@@ -60,7 +60,7 @@ def hitmap(
     launches = _launches(task, grid, settings, action)
     if len(launches) * steps > MAX_HITMAP_STEPS:
         raise InvalidArgument(
-            f"this hitmap would take {len(launches) * steps:.2g} steps, and the limit is {MAX_HITMAP_STEPS:.2g}; "
+            f"this hitmap would take {len(launches) * steps:.2g} steps, past {MAX_HITMAP_STEPS:.2g}; "
             "lower its resolution or duration, or raise dt"
         )
     words, dt = Simulator(task, ResolvedReward()).words, -task.dt if backward else task.dt
@@ -105,7 +105,7 @@ def _launches(
     else:
         spans = np.array([2] * shape.actions + [math.tau] * shape.cyclic + [2] * shape.bounded)
         points = even_points(max(budget // 2, 10**4), len(spans))
-        return (points * spans - (spans == 2)).astype(np.float32)
+        return np.asarray(points * spans - (spans == 2), np.float32)
     states = grid.states().reshape(-1, shape.states)
     launches = np.empty((len(actions), len(states), shape.actions + shape.states), np.float32)
     launches[..., : shape.actions], launches[..., shape.actions :] = actions[:, None], states

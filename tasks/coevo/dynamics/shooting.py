@@ -116,7 +116,7 @@ def _try(
 ) -> Tile:
     load_state(program, x, state)
     begin(program, x)
-    total = x[program.one_row] - 1.0
+    total: Tile = x[program.one_row] - 1.0
     for time in range(horizon):
         for action in range(program.actions):
             x[action] = plan[action]

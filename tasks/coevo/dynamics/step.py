@@ -61,9 +61,9 @@ def open_program_of_shape(words: Pointer, cyclic: int, bounded: int, actions: in
     """For a kernel that is compiled for one shape, and gains from knowing it."""
     one_row = actions + 2 * cyclic + bounded
     return Program(
-        words, int(cyclic), int(bounded), int(actions), integer(words, 3), integer(words, 4), integer(words, 5),
-        integer(words, 6), integer(words, 7), words[8], one_row - bounded, one_row, one_row + 1,
-        one_row + 1 + cyclic,
+        words, int(cyclic), int(bounded), int(actions), integer(words, 3), integer(words, 4),
+        integer(words, 5), integer(words, 6), integer(words, 7), words[8], one_row - bounded, one_row,
+        one_row + 1, one_row + 1 + cyclic,
     )  # fmt: skip
 
 
@@ -118,7 +118,8 @@ def advance(program: Program, x: Rows, dt: float) -> None:
 def running(program: Program, x: Rows) -> Tile:
     """1 where the episode goes on, and 0 where viability has run out."""
     if program.viability < 0:
-        return x[program.one_row]
+        ones: Tile = x[program.one_row]
+        return ones
     return where_less(-1.0, x[program.bounded_row + program.viability], 1.0, 0.0)
 
 
@@ -155,7 +156,8 @@ def step(program: Program, x: Rows) -> Tile:
 def interpolate(program: Program, x: Rows, grid: Pointer, table: Pointer) -> Tile:
     """The multilinear value at the state, of a table over a closed grid (see `Grid.words`)."""
     last = program.cyclic + program.bounded - 1
-    total = node = x[program.one_row] - 1.0
+    total: Tile = x[program.one_row] - 1.0
+    node = total
     for axis in range(last + 1):
         position = fma(x[state_row(program, axis)], grid[3 * axis], grid[3 * axis + 1])
         cell = minimum(floor(position), grid[3 * axis + 2] - 2.0)
@@ -197,7 +199,7 @@ def _turn_to(program: Program, x: Rows, variable: int, angle: Tile) -> None:
 @inlined
 def _polynomial(program: Program, x: Rows, number: int) -> Tile:
     term = shifted(program.words, integer(program.words, _FIRST_POLYNOMIAL + number) + 1)
-    total = x[program.one_row] - 1.0
+    total: Tile = x[program.one_row] - 1.0
     for _ in range(integer(program.words, integer(program.words, _FIRST_POLYNOMIAL + number))):
         product, size = x[integer(term, 2)], integer(term, 1)
         if size > 3:

@@ -74,7 +74,7 @@ def widen(a: Tile) -> Tile:
 
 def dot(weights: Tile, inputs: Tile, count: int) -> Tile:
     """Row `count` of `weights`, plus its earlier rows times those of `inputs`, in order."""
-    total = weights[count]
+    total: Tile = weights[count]
     for row in range(count):
         total = fma(weights[row], inputs[row], total)
     return total

@@ -134,8 +134,8 @@ def _gather_vector(builder: Any, words: Any, indices: Any, lanes: int) -> list[A
     if lanes == 1:
         first = builder.gep(words, [builder.zext(indices, _INT64)])
         return [builder.load(first), builder.load(builder.gep(first, [_INT64(1)]))]
-    # One 64-bit load for each lane beats two hardware gathers. The indices pass through memory, by atomic loads,
-    # because the compiler's own way of taking lanes apart occupies the arithmetic units.
+    # One 64-bit load for each lane beats two hardware gathers. The indices pass through memory, by atomic
+    # loads, because the compiler's own way of taking lanes apart occupies the arithmetic units.
     with builder.goto_entry_block():
         spill = builder.alloca(indices.type)
     builder.store(indices, spill)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from coevo.core.arrays import Ints
 from coevo.core.jit import inlined
@@ -105,5 +106,5 @@ def _after_relu(network: Network) -> Network:
     return rectified
 
 
-def _pad(matrix: Ints) -> Ints:
+def _pad(matrix: NDArray[np.intp]) -> NDArray[np.intp]:
     return np.pad(matrix, [(0, 0), (0, -matrix.shape[1] % 4)])
