@@ -1,0 +1,126 @@
+"""PPO beside Stable-Baselines3, and what it learns. Name some of the parts below, or none for all.
+
+speed     steps a second with 32 walkers and equal settings (1 minute)
+race      time to a return of 250, then the peer's policies on coevo's walker (15 minutes)
+solve     the smooth bike course and flat walker ground (3 minutes)
+transfer  policies from coevo's walker on BipedalWalker-v3 (5 minutes)
+
+Everything runs on one core, and times are the process's CPU time.
+"""
+
+import sys
+import time
+from collections import deque
+from dataclasses import replace
+
+import numpy as np
+from harness import header, on_cores, row
+from ppo_peer import Peer
+
+from coevo.experiments.box2d import evaluate_on_box2d
+from coevo.learners.ppo import Ppo
+from coevo.learners.ppo_settings import PpoSettings
+from coevo.terrain.builtin import BIKE, WALKER, WALKER_FLAT
+from coevo.terrain.episodes import TerrainBatch
+from coevo.terrain.scoring import score
+from coevo.terrain.task import CAUSES
+
+SLOTS, GOAL, RACE_SECONDS = 32, 250, 400
+DEFAULTS = PpoSettings()
+TEST_SEEDS = range(1000, 1050)
+
+
+def batch_of(task, slots=SLOTS, autoreset="same-step", seed=0):
+    return TerrainBatch(lambda ids: [task], [task.id], slots, autoreset, seed)
+
+
+class Ours:
+    """The same face as `Peer`."""
+
+    def __init__(self, settings, slots, seed):
+        self.learner = Ppo(WALKER.observations, WALKER.actions, settings, seed)
+        self.batch, self.returns = batch_of(WALKER, slots), deque(maxlen=100)
+
+    def train(self, steps):
+        self.returns.extend(self.learner.train(self.batch, steps, restart=not self.learner.steps).returns)
+        return self.returns
+
+    def act(self, observations):
+        return self.learner.policy().act(observations)[0]
+
+
+def time_to_goal(runner):
+    """Seconds and steps until the last 100 training episodes average `GOAL`, and that average."""
+    start, steps = time.process_time(), 0
+    while True:
+        returns = runner.train(DEFAULTS.rollout)
+        seconds, steps = time.process_time() - start, steps + DEFAULTS.rollout
+        if (len(returns) == 100 and np.mean(returns) >= GOAL) or seconds > RACE_SECONDS:
+            return seconds, steps, float(np.mean(returns))
+
+
+def mean_return(act, task, episodes):
+    """A function's mean return on coevo's physics."""
+    batch, returns = batch_of(task, episodes, "disabled", TEST_SEEDS[0]), []
+    while len(returns) < episodes:
+        if ended := batch.step(act(batch.observations)):
+            returns.extend(ended.returns)
+    return float(np.mean(returns))
+
+
+def trained(task, steps, seed, **changes):
+    learner = Ppo(task.observations, task.actions, PpoSettings(anneal=steps, **changes), seed)
+    learner.train(batch_of(task), steps)
+    return learner.policy()
+
+
+def speed():
+    header("Epochs", "Stable-Baselines3, steps/s", "coevo", "Ratio", "coevo with autograd", "Ratio")
+    for epochs in (DEFAULTS.epochs, 10):
+        settings = replace(DEFAULTS, epochs=epochs)
+        runners = [Peer(settings, SLOTS, 0), Ours(settings, SLOTS, 0)]
+        runners.append(Ours(replace(settings, autograd=True), SLOTS, 0))
+        # They take turns over the same first steps of training. The first turn warms up.
+        seconds = np.zeros((7, len(runners)))
+        for turn, place in np.ndindex(seconds.shape):
+            start = time.process_time()
+            runners[place].train(settings.rollout)
+            seconds[turn, place] = time.process_time() - start
+        peer, ours, plain = (settings.rollout / np.median(seconds[1:], axis=0)).tolist()
+        row(epochs, peer, ours, ours / peer, plain, plain / peer)
+
+
+def race():
+    header("Seed", "Learner", "Seconds", "Steps", "Return", "Without noise: Box2D", "coevo's walker")
+    Ours(DEFAULTS, SLOTS, 0).train(1)
+    for seed in range(3):
+        ours, peer = Ours(DEFAULTS, SLOTS, seed), Peer(DEFAULTS, SLOTS, seed)
+        for name, runner in {"coevo": ours, "Stable-Baselines3": peer}.items():
+            seconds, steps, reached = time_to_goal(runner)
+            there = evaluate_on_box2d(runner.act, TEST_SEEDS).returns.mean()
+            row(seed, name, seconds, f"{steps:,}", reached, there, mean_return(runner.act, WALKER, 1000))
+
+
+def solve():
+    header("Task", "Steps", "Seed", "Mean return", "Least", "Distance, %", "Finished, %")
+    for task, steps in ((BIKE, 300_000), (WALKER_FLAT, 4_000_000)):
+        for seed in range(5):
+            result = score(task, trained(task, steps, seed), TEST_SEEDS)
+            shares = 100 * result.progress.mean(), 100 * (result.causes == CAUSES.index("finished")).mean()
+            row(task.name, f"{steps:,}", seed, result.returns.mean(), result.returns.min(), *shares)
+
+
+def transfer():
+    header("Seed", "coevo's walker", "BipedalWalker-v3", "Kept, %", "Finished there, %")
+    for seed in range(5):
+        policy = trained(WALKER, 4_000_000, seed)
+        here, there = score(WALKER, policy, range(1000)).returns.mean(), evaluate_on_box2d(policy, TEST_SEEDS)
+        row(seed, here, there.returns.mean(), 100 * there.returns.mean() / here, 100 * there.finished.mean())
+
+
+PARTS = {part.__name__: part for part in (speed, race, solve, transfer)}
+
+if __name__ == "__main__":
+    if not PARTS.keys() >= set(sys.argv[1:]):
+        sys.exit(__doc__)
+    on_cores(lambda cores: [PARTS[name]() for name in sys.argv[1:] or PARTS], counts=(1,))

@@ -1,0 +1,48 @@
+"""Stable-Baselines3's PPO on Gymnasium's walker, with the settings that coevo's is given."""
+
+import math
+
+import gymnasium
+import torch
+from stable_baselines3 import PPO
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import VecNormalize
+
+
+class Peer:
+    def __init__(self, settings, slots, seed):
+        def floored(env):
+            return gymnasium.wrappers.TransformReward(env, lambda reward: max(reward, settings.reward_floor))
+
+        # The monitor lies inside the floor, so it reports true returns.
+        walkers = make_vec_env("BipedalWalker-v3", slots, seed, wrapper_class=floored)
+        self.normaliser = VecNormalize(walkers, gamma=settings.discount)
+        self.model = PPO(
+            "MlpPolicy",
+            self.normaliser,
+            learning_rate=settings.learning_rate,
+            n_steps=settings.rollout // slots,
+            batch_size=settings.minibatch,
+            n_epochs=settings.epochs,
+            gamma=settings.discount,
+            gae_lambda=settings.trace,
+            clip_range=settings.clip,
+            ent_coef=settings.entropy_weight,
+            vf_coef=settings.value_weight,
+            max_grad_norm=settings.max_gradient,
+            policy_kwargs={
+                "net_arch": list(settings.hidden),
+                "activation_fn": torch.nn.ReLU,
+                "log_std_init": math.log(settings.noise),
+            },
+            seed=seed,
+            device="cpu",
+        )
+
+    def train(self, steps):
+        """Go on for some steps, and give the returns of the last 100 episodes."""
+        self.model.learn(steps, reset_num_timesteps=False)
+        return [episode["r"] for episode in self.model.ep_info_buffer]
+
+    def act(self, observations):
+        return self.model.predict(self.normaliser.normalize_obs(observations), deterministic=True)[0]

@@ -1,0 +1,92 @@
+"""What PPO is given and what it reports. Neither needs torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from coevo.core.arrays import Doubles
+from coevo.core.episodes import EndedEpisodes
+from coevo.core.errors import InvalidArgument, check_count, check_number, quote
+from coevo.core.policy import parameter_count
+
+MAX_STEPS = 10**13
+MAX_ROLLOUT = 2**22
+
+_RANGES = {
+    "learning_rate": (0, 0.1),
+    "discount": (0, 1),
+    "trace": (0, 1),
+    "clip": (0.001, 1),
+    "value_weight": (0, 100),
+    "entropy_weight": (0, 1),
+    "max_gradient": (0.001, 1e6),
+    "noise": (0.01, 10),
+    "reward_floor": (-1e30, 0),
+}
+
+
+@dataclass(frozen=True)
+class PpoSettings:
+    """`rollout` counts the steps of all slots between updates, and `trace` is GAE's lambda.
+
+    The learning rate falls to a tenth over the first `anneal` steps, or stays if that is 0. `noise` is the
+    first standard deviation of actions. Training counts a reward below `reward_floor` as that floor.
+    With `autograd`, torch differentiates `Ppo.loss`, in place of a compiled kernel for the same gradient.
+    """
+
+    hidden: tuple[int, ...] = (64, 64)
+    rollout: int = 8192
+    minibatch: int = 1024
+    epochs: int = 4
+    learning_rate: float = 5e-4
+    anneal: int = 0
+    discount: float = 0.99
+    trace: float = 0.95
+    clip: float = 0.2
+    value_weight: float = 0.5
+    entropy_weight: float = 0.0
+    max_gradient: float = 0.5
+    noise: float = 0.6
+    reward_floor: float = -10.0
+    autograd: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.hidden, tuple | list):
+            raise InvalidArgument(f"hidden must be a list of layer sizes, not {quote(self.hidden)}")
+        parameter_count((1, *self.hidden, 1))
+        object.__setattr__(self, "hidden", tuple(map(int, self.hidden)))
+        check_count("rollout", self.rollout, 2, MAX_ROLLOUT)
+        check_count("minibatch", self.minibatch, 1, MAX_ROLLOUT)
+        check_count("epochs", self.epochs, 1, 1000)
+        check_count("anneal", self.anneal, 0, MAX_STEPS)
+        for name in ("rollout", "minibatch", "epochs", "anneal"):
+            object.__setattr__(self, name, int(getattr(self, name)))
+        for name, (low, high) in _RANGES.items():
+            check_number(name, getattr(self, name), low, high)
+            object.__setattr__(self, name, float(getattr(self, name)))
+        if not isinstance(self.autograd, bool):
+            raise InvalidArgument(f"autograd must be true or false, not {quote(self.autograd)}")
+
+    def rate_after(self, steps: int) -> float:
+        return self.learning_rate * (1 - 0.9 * min(steps / self.anneal, 1) if self.anneal else 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """One call of `Ppo.train`: the steps taken, and the episodes that ended, as the batch gave them.
+
+    Over its updates, `divergence` is the mean KL divergence from the policy that gathered the steps, and
+    `value_error` the root mean square advantage, in scaled rewards. `noise` is the mean at the end.
+    """
+
+    steps: int
+    ended: Sequence[EndedEpisodes]
+    divergence: float
+    value_error: float
+    noise: float
+
+    @property
+    def returns(self) -> Doubles:
+        """Each ended episode's return, with action noise and without the reward floor."""
+        return np.concatenate([np.zeros(0), *(each.returns for each in self.ended)])

@@ -1,0 +1,256 @@
+import random
+import subprocess
+import sys
+import threading
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from coevo.core import pool
+from coevo.core.checkpoint import read_checkpoint, write_checkpoint
+from coevo.core.episodes import EndedEpisodes
+from coevo.core.errors import Cancelled, InvalidArgument
+from coevo.dynamics.builtin import PENDULUM, TASK15
+from coevo.dynamics.episodes import DynamicsBatch
+from coevo.dynamics.rewards import simulator_for
+from coevo.dynamics.scoring import trajectories
+from coevo.learners import ppo_kernels as kernels
+from coevo.learners.ppo import Ppo
+from coevo.learners.ppo_settings import PpoSettings
+from coevo.terrain.builtin import BIKE
+from coevo.terrain.episodes import TerrainBatch
+from coevo.terrain.scoring import score
+
+SMALL = PpoSettings(hidden=(20, 10), rollout=900, minibatch=250, epochs=2, anneal=8000)
+
+
+def pendulums(slots=6, autoreset="same-step", task=PENDULUM):
+    return DynamicsBatch(lambda ids: [simulator_for(task)], [task.id], slots, autoreset)
+
+
+def trained(settings=SMALL, seed=0, batch=None, steps=2700):
+    learner = Ppo(3, 1, settings, seed)
+    learner.train(batch or pendulums(), steps)
+    return learner
+
+
+class Treadmill:
+    """A batch in which nothing changes: each step pays `reward`, and every fifth ends the episode."""
+
+    action_size = 1
+
+    def __init__(self, reward, terminal, slots=8):
+        self.observations, self.rewards = np.ones((slots, 1), np.float32), np.full(slots, reward, np.float32)
+        self.terminated, self.steps = np.full(slots, terminal), 0
+
+    def reset(self, slots=None, seeds=None):
+        pass
+
+    def step(self, actions):
+        self.steps += 1
+        if self.steps % 5:
+            return None
+        slots = np.arange(len(self.rewards))
+        return EndedEpisodes(slots, [], slots, slots * 0 + 5, 5.0 * self.rewards, self.observations)
+
+
+def test_ppo_swings_the_pendulum_up_and_balances_it():
+    learner = trained(PpoSettings(rollout=4096, minibatch=256), batch=pendulums(16), steps=250_000)
+    path = trajectories(simulator_for(PENDULUM), learner.policy(), [[1.5 * np.pi + 0.1, 0]])[0]
+    assert np.sin(path[0, -40:, 0]).min() > 0.9
+
+
+def test_ppo_finishes_the_smooth_bike_course():
+    learner = Ppo(BIKE.observations, BIKE.actions)
+    assert score(BIKE, learner.policy(), range(16)).progress.max() < 0.5
+    training = learner.train(TerrainBatch(lambda ids: [BIKE], [BIKE.id], 32), 100_000)
+    assert training.ended[-1].progress.max() > 0.5
+    assert score(BIKE, learner.policy(), range(16)).progress.min() == 1
+
+
+@pytest.mark.parametrize(
+    ("layers", "count"),
+    [((24, 64, 64, 4), 200), ((3, 50, 20, 1), 67), ((5, 2), 1), ((14, 128, 7, 64, 18), 130)],
+)
+def test_the_compiled_gradient_is_that_of_the_loss(layers, count):
+    settings = PpoSettings(hidden=layers[1:-1], entropy_weight=0.02, value_weight=0.7, clip=0.3)
+    learner, draw = Ppo(layers[0], layers[-1], settings), np.random.default_rng(0)
+    for network in (0, 1):
+        for matrix, biases in learner._matrices(learner._weights, network):
+            matrix += draw.normal(0, 0.05, matrix.shape)
+            biases += draw.normal(0, 0.1, biases.shape)
+    normaliser = draw.uniform(0.5, 1.5, (2, layers[0])).astype(np.float32)
+    observations, deviations, (drift, advantages, targets) = (
+        draw.standard_normal(shape, np.float32) for shape in ((300, layers[0]), (300, layers[-1]), (3, 300))
+    )
+    actions = learner._infer(0, normaliser, observations) + learner._noise() * deviations
+    # Ratios fall on both sides of both clips, and one is large enough to overflow.
+    old = learner._log_probabilities(deviations) + 0.4 * drift
+    chosen = draw.permutation(300)[:count]
+    old[chosen[1:2]], advantages[chosen[1:2]] = -500, -1
+    samples = kernels.Samples(observations, actions, old, advantages, targets)
+    (expected,) = torch.autograd.grad(learner.loss(samples, normaliser, chosen), learner.parameters)
+    learner._differentiate(samples, normaliser, chosen)
+    np.testing.assert_allclose(learner.parameters.grad, expected, rtol=1e-3, atol=1e-5)
+
+
+def test_autograd_trains_as_the_kernel_does():
+    compiled, plain = (trained(replace(SMALL, autograd=each)).policy() for each in (False, True))
+    assert np.abs(compiled.weights - Ppo(3, 1, SMALL).policy().weights).max() > 0.01
+    np.testing.assert_allclose(plain.weights, compiled.weights, atol=1e-4)
+
+
+def test_advantages_are_discounted_sums_of_errors_that_stop_at_an_episodes_end():
+    rewards, values = np.float32([[1], [2], [3], [4]]), np.float32([[5], [6], [7], [8], [9]])
+    ends = np.array([[False], [True], [False], [False]])
+    errors = [1 + 0.9 * 6 - 5, 2 - 6, 3 + 0.9 * 8 - 7, 4 + 0.9 * 9 - 8]
+    expected = [errors[0] + 0.45 * errors[1], errors[1], errors[2] + 0.45 * errors[3], errors[3]]
+    assert kernels.estimate_advantages(rewards, values, ends, 0.9, 0.5)[:, 0] == pytest.approx(expected)
+    assert kernels.discounted_sums(rewards, ends, 0.5)[:, 0] == pytest.approx([1, 2.5, 3, 5.5])
+
+
+@pytest.mark.parametrize(
+    ("reward", "terminal", "value"), [(1, False, 5), (1, True, 2.31), (-100, False, -50)]
+)
+def test_values_go_on_past_a_truncation_and_count_no_reward_below_the_floor(reward, terminal, value):
+    settings = PpoSettings(hidden=(), rollout=80, discount=0.8, trace=1, learning_rate=0.1, anneal=8000)
+    learner, batch = Ppo(1, 1, settings), Treadmill(reward, terminal)
+    assert set(learner.train(batch, 12_000).returns) == {5 * reward}
+    scaled = learner._infer(1, learner._normaliser(), batch.observations)[0, 0]
+    assert scaled * learner._earned[1, 0] ** 0.5 == pytest.approx(value, rel=0.02)
+
+
+def test_the_policy_holds_the_normaliser():
+    learner, observations = trained(), pendulums(50).observations
+    normaliser = learner._normaliser()
+    assert normaliser[1].min() > 1.2
+    own = np.tanh(learner._infer(0, normaliser, observations))
+    np.testing.assert_allclose(learner.policy().act(observations)[0], own, atol=1e-6)
+
+
+def test_the_normaliser_has_the_moments_of_all_the_observations():
+    batch, seen = pendulums(), []
+    step = batch.step
+    batch.step = lambda actions: (seen.append(batch.observations.astype(float)), step(actions))[1]
+    moments = read_checkpoint(trained(batch=batch).save())[1]["observation_moments"]
+    np.testing.assert_allclose(moments, [np.mean(seen, axis=(0, 1)), np.var(seen, axis=(0, 1))], atol=1e-6)
+
+
+def test_a_restored_learner_goes_on_bit_for_bit_on_another_task():
+    learner, other = trained(), replace(TASK15, reward=PENDULUM.reward)
+    restored = Ppo.restore(learner.save())
+    assert restored.policy() == learner.policy()
+    used = pendulums(task=other)
+    used.step(np.ones(6))
+    learner.train(used, 2000)
+    restored.train(pendulums(task=other), 2000)
+    assert restored.save() == learner.save()
+
+
+def test_without_a_restart_two_calls_train_as_one():
+    batch = pendulums()
+    learner = trained(batch=batch, steps=900)
+    learner.train(batch, 1800, restart=False)
+    assert learner.save() == trained().save()
+
+
+def test_a_seed_fixes_the_result_and_global_state_is_left_alone():
+    def state():
+        return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()
+
+    before, threads = state(), torch.get_num_threads()
+    first = trained().policy()
+    assert (state(), torch.get_num_threads()) == (before, threads)
+    assert trained().policy() == first != trained(seed=1).policy()
+
+
+def test_every_autoreset_gives_the_same_learner():
+    saved = {
+        trained(batch=pendulums(autoreset=each)).save() for each in ("disabled", "same-step", "next-step")
+    }
+    assert len(saved) == 1
+
+
+def test_a_remote_batch_trains_as_a_local_one_and_the_server_scores_the_policy(client):
+    batch = client.play([PENDULUM], 6, "ppo", autoreset="same-step")
+    remote = trained(batch=batch, steps=1500)
+    batch.close()
+    assert remote.save() == trained(steps=1500).save()
+    assert np.isfinite(client.score(PENDULUM, remote.policy()).returns).all()
+
+
+def test_training_reports_its_steps_and_episodes():
+    learner = Ppo(3, 1, SMALL)
+    training = learner.train(pendulums(7), 7 * 400 - 3)
+    assert training.steps == learner.steps == 7 * 400
+    assert len(training.returns) == 14
+    assert 0 < training.divergence < 0.1
+    assert training.value_error > 0
+    assert training.noise == pytest.approx(SMALL.noise, rel=0.05)
+    assert len(learner.train(pendulums(1), 1).returns) == 0
+
+
+def test_the_learning_rate_falls_to_a_tenth():
+    rates = [SMALL.rate_after(steps) / SMALL.learning_rate for steps in (0, 4000, 8000, 10**9)]
+    assert rates == pytest.approx([1, 0.55, 0.1, 0.1])
+    assert trained().policy() != trained(replace(SMALL, anneal=0)).policy()
+
+
+def test_a_restored_learner_takes_new_settings_but_no_new_layers():
+    saved = trained().save()
+    assert Ppo.restore(saved, replace(SMALL, epochs=7)).settings.epochs == 7
+    with pytest.raises(InvalidArgument, match="hidden layers"):
+        Ppo.restore(saved, PpoSettings())
+
+
+def test_training_can_be_cancelled():
+    stop = threading.Event()
+    stop.set()
+    with pool.cancellable(stop), pytest.raises(Cancelled):
+        trained(steps=10**12)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"hidden": 64},
+        {"hidden": (0,)},
+        {"epochs": 0},
+        {"rollout": 10**9},
+        {"discount": np.nan},
+        {"autograd": "no"},
+    ],
+)
+def test_bad_settings_are_refused(wrong):
+    with pytest.raises(InvalidArgument):
+        PpoSettings(**wrong)
+
+
+def test_a_batch_of_another_shape_is_refused():
+    with pytest.raises(
+        InvalidArgument, match="24 observations and 4 actions, but the batch's tasks have 3 and 1"
+    ):
+        Ppo(24, 4).train(pendulums(), 100)
+
+
+def test_damaged_checkpoints_are_refused():
+    saved = Ppo(3, 1, SMALL).save()
+    state, arrays = read_checkpoint(saved)
+    for damaged, message in [
+        (saved[:-100], "damaged"),
+        (write_checkpoint({}, {}), "does not hold a PPO learner"),
+        (write_checkpoint(state, arrays | {"weights": arrays["weights"][1:]}), "do not fit"),
+        (write_checkpoint(state, arrays | {"weights": arrays["weights"] * np.nan}), "finite"),
+        (write_checkpoint(state, arrays | {"reward_moments": -arrays["reward_moments"]}), "negative"),
+        (write_checkpoint(state | {"steps": -1}, arrays), "steps"),
+    ]:
+        with pytest.raises(InvalidArgument, match=message):
+            Ppo.restore(damaged)
+
+
+def test_without_torch_the_message_names_the_extra():
+    program = "import sys; sys.modules['torch'] = None; import coevo.learners.ppo"
+    failed = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert failed.stderr.strip().endswith("pip install '.[torch]'")
