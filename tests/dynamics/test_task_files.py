@@ -11,7 +11,8 @@ from coevo.dynamics.equations import parse_equation
 from coevo.dynamics.polynomial import Shape, Term
 from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.task import TREATMENTS, DynamicsTask, Reward
-from coevo.dynamics.taskfile import format_task, parse_task, read_task
+from coevo.dynamics.taskfile import format_task, parse_task
+from coevo.families.catalog import read_task
 
 FILE = """
 [dynamics]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from coevo.cli.options import DEFAULT_DB
 from coevo.core.errors import InvalidArgument, NotFound
-from coevo.dynamics.task import DynamicsTask
+from coevo.families.base import Task
 from coevo.records.naming import local_task
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def open_client(
         yield stack.enter_context(connect(server, credentials))
 
 
-def resolve_tasks(arguments: Sequence[str], db: Path | None, server: str | None) -> list[DynamicsTask]:
+def resolve_tasks(arguments: Sequence[str], db: Path | None, server: str | None) -> list[Task]:
     """The task for each TASK argument. The database or server is used only for stored ids."""
     tasks = [local_task(argument) for argument in arguments]
     if all(tasks):
@@ -51,7 +51,7 @@ def resolve_tasks(arguments: Sequence[str], db: Path | None, server: str | None)
         return [task or client.get_task(argument) for task, argument in zip(tasks, arguments, strict=True)]
 
 
-def resolve_task(argument: str, db: Path | None, server: str | None) -> DynamicsTask:
+def resolve_task(argument: str, db: Path | None, server: str | None) -> Task:
     """The task for one TASK argument."""
     return resolve_tasks([argument], db, server)[0]
 

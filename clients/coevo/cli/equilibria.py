@@ -7,6 +7,7 @@ from coevo.cli.connection import resolve_tasks
 from coevo.cli.options import Db, Json, Server, TaskArguments
 from coevo.cli.output import note, print_json, print_table, progress, short_id
 from coevo.dynamics.task import DynamicsTask
+from coevo.families.catalog import DYNAMICS
 
 if TYPE_CHECKING:
     from coevo.dynamics.equilibria import Equilibria
@@ -14,13 +15,11 @@ if TYPE_CHECKING:
 
 def equilibria(arguments: TaskArguments, db: Db = None, server: Server = None, as_json: Json = False) -> None:
     """List the states at rest under the actions -1, -0.5, 0, 0.5 and 1, with their stability."""
+    tasks = [DYNAMICS.check(task, "coevo task equilibria") for task in resolve_tasks(arguments, db, server)]
+
     from coevo.dynamics.equilibria import find_equilibria, treatment_actions
 
-    jobs = [
-        (task, action)
-        for task in resolve_tasks(arguments, db, server)
-        for action in treatment_actions(task.shape)
-    ]
+    jobs = [(task, action) for task in tasks for action in treatment_actions(task.shape)]
     results = []
     with progress("Finding equilibria", len(jobs)) as advance:
         for task, action in jobs:

@@ -8,11 +8,11 @@ from typer import Option
 
 from coevo.cli.connection import open_client
 from coevo.cli.options import Db, Device, Json, Seed, Server, Threads, takes_distribution
-from coevo.cli.output import equations, note, print_json, printable, progress, short_id
-from coevo.core.errors import check_choice
+from coevo.cli.output import note, print_json, printable, progress, short_id
 from coevo.dynamics.equations import format_equation
 from coevo.dynamics.sampling import Distribution
 from coevo.experiments.settings import DEFAULT_ROUNDS, EvolveSettings
+from coevo.families.dynamics import equations
 from coevo.learners.search import SearchSettings
 from coevo.records.content import content_id
 
@@ -22,7 +22,6 @@ LISTED = 5
 @takes_distribution
 def evolve(
     distribution: Distribution,
-    family: Annotated[str, Option(help="The kind of task: dynamics.")] = "dynamics",
     run: Annotated[
         str | None, Option(metavar="NAME", help="The same name resumes.", show_default="from the settings")
     ] = None,
@@ -54,7 +53,6 @@ def evolve(
     as_json: Json = False,
 ) -> None:
     """Co-evolve tasks and agents, and list the hardest tasks."""
-    check_choice("family", family, ["dynamics"])
     agents = replace(EvolveSettings.agents, generations=generations)
     probe = SearchSettings(probe_population, max(1, probe_population // 10), probe_generations)
     settings = EvolveSettings(

@@ -8,7 +8,8 @@ from typer import Option
 
 from coevo.cli.connection import open_client, resolve_task_id
 from coevo.cli.options import Db, Json, Server
-from coevo.cli.output import equation_line, print_json, print_table, short_id, task_json
+from coevo.cli.output import print_json, print_table, short_id, task_columns, task_json
+from coevo.core.arrays import Doubles
 from coevo.records.content import field_values
 
 RunFilter = Annotated[str | None, Option("--run", metavar="NAME", help="Only this run.")]
@@ -23,6 +24,7 @@ TaskFilter = Annotated[
 ]
 LearnerFilter = Annotated[str | None, Option("--learner", metavar="NAME", help="Only this learner.")]
 TreatmentFilter = Annotated[str | None, Option("--treatment", help="Only tasks with this reward treatment.")]
+FamilyFilter = Annotated[str | None, Option("--family", help="Only dynamics, bike or walker tasks.")]
 RoundFilter = Annotated[int | None, Option("--round", help="Only this round of the run.")]
 Limit = Annotated[int | None, Option("--limit", min=1, max=10**9, help="Stop after this many rows.")]
 
@@ -49,6 +51,7 @@ def runs(
 def tasks(
     run: RunFilter = None,
     treatment: TreatmentFilter = None,
+    family: FamilyFilter = None,
     limit: Limit = None,
     db: Db = None,
     server: Server = None,
@@ -57,14 +60,12 @@ def tasks(
     """List stored tasks, each once, with the tasks that it was bred from."""
     with open_client(db, server, create=False) as client:
         _print(
-            islice(client.list_tasks(run, treatment=treatment), limit),
+            islice(client.list_tasks(run, treatment=treatment, family=family), limit),
             as_json,
             lambda each: {
                 "id": short_id(each.id),
-                "name": each.task.name,
-                "reward": each.task.reward.treatment,
                 "parents": list(map(short_id, each.parents)),
-                "dynamics": equation_line(each.task),
+                **task_columns(each.task),
             },
             lambda each: task_json(each.task) | {"parents": each.parents, "create_time": each.create_time},
         )
@@ -76,6 +77,7 @@ def scores(
     task: TaskFilter = None,
     learner: LearnerFilter = None,
     treatment: TreatmentFilter = None,
+    family: FamilyFilter = None,
     limit: Limit = None,
     db: Db = None,
     server: Server = None,
@@ -84,18 +86,20 @@ def scores(
     """List evaluations: complete episodes from held-out starts."""
     with open_client(db, server, create=False) as client:
         evaluations = client.list_evaluations(
-            run, round=round, task=task, learner=learner, treatment=treatment
+            run, round=round, task=task, learner=learner, treatment=treatment, family=family
         )
         _print(
             islice(evaluations, limit),
             as_json,
             lambda each: {
                 "task": short_id(each.task_id),
+                "family": each.family,
                 "run": each.run,
                 "round": each.round,
                 "learner": each.learner,
                 "return": each.mean_return,
                 "score": each.score,
+                "progress": _mean(each.progress),
                 "device": each.device,
             },
         )
@@ -123,6 +127,7 @@ def episodes(
                 "episodes": len(each.returns),
                 "steps": int(each.lengths.sum()),
                 "mean return": each.mean_return,
+                "progress": _mean(each.progress),
             },
         )
 
@@ -132,6 +137,7 @@ def tic(
     task: TaskFilter = None,
     learner: LearnerFilter = None,
     treatment: TreatmentFilter = None,
+    family: FamilyFilter = None,
     group: Annotated[str | None, Option(help="Only this group, such as evolved or sampled.")] = None,
     curves: Annotated[bool, Option("--curves", help="Print JSON, with the learning curves.")] = False,
     limit: Limit = None,
@@ -142,13 +148,14 @@ def tic(
     """List assessments of time in convergence."""
     with open_client(db, server, create=False) as client:
         assessments = client.list_assessments(
-            run, task=task, learner=learner, treatment=treatment, group=group, curves=curves
+            run, task=task, learner=learner, treatment=treatment, family=family, group=group, curves=curves
         )
         _print(
             islice(assessments, limit),
             as_json or curves,
             lambda each: {
                 "task": short_id(each.task_id),
+                "family": each.family,
                 "reward": each.treatment,
                 "run": each.run,
                 "group": each.group,
@@ -192,6 +199,10 @@ def lineage(
                 "score": each.score,
             },
         )
+
+
+def _mean(values: Doubles | None) -> float | None:
+    return None if values is None else float(values.mean())
 
 
 def _print(

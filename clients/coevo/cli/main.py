@@ -18,6 +18,7 @@ from coevo.core.errors import CoevoError
 COMMANDS = {
     "evolve": "evolve:evolve",
     "search": "search:search",
+    "train": "train:train",
     "audit": "audit:audit",
     "suite freeze": "suite:freeze",
     "serve": "serve:serve",

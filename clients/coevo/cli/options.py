@@ -8,16 +8,18 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from coevo.core.errors import check_count
+from coevo.core.errors import InvalidArgument, check_choice, check_count, quote
 from coevo.core.pool import set_threads
 from coevo.core.seeds import MAX_SEED
 from coevo.dynamics.polynomial import Shape
 from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.task import INTEGRATORS, TREATMENTS, HitmapSettings
+from coevo.families.catalog import BUILTIN, FAMILIES
+from coevo.terrain.sampling import TerrainDistribution
 
 DEFAULT_DB = Path("coevo.db")
 
-_TASK_HELP = "A task file, pendulum, task15, or a stored id or a unique prefix of one."
+_TASK_HELP = f"A task file, {', '.join(BUILTIN)}, or a stored id or a unique prefix of one."
 
 
 def _apply_threads(count: int | None) -> int | None:
@@ -59,7 +61,17 @@ def _sampling(help: str, *names: str, **settings: Any) -> Any:
     return Option(*names, help=help, rich_help_panel="Task distribution", **settings)
 
 
+_Family = Annotated[str, _sampling(f"The kind of task: {', '.join(FAMILIES)}.")]
+_EpisodeSteps = Annotated[
+    int | None,
+    _sampling(
+        "Steps in an episode.", show_default=f"{Distribution.steps}; {TerrainDistribution.steps} on terrain"
+    ),
+]
+
+
 def _distribution(
+    family: _Family = "dynamics",
     cyclic: Annotated[int, _sampling("Cyclic state variables.")] = Shape.cyclic,
     bounded: Annotated[int, _sampling("Bounded state variables.")] = Shape.bounded,
     actions: Annotated[int, _sampling("Action variables.")] = Shape.actions,
@@ -76,24 +88,65 @@ def _distribution(
         bool, _sampling("End an episode when the last bounded variable runs out.", "--viability")
     ] = Distribution.viability,
     dt: Annotated[float, _sampling("Seconds in a step.")] = Distribution.dt,
-    episode_steps: Annotated[int, _sampling("Steps in an episode.")] = Distribution.steps,
+    episode_steps: _EpisodeSteps = None,
     integrator: Annotated[str, _sampling(" or ".join(INTEGRATORS) + ".")] = Distribution.integrator,
 ) -> Distribution:
+    if family != "dynamics":
+        raise InvalidArgument(
+            f"only dynamics tasks can be evolved; the {family} has coevo task sample, search and train"
+        )
+    steps = Distribution.steps if episode_steps is None else episode_steps
     hitmap = None if hitmap_resolution is None else HitmapSettings(hitmap_resolution)
     shape = Shape(cyclic, bounded, actions)
-    return Distribution(shape, terms, degree, treatment, hitmap, viability, dt, episode_steps, integrator)
+    return Distribution(shape, terms, degree, treatment, hitmap, viability, dt, steps, integrator)
+
+
+def _terrain_distribution(
+    family: _Family = "dynamics",
+    episode_steps: _EpisodeSteps = None,
+    difficulty: Annotated[
+        str, _sampling("On terrain: from 0 (smooth) to 1, or a range to draw from.", metavar="D|LOW,HIGH")
+    ] = "0,1",
+    new_courses: Annotated[
+        bool,
+        _sampling("On terrain: give each episode a new course of the task's difficulty.", "--new-courses"),
+    ] = False,
+) -> TerrainDistribution:
+    try:
+        low, high = map(float, difficulty.split(",") if "," in difficulty else [difficulty] * 2)
+    except ValueError:
+        raise InvalidArgument(f"--difficulty takes 0.3 or 0.2,0.6, say, not {quote(difficulty)}") from None
+    steps = TerrainDistribution.steps if episode_steps is None else episode_steps
+    return TerrainDistribution(family, (low, high), not new_courses, steps=steps)
 
 
 def takes_distribution(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's parameter `distribution` with the options that build one."""
-    options = inspect.signature(_distribution).parameters
+    """Replace a command's parameter `distribution` with the options that build one of dynamics tasks."""
+    return _with_distribution(command, _distribution)
+
+
+def takes_any_distribution(command: Callable[..., None]) -> Callable[..., None]:
+    """The same for a command that serves every family."""
+    return _with_distribution(command, _terrain_distribution)
+
+
+def _with_distribution(
+    command: Callable[..., None], for_terrain: Callable[..., object]
+) -> Callable[..., None]:
+    options = {**inspect.signature(_distribution).parameters, **inspect.signature(for_terrain).parameters}
     own = [each for each in inspect.signature(command).parameters.values() if each.name != "distribution"]
     parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *options.values())]
 
     @functools.wraps(command)
     def with_options(**given: Any) -> None:
-        distribution = _distribution(**{name: given.pop(name) for name in options})
-        command(distribution=distribution, **given)
+        values = {name: given.pop(name) for name in options}
+        check_choice("family", family := values["family"], FAMILIES)
+        build: Callable[..., object] = _distribution if family == "dynamics" else for_terrain
+        taken = inspect.signature(build).parameters
+        for name, value in values.items():
+            if name not in taken and value != options[name].default:
+                raise InvalidArgument(f"--{name.replace('_', '-')} does not apply to --family {family}")
+        command(distribution=build(**{name: values[name] for name in taken}), **given)
 
     with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_options.__annotations__ = {each.name: each.annotation for each in parameters}

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import typer
 
-from coevo.dynamics.equations import format_equation
-from coevo.dynamics.task import DynamicsTask
+from coevo.families.base import Task
+from coevo.families.catalog import family_of
 from coevo.records.content import field_values
 
 SHORT_ID = 10
@@ -56,32 +56,19 @@ def short_id(id: str) -> str:
     return id[:SHORT_ID]
 
 
-def equations(task: DynamicsTask, digits: int | None = None) -> dict[str, str]:
-    """The rate of each state variable, by the variable's name."""
-    rates = zip(task.shape.state_names, task.rates, strict=True)
-    return {name: format_equation(rate, task.shape, digits) for name, rate in rates}
+def task_json(task: Task) -> dict[str, object]:
+    """A task as `--json` gives it. Its numbers are exact."""
+    return {"id": task.id, "name": task.name, "family": task.family, **family_of(task).details(task)}
 
 
-def equation_line(task: DynamicsTask) -> str:
-    """A task's dynamics, rounded, on one line."""
-    return "; ".join(f"{name}' = {rate}" for name, rate in equations(task, digits=3).items())
-
-
-def task_json(task: DynamicsTask) -> dict[str, object]:
-    """A task as `--json` gives it. The equations are exact."""
-    reward = task.reward
+def task_columns(task: Task) -> dict[str, object]:
+    """A task in a table, after its id."""
+    family = family_of(task)
     return {
-        "id": task.id,
         "name": task.name,
-        "shape": task.shape,
-        "dynamics": equations(task),
-        "treatment": reward.treatment,
-        "reward_rate": format_equation(reward.rate, task.shape) if reward.treatment == "polynomial" else None,
-        "hitmap": reward.hitmap,
-        "dt": task.dt,
-        "steps": task.steps,
-        "integrator": task.integrator,
-        "viability": None if task.viability is None else f"B{task.viability + 1}",
+        "family": task.family,
+        "reward": family.treatment(task),
+        "summary": family.summary(task),
     }
 
 
@@ -120,7 +107,7 @@ def progress(description: str, total: float, completed: float = 0) -> Iterator[C
 def _jsonable(value: Any) -> object:
     if isinstance(value, datetime):
         return value.isoformat()
-    if isinstance(value, DynamicsTask):
+    if isinstance(value, Task):
         return task_json(value)
     return field_values(value) if is_dataclass(value) else value.tolist()
 

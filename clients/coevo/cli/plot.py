@@ -1,6 +1,7 @@
 """`coevo task plot`."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -13,24 +14,40 @@ from coevo.core.errors import InvalidArgument, NotFound, check_choice, quote
 from coevo.core.policy import Population
 from coevo.dynamics.starts import checked_starts
 from coevo.dynamics.task import DynamicsTask
+from coevo.families.base import Task
 from coevo.report.files import DPI, prepare_path, save_figure
+from coevo.terrain.task import TerrainTask
 
 KINDS = ("overview", "phase", "hitmaps", "reward", "episode")
+TERRAIN_KINDS = ("course", "episode")
+_WITHOUT_POLICY = ("phase", "hitmaps", "course")
 
 
 def plot(
     argument: TaskArgument,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="FILE", help="A .png, .svg or .pdf.", show_default="NAME-KIND.png"),
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .png, .svg or .pdf; on terrain, also a .gif.",
+            show_default="NAME-KIND.png",
+        ),
     ] = None,
     kind: Annotated[
         str | None,
-        Option(help=f"{', '.join(KINDS)}.", show_default="overview; episode without two state variables"),
+        Option(
+            help=f"{', '.join(KINDS)}; on terrain, {' or '.join(TERRAIN_KINDS)}.",
+            show_default="the first that fits",
+        ),
     ] = None,
     champion: Annotated[
         bool, Option("--champion", help="Draw the best stored policy instead of 25 random ones.")
     ] = False,
+    policy: Annotated[
+        str | None, Option(metavar="ID", help="Draw this stored policy: an evaluation's policy_id.")
+    ] = None,
     start: Annotated[
         str | None, Option(metavar="C1,B1", help="Where the episode starts.", show_default="a search start")
     ] = None,
@@ -41,18 +58,61 @@ def plot(
     server: Server = None,
     as_json: Json = False,
 ) -> None:
-    """Draw a task: its flow and equilibria, hitmaps, reward and trajectories."""
+    """Draw a task: its flow, equilibria, hitmaps and reward, or its course; or an episode on it."""
     task = resolve_task(argument, db, server)
-    kind = kind or ("overview" if task.shape.states == 2 else "episode")
-    check_choice("kind of picture", kind, KINDS)
-    if kind in ("phase", "hitmaps") and (champion or start):
-        raise InvalidArgument(f"--kind {kind} shows no policy, so it takes neither --champion nor --start")
-    state = None if start is None else _parse_start(task, start)
-    stored = _champion(task, db, server) if champion else None
+    if champion and policy is not None:
+        raise InvalidArgument("give --champion or --policy, not both")
+    named, animated = champion or policy is not None, output is not None and output.suffix.lower() == ".gif"
+    if isinstance(task, TerrainTask):
+        if start is not None:
+            raise InvalidArgument(f"a {task.family} starts from --seed, and takes no --start")
+        kind, state = kind or ("episode" if named or animated else "course"), None
+        check_choice("kind of picture", kind, TERRAIN_KINDS)
+        animated, needed = animated and kind == "episode", kind == "episode"
+    else:
+        kind = kind or ("overview" if task.shape.states == 2 else "episode")
+        check_choice("kind of picture", kind, KINDS)
+        state, animated, needed = None if start is None else _parse_start(task, start), False, False
+    if kind in _WITHOUT_POLICY and (named or start):
+        raise InvalidArgument(
+            f"--kind {kind} shows no policy, so it takes no --champion, --policy or --start"
+        )
+    stored = _stored_policy(task, policy, db, server) if named or needed else None
     name = re.sub(r"[^\w-]+", "-", task.name).strip("-")[:40] or short_id(task.id)
     output = output or Path(f"{name}-{kind}.png")
-    prepare_path(output)
+    if not animated:
+        prepare_path(output)
+    if isinstance(task, TerrainTask):
+        _draw_terrain(task, stored, seed, output, dpi)
+    else:
+        _draw_dynamics(task, kind, stored, state, seed, output, dpi)
+    if as_json:
+        print_json({"id": task.id, "kind": kind, "file": str(output)})
+    else:
+        print(printable(str(output)))
 
+
+def _draw_terrain(task: TerrainTask, policy: Population | None, seed: int, output: Path, dpi: int) -> None:
+    from coevo.report.terrain_pictures import course_figure, save_gif, strip_figure
+    from coevo.terrain.scoring import record
+
+    if policy is None:
+        save_figure(course_figure(task, seed), output, dpi)
+    elif output.suffix.lower() == ".gif":
+        save_gif(record(task, policy, seed), output)
+    else:
+        save_figure(strip_figure(task, record(task, policy, seed)), output, dpi)
+
+
+def _draw_dynamics(
+    task: DynamicsTask,
+    kind: str,
+    policy: Population | None,
+    state: Sequence[float] | None,
+    seed: int,
+    output: Path,
+    dpi: int,
+) -> None:
     from coevo.dynamics.rewards import simulator_for
     from coevo.report import task_figures
 
@@ -64,12 +124,8 @@ def plot(
             "reward": task_figures.reward_figure,
             "episode": task_figures.episode_figure,
         }[kind]
-        figure = draw(simulator_for(task), stored, state, seed)
+        figure = draw(simulator_for(task), policy, state, seed)
     save_figure(figure, output, dpi)
-    if as_json:
-        print_json({"id": task.id, "kind": kind, "file": str(output)})
-    else:
-        print(printable(str(output)))
 
 
 def _parse_start(task: DynamicsTask, text: str) -> list[float]:
@@ -84,11 +140,17 @@ def _parse_start(task: DynamicsTask, text: str) -> list[float]:
     return state
 
 
-def _champion(task: DynamicsTask, db: Path | None, server: str | None) -> Population:
+def _stored_policy(task: Task, policy_id: str | None, db: Path | None, server: str | None) -> Population:
+    """The policy with this id, or else the one with the task's best evaluation."""
     with open_client(db, server, create=False) as client:
-        evaluations = client.list_evaluations(task=task.id)
+        if policy_id is not None:
+            return client.get_policy(policy_id)
+        # A streamed evaluation's policy stayed with its learner.
+        evaluations = (each for each in client.list_evaluations(task=task.id) if each.policy_id)
         try:
-            best = max(evaluations, key=lambda evaluation: evaluation.mean_return)
+            best = max(evaluations, key=lambda each: (each.score or 0, each.mean_return))
         except (NotFound, ValueError):
-            raise NotFound("no policy is stored for this task; train one with coevo search") from None
+            raise NotFound(
+                "no policy is stored for this task; train one with coevo search or coevo train"
+            ) from None
         return client.get_policy(best.policy_id)

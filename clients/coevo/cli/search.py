@@ -1,6 +1,6 @@
 """`coevo search`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -8,18 +8,29 @@ from coevo.cli.connection import open_client, resolve_task
 from coevo.cli.options import Db, Device, Json, Seed, Server, TaskArgument, Threads
 from coevo.cli.output import print_json, print_table, progress, short_id
 from coevo.core.errors import InvalidArgument, quote
+from coevo.core.scale import Scale
+from coevo.families.base import Task
+from coevo.families.catalog import DYNAMICS, family_of
 from coevo.learners.search import SearchSettings
+
+if TYPE_CHECKING:
+    from coevo.client import Client
+
+# The default runs and episodes. An episode on terrain costs hundreds of those of a dynamics task.
+_EFFORT = {"dynamics": (10, SearchSettings.episodes), "terrain": (3, 4)}
 
 
 def search(
     argument: TaskArgument,
-    runs: Annotated[int, Option(help="Independent searches.")] = 10,
+    runs: Annotated[int | None, Option(help="Independent searches.", show_default="10; 3 on terrain")] = None,
     generations: Annotated[int, Option(help="Generations in each.")] = SearchSettings.generations,
     population: Annotated[int, Option(help="Policies in a generation.")] = SearchSettings.population,
     elites: Annotated[
         int | None, Option(help="Policies that survive a generation.", show_default="a tenth")
     ] = None,
-    episodes: Annotated[int, Option(help="Starts that each policy is scored on.")] = SearchSettings.episodes,
+    episodes: Annotated[
+        int | None, Option(help="Starts that each policy is scored on.", show_default="25; 4 on terrain")
+    ] = None,
     hidden: Annotated[str, Option(metavar="N,N,...", help="Hidden layer sizes.")] = "50,20",
     mutation: Annotated[
         float, Option(help="Noise, as a share of the initial scales.")
@@ -32,37 +43,53 @@ def search(
     as_json: Json = False,
 ) -> None:
     """Run elitist searches on a task, and record their curves, champions and time in convergence."""
-    from coevo.dynamics.baselines import compute_scale
-    from coevo.dynamics.starts import search_starts
     from coevo.experiments.assessing import Protocol, search_tasks
+    from coevo.learners.elitist import check_device
 
+    task = resolve_task(argument, db, server)
+    check_device(task, device)
+    usual_runs, usual_episodes = _EFFORT[family_of(task).genome]
+    runs, episodes = usual_runs if runs is None else runs, usual_episodes if episodes is None else episodes
     survivors = max(1, population // 10) if elites is None else elites
     settings = SearchSettings(population, survivors, generations, episodes, _sizes(hidden), mutation)
-    protocol, task = Protocol(settings, runs, seed), resolve_task(argument, db, server)
+    protocol = Protocol(settings, runs, seed)
     with open_client(db, server, device=device) as client:
         (simulator,) = client.simulators([task])
         with progress(task.name or short_id(task.id), runs * generations) as advance:
             (report,) = search_tasks([simulator], protocol, device, advance)
         (assessment,) = client.record_assessments([report])
-        scale = client.baselines([task])[0].search
-    if episodes != SearchSettings.episodes:
-        scale = compute_scale(simulator, search_starts(task, episodes))
+        scale = _scale(client, task, episodes) if family_of(task).calibrated else None
     if as_json:
-        returns = {"random_return": scale.random_return, "reference_return": scale.reference_return}
+        returns = {name: scale and getattr(scale, name) for name in ("random_return", "reference_return")}
         print_json({**vars(assessment), "curves": report.curves, **returns})
         return
     print_table(
-        {"run": run, "first return": curve[0], "last return": curve[-1], "score": scale.score(curve[-1])}
+        {"run": run, "first return": curve[0], "last return": curve[-1]}
+        | ({"score": scale.score(curve[-1])} if scale else {})
         for run, curve in enumerate(report.curves, 1)
     )
-    print(
-        f"\nTask {short_id(task.id)}: random return {scale.random_return:.3f}, reference return {scale.reference_return:.3f}."
-    )
-    if scale.trivial:
-        print("The task is trivial: the two are too close to give a score.")
-    elif assessment.final_score is not None:
-        print(f"The median champion scores {assessment.final_score:.3f} on held-out starts.")
+    print(f"\nTask {short_id(task.id)}: {_outcome(scale, assessment.final_score)}")
     print(f"Time in convergence: {'undefined' if assessment.tic is None else f'{assessment.tic:.1%}'}.")
+
+
+def _scale(client: "Client", task: Task, episodes: int) -> Scale:
+    if episodes == SearchSettings.episodes:
+        return client.baselines([task])[0].search
+    from coevo.dynamics.baselines import compute_scale
+
+    (simulator,) = client.simulators([DYNAMICS.check(task, "a reference return")])
+    return compute_scale(simulator, DYNAMICS.search_starts(simulator.task, episodes))
+
+
+def _outcome(scale: Scale | None, score: float | None) -> str:
+    if not scale:
+        return f"the median champion covers {score:.1%} of the distance on held-out starts."
+    returns = f"random return {scale.random_return:.3f}, reference return {scale.reference_return:.3f}."
+    if scale.trivial:
+        return f"{returns}\nThe task is trivial: the two are too close to give a score."
+    return (
+        returns if score is None else f"{returns}\nThe median champion scores {score:.3f} on held-out starts."
+    )
 
 
 def _sizes(text: str) -> tuple[int, ...]:

@@ -6,16 +6,15 @@ from typing import Annotated
 from typer import Option
 
 from coevo.cli.connection import open_client, resolve_task, resolve_tasks
-from coevo.cli.options import Db, Json, Seed, Server, TaskArgument, TaskArguments, takes_distribution
-from coevo.cli.output import equation_line, print_json, print_table
-from coevo.dynamics.sampling import Distribution
-from coevo.dynamics.task import DynamicsTask
-from coevo.dynamics.taskfile import format_task
+from coevo.cli.options import Db, Json, Seed, Server, TaskArgument, TaskArguments, takes_any_distribution
+from coevo.cli.output import print_json, print_table, task_columns
+from coevo.families.base import AnyDistribution, Task
+from coevo.families.catalog import family_of
 
 
-@takes_distribution
+@takes_any_distribution
 def sample(
-    distribution: Distribution,
+    distribution: AnyDistribution,
     count: Annotated[int, Option("--count", "-n", min=1, help="How many tasks.")] = 1,
     seed: Seed = 0,
     db: Db = None,
@@ -43,19 +42,11 @@ def show(argument: TaskArgument, db: Db = None, server: Server = None, as_json: 
     if as_json:
         print_json(task)
     else:
-        print(f"# {task.id}\n{format_task(task)}", end="")
+        print(f"# {task.id}\n{family_of(task).format(task)}", end="")
 
 
-def _print_tasks(tasks: Sequence[DynamicsTask], as_json: bool) -> None:
+def _print_tasks(tasks: Sequence[Task], as_json: bool) -> None:
     if as_json:
         print_json(tasks)
     else:
-        print_table(
-            {
-                "id": task.id,
-                "name": task.name,
-                "reward": task.reward.treatment,
-                "dynamics": equation_line(task),
-            }
-            for task in tasks
-        )
+        print_table({"id": task.id, **task_columns(task)} for task in tasks)

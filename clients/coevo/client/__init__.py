@@ -3,6 +3,7 @@
 from coevo.client.client import Client, Policy, connect
 from coevo.client.credentials import Credentials
 from coevo.client.stream import RemoteBatch
+from coevo.families.base import PopulationScores
 from coevo.records.reports import AssessmentReport, MemberReport, Offer, RoundReport
 from coevo.records.results import (
     Assessment,
@@ -10,7 +11,6 @@ from coevo.records.results import (
     EpisodeLog,
     Evaluation,
     Member,
-    PopulationScores,
     Round,
     Run,
     TaskRecord,

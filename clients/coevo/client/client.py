@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Self, cast
+from typing import Any, Self, cast, overload
 
 from numpy.typing import ArrayLike
 
@@ -11,12 +11,16 @@ from coevo.client.channel import Channel, batches
 from coevo.client.credentials import Credentials
 from coevo.client.stream import RemoteBatch
 from coevo.core.arrays import Floats
+from coevo.core.episodes import whole_numbers
 from coevo.core.errors import NotFound, check_count
 from coevo.core.policy import Population
 from coevo.core.scale import Baselines
+from coevo.core.seeds import MAX_SEED
 from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.task import DynamicsTask
+from coevo.families.base import AnyDistribution, AnySimulator, PopulationScores, Task
+from coevo.families.catalog import simulators_for
 from coevo.records.content import JsonObject, dump_json
 from coevo.records.reports import MAX_BATCH, AssessmentReport, Offer, RoundReport
 from coevo.records.results import (
@@ -25,11 +29,12 @@ from coevo.records.results import (
     EpisodeLog,
     Evaluation,
     Member,
-    PopulationScores,
     Round,
     Run,
     TaskRecord,
 )
+from coevo.terrain.sampling import TerrainDistribution
+from coevo.terrain.task import TerrainTask
 from coevo.wire.errors import StreamLost
 
 MAX_GENERATED = 1_000_000
@@ -73,46 +78,74 @@ class Client:
         """Disconnect, and cancel the calls in flight."""
         self._channel.close()
 
-    def generate_tasks(self, distribution: Distribution, seed: int, count: int) -> list[DynamicsTask]:
+    @overload
+    def generate_tasks(self, distribution: Distribution, seed: int, count: int) -> list[DynamicsTask]: ...
+
+    @overload
+    def generate_tasks(
+        self, distribution: TerrainDistribution, seed: int, count: int
+    ) -> list[TerrainTask]: ...
+
+    def generate_tasks(self, distribution: AnyDistribution, seed: int, count: int) -> Sequence[Task]:
         """The first `count` tasks of a seed. Nothing is stored."""
         check_count("the number of tasks", count, 0, MAX_GENERATED)
-        tasks: list[DynamicsTask] = []
+        source = {
+            "terrain" if isinstance(distribution, TerrainDistribution) else "distribution": distribution
+        }
+        tasks: list[Task] = []
         while wanted := min(count - len(tasks), MAX_BATCH):
-            tasks += self._channel.call(
-                "generate_tasks", distribution=distribution, seed=seed, count=wanted, skip=len(tasks)
-            )
+            tasks += self._channel.call("generate_tasks", seed=seed, count=wanted, skip=len(tasks), **source)
         return tasks
 
-    def create_tasks(self, tasks: Iterable[DynamicsTask]) -> list[str]:
+    def create_tasks(self, tasks: Iterable[Task]) -> list[str]:
         """Store those of the tasks that are new, in order, and give the ids of all."""
         ids: list[str] = []
         for batch in batches(tasks, lambda task: len(task.definition)):
             ids += self._channel.call("create_tasks", tasks=batch)
         return ids
 
-    def get_task(self, task_id: str) -> DynamicsTask:
+    def get_task(self, task_id: str) -> Task:
         """A stored task."""
-        return cast(DynamicsTask, self._channel.call("get_task", task_id=task_id))
+        return cast(Task, self._channel.call("get_task", task_id=task_id))
 
-    def simulators(self, tasks: Sequence[DynamicsTask]) -> list[Simulator]:
-        """Store the tasks, and pair each with the server's resolved reward, to simulate in this process."""
-        return list(map(Simulator, tasks, self._resolve("resolve_rewards", tasks)))
+    @overload
+    def simulators(self, tasks: Sequence[DynamicsTask]) -> list[Simulator]: ...
 
-    def baselines(self, tasks: Sequence[DynamicsTask]) -> list[Baselines]:
-        """Store the tasks, and give each one's scales for scores."""
-        return self._resolve("resolve_baselines", tasks)
+    @overload
+    def simulators(self, tasks: Sequence[Task]) -> Sequence[AnySimulator]: ...
+
+    def simulators(self, tasks: Sequence[Task]) -> Sequence[AnySimulator]:
+        """Store the tasks, and make each ready to simulate in this process, with any resolved reward."""
+        self.create_tasks(tasks)
+        return simulators_for(
+            tasks, lambda needy: self._resolve("resolve_rewards", [each.id for each in needy])
+        )
+
+    def baselines(self, tasks: Sequence[Task]) -> list[Baselines]:
+        """Store the tasks, and give each one's scales for scores. Terrain has none, and is refused."""
+        return self._resolve("resolve_baselines", self.create_tasks(tasks))
 
     def score(
-        self, task: DynamicsTask | str, population: Population, starts: ArrayLike | None = None
+        self,
+        task: Task | str,
+        population: Population,
+        starts: ArrayLike | None = None,
+        *,
+        seeds: ArrayLike | None = None,
     ) -> PopulationScores:
-        """Every policy's episodes from `starts` (by default the search starts). Nothing is recorded."""
-        target = {"task_id" if isinstance(task, str) else "task": task}
-        scores = self._channel.call("score_population", population=population, starts=starts, **target)
+        """Every policy's episodes from `starts`, or on terrain from `seeds`. Nothing is recorded.
+
+        The default is the task's search starts.
+        """
+        fields: dict[str, Any] = {"task_id" if isinstance(task, str) else "task": task, "starts": starts}
+        if seeds is not None:
+            fields["seeds"] = whole_numbers("seeds", seeds, MAX_SEED)
+        scores = self._channel.call("score_population", population=population, **fields)
         return cast(PopulationScores, scores)
 
     def evaluate(
         self,
-        task: DynamicsTask | str,
+        task: Task | str,
         policy: Policy,
         learner: str,
         *,
@@ -133,7 +166,7 @@ class Client:
 
     def play(
         self,
-        tasks: Sequence[DynamicsTask | str],
+        tasks: Sequence[Task | str],
         slots: int,
         learner: str,
         *,
@@ -205,8 +238,10 @@ class Client:
     def list_runs(self, *, kind: str | None = None) -> Iterator[Run]:
         return self._channel.pages("list_runs", kind=kind)
 
-    def list_tasks(self, run: str | None = None, *, treatment: str | None = None) -> Iterator[TaskRecord]:
-        return self._channel.pages("list_tasks", run=run, treatment=treatment)
+    def list_tasks(
+        self, run: str | None = None, *, treatment: str | None = None, family: str | None = None
+    ) -> Iterator[TaskRecord]:
+        return self._channel.pages("list_tasks", run=run, treatment=treatment, family=family)
 
     def list_rounds(self, run: str | None = None) -> Iterator[Round]:
         return self._channel.pages("list_rounds", run=run)
@@ -229,10 +264,10 @@ class Client:
         task: str | None = None,
         learner: str | None = None,
         treatment: str | None = None,
+        family: str | None = None,
     ) -> Iterator[Evaluation]:
-        return self._channel.pages(
-            "list_evaluations", run=run, round=round, task_id=task, learner=learner, treatment=treatment
-        )
+        filters = {"run": run, "task_id": task, "learner": learner, "treatment": treatment, "family": family}
+        return self._channel.pages("list_evaluations", round=round, **filters)
 
     def list_assessments(
         self,
@@ -241,23 +276,23 @@ class Client:
         task: str | None = None,
         learner: str | None = None,
         treatment: str | None = None,
+        family: str | None = None,
         group: str | None = None,
         curves: bool = False,
     ) -> Iterator[Assessment]:
         filters = {"run": run, "task_id": task, "learner": learner, "treatment": treatment, "group": group}
-        return self._channel.pages("list_assessments", curves=curves, **filters)
+        return self._channel.pages("list_assessments", curves=curves, family=family, **filters)
 
     def list_episode_logs(
         self, run: str | None = None, *, task: str | None = None, learner: str | None = None
     ) -> Iterator[EpisodeLog]:
         return self._channel.pages("list_episode_logs", run=run, task_id=task, learner=learner)
 
-    def _stored(self, tasks: Sequence[DynamicsTask | str]) -> list[str]:
+    def _stored(self, tasks: Sequence[Task | str]) -> list[str]:
         self.create_tasks(task for task in tasks if not isinstance(task, str))
         return [task if isinstance(task, str) else task.id for task in tasks]
 
-    def _resolve(self, method: str, tasks: Sequence[DynamicsTask]) -> list[Any]:
-        ids = self.create_tasks(tasks)
+    def _resolve(self, method: str, ids: Sequence[str]) -> list[Any]:
         results: list[Any] = []
         while rest := ids[len(results) : len(results) + MAX_BATCH]:
             results += self._channel.call(method, task_ids=rest)

@@ -3,19 +3,23 @@
 import weakref
 from collections.abc import Sequence
 from queue import SimpleQueue
-from typing import Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import grpc
 from numpy.typing import ArrayLike
 
 from coevo.client.channel import Channel, Disconnected
 from coevo.core.episodes import EndedEpisodes, checked_actions, whole_numbers
+from coevo.core.errors import check_count
 from coevo.core.seeds import MAX_SEED, derive_seed
 from coevo.records.results import Evaluation
 from coevo.v1.episodes_pb2 import PlayRequest, PlayResponse
 from coevo.wire.codec import decode, encode
 from coevo.wire.errors import StreamLost
 from coevo.wire.stream import read_batch, write_floats
+
+if TYPE_CHECKING:
+    from coevo.terrain.scene import Scene
 
 
 class RemoteBatch:
@@ -60,6 +64,13 @@ class RemoteBatch:
         if self._responses is not None:
             self._exchange(_request("use_tasks", task_ids=task_ids))
         self._opening["task_ids"] = task_ids
+
+    def scene(self, slot: int) -> "Scene":
+        """What a slot on terrain looks like now."""
+        from coevo.terrain.scene import Scene
+
+        check_count("the slot", slot, 0, len(self.rewards) - 1)
+        return Scene(**decode(self._exchange(PlayRequest(look=slot)).scene))
 
     def flush(self) -> int:
         """Wait until every episode that has ended is on disk, and give their number on this stream."""

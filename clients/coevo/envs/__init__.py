@@ -2,8 +2,12 @@
 
 import gymnasium
 
-gymnasium.register(
-    "coevo/Dynamics-v0",
-    entry_point="coevo.envs.single:CoevoEnv",
-    vector_entry_point="coevo.envs.vector:CoevoVectorEnv",
-)
+from coevo.families.catalog import FAMILIES
+
+for _family in FAMILIES:
+    gymnasium.register(
+        f"coevo/{_family.title()}-v0",
+        entry_point="coevo.envs.single:CoevoEnv",
+        vector_entry_point="coevo.envs.vector:CoevoVectorEnv",
+        kwargs={"family": _family},
+    )

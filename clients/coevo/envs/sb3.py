@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from coevo.core.arrays import Floats
 from coevo.core.episodes import Bools
 from coevo.core.errors import InvalidArgument, Unavailable
-from coevo.envs.source import Source
+from coevo.envs.source import Source, endings
 
 try:
     from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices
@@ -51,12 +51,13 @@ class CoevoVecEnv(VecEnv):
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         result = batch.observations.copy(), batch.rewards.copy(), batch.terminated | batch.truncated, infos
         if ended:
+            facts = endings(ended).items()
             for place, slot in enumerate(ended.slots):
                 infos[slot] = {
                     "terminal_observation": ended.final_observations[place],
                     "TimeLimit.truncated": not batch.terminated[slot],
                     "episode": {"r": float(ended.returns[place]), "l": int(ended.lengths[place])},
-                    "task_id": ended.task_ids[place],
+                    **{key: values[place] for key, values in facts},
                 }
             self._source.follow()
         return result

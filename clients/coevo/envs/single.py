@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from coevo.core.arrays import Floats
-from coevo.envs.source import RENDER_MODES, Source
+from coevo.envs.source import RENDER_MODES, Source, endings
 
 
 class CoevoEnv(gymnasium.Env[Floats, Any]):
-    """It takes the keywords of `Source`. An episode's last `info` holds its `task_id`."""
+    """It takes the keywords of `Source`. An episode's last `info` holds its `endings`."""
 
     metadata: dict[str, Any] = {"render_modes": RENDER_MODES}  # noqa: RUF012 (Gymnasium reads it from the class)
 
@@ -31,7 +31,7 @@ class CoevoEnv(gymnasium.Env[Floats, Any]):
     def step(self, action: ArrayLike) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
         batch = self._batch
         ended = batch.step(action[None] if type(action) is np.ndarray and action.ndim == 1 else action)
-        info = {"task_id": ended.task_ids[0]} if ended else {}
+        info = {key: values[0] for key, values in endings(ended).items()} if ended else {}
         return (
             batch.observations[0].copy(),
             batch.rewards.item(),

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from coevo.core.arrays import Floats
 from coevo.core.episodes import Bools, EndedEpisodes
 from coevo.core.errors import InvalidArgument, check_choice
-from coevo.envs.source import RENDER_MODES, Source
+from coevo.envs.source import RENDER_MODES, Source, endings
 
 _AUTORESETS = {
     AutoresetMode.NEXT_STEP.value: "next-step",
@@ -75,7 +75,9 @@ class CoevoVectorEnv(VectorEnv[Floats, Any, Any]):
         if not ended:
             return *arrays, {}
         self._source.follow()
-        info = self._column("task_id", ended, ended.task_ids)
+        info: dict[str, Any] = {}
+        for key, values in endings(ended).items():
+            info |= self._column(key, ended, values)
         if self._same_step:
             finals = self._column("final_obs", ended, ended.final_observations)
             info = finals | {"final_info": info, "_final_info": finals["_final_obs"].copy()}
@@ -87,8 +89,9 @@ class CoevoVectorEnv(VectorEnv[Floats, Any, Any]):
     def close_extras(self, **keywords: Any) -> None:
         self._source.close()
 
-    def _column(self, key: str, ended: EndedEpisodes, values: Sequence[str] | Floats) -> dict[str, Any]:
-        """Gymnasium's form for what only some environments report: an array of objects, and its mask."""
-        column, mask = np.full(self.num_envs, None), np.zeros(self.num_envs, np.bool_)
-        column[ended.slots], mask[ended.slots] = np.fromiter(values, object, len(values)), True
+    def _column(self, key: str, ended: EndedEpisodes, values: Sequence[str] | NDArray[Any]) -> dict[str, Any]:
+        """Gymnasium's form for what only some environments report: numbers or objects, and their mask."""
+        numeric = isinstance(values, np.ndarray) and values.ndim == 1
+        column, mask = np.full(self.num_envs, 0.0 if numeric else None), np.zeros(self.num_envs, np.bool_)
+        column[ended.slots], mask[ended.slots] = np.fromiter(values, column.dtype, len(values)), True
         return {key: column, f"_{key}": mask}

@@ -13,15 +13,17 @@ from coevo.core.errors import check_count
 from coevo.core.innovation import Innovation, innovation_metrics, split_gain
 from coevo.core.policy import Population, parameter_count
 from coevo.core.seeds import MAX_SEED, derive_seed
-from coevo.dynamics.behaviour import behaviours
-from coevo.dynamics.simulator import Simulator
-from coevo.dynamics.starts import SEARCH_EPISODES, search_starts
+from coevo.dynamics.starts import SEARCH_EPISODES
+from coevo.families.base import AnySimulator
+from coevo.families.catalog import family_of
 from coevo.learners.elitist import run_searches
 from coevo.learners.search import SearchJob, SearchResult, SearchSettings
 from coevo.records.reports import MAX_CURVE_VALUES, MAX_CURVES, MAX_SEARCH_EPISODES
 
 LEARNER = "elitist"
 _BATCH_BYTES = 2**29  # Of policies, were every generation to bring a new champion.
+
+Job = SearchJob[AnySimulator]
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Protocol:
 
 
 def search_tasks(
-    simulators: Sequence[Simulator],
+    simulators: Sequence[AnySimulator],
     protocol: Protocol,
     device: str = "cpu",
     advance: Callable[[int], None] = lambda generations: None,
@@ -73,33 +75,35 @@ def search_tasks(
                 episodes=protocol.search.episodes,
                 champions=Population.join([run.champion for run in runs]),
                 device=device_name(device),
-                metrics=innovation_metrics(innovations),
+                metrics=innovation_metrics([each for each in innovations if each]),
             )
         )
     return reports
 
 
-def _batches(jobs: list[SearchJob], settings: SearchSettings, device: str) -> list[list[SearchJob]]:
+def _batches(jobs: list[Job], settings: SearchSettings, device: str) -> list[list[Job]]:
     """Batches of about equal size, whose champions fit in memory."""
     if not jobs:
         return []
-    parameters = max(parameter_count(settings.layers(job.simulator.task.shape)) for job in jobs)
+    parameters = max(parameter_count(settings.layers(job.simulator.task)) for job in jobs)
     fitting = _BATCH_BYTES // (4 * parameters * (settings.generations + settings.elites))
     count = -(-len(jobs) // max(fitting, pool.threads() if device == "cpu" else 1))
     return [jobs[low:high] for low, high in pairwise(len(jobs) * part // count for part in range(count + 1))]
 
 
 def _search_batch(
-    jobs: list[SearchJob], settings: SearchSettings, device: str, advance: Callable[[int], None]
-) -> list[tuple[SearchResult, Innovation]]:
-    """Each search's innovation, and its result with no policy but the last champion."""
+    jobs: list[Job], settings: SearchSettings, device: str, advance: Callable[[int], None]
+) -> list[tuple[SearchResult, Innovation | None]]:
+    """Each search's result with no policy but the last champion, and its innovation if the family has any."""
     results = run_searches(jobs, settings, device, keep_champions=True, advance=advance)
 
-    def measure(index: int) -> tuple[SearchResult, Innovation]:
+    def measure(index: int) -> tuple[SearchResult, Innovation | None]:
         simulator, result = jobs[index].simulator, results[index]
         assert result.champions
-        starts = search_starts(simulator.task, min(settings.episodes, SEARCH_EPISODES))
-        innovation = split_gain(result.curve, behaviours(simulator, result.champions, starts))
+        family = family_of(simulator.task)
+        starts = family.search_starts(simulator.task, min(settings.episodes, SEARCH_EPISODES))
+        behaviours = family.behaviours(simulator, result.champions, starts)
+        innovation = None if behaviours is None else split_gain(result.curve, behaviours)
         # A copy, because the elites may be a view that would keep the whole batch's policies alive.
         return replace(result, elites=result.champion, champions=None), innovation
 

@@ -20,6 +20,7 @@ from coevo.dynamics.starts import search_starts
 from coevo.dynamics.task import DynamicsTask
 from coevo.experiments.archive import PANEL_SIZE, SOLVED_SCORE, Archive, Entry, describe
 from coevo.experiments.settings import EvolveSettings
+from coevo.families.catalog import DYNAMICS
 from coevo.learners.elitist import run_searches
 from coevo.learners.search import SearchJob
 from coevo.teachers.base import Candidate
@@ -78,7 +79,7 @@ class _Loop:
         donors = self._donors(number)
         retries = self._sample_archive(number, ARCHIVE_RETRIES, unsolved=True)
         tasks = [each.task for each in candidates] + [
-            self._client.get_task(entry.task_id) for entry in retries
+            DYNAMICS.check(self._client.get_task(entry.task_id), "co-evolution") for entry in retries
         ]
         own = [self._inheritance(each) for each in candidates]
         own += [[self._client.get_policy(entry.policy_id)] for entry in retries]

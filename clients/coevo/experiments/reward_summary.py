@@ -37,7 +37,7 @@ def summarise(outcomes: Sequence[Outcome], seed: int, keep_trivial: bool = False
     """`keep_trivial` gives the paper's rule, which has no test of triviality."""
     groups: dict[str, list[Outcome]] = {}
     for outcome in outcomes:
-        groups.setdefault(outcome.assessment.treatment, []).append(outcome)
+        groups.setdefault(outcome.task.reward.treatment, []).append(outcome)
     kept = {name: [each for each in group if counts(each, keep_trivial)] for name, group in groups.items()}
     tic = {name: _tics(group) for name, group in kept.items()}
     means = {

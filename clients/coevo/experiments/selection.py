@@ -14,6 +14,7 @@ from coevo.dynamics import reference
 from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.starts import even_points
 from coevo.dynamics.task import DynamicsTask
+from coevo.families.catalog import DYNAMICS
 
 NEAR_COPY = 0.3
 FITNESS_NOISE = 0.1
@@ -44,7 +45,7 @@ def best_tasks(client: Client, run: str, count: int, last_round: int | None = No
     means = {task_id: float(np.mean(fitness[task_id])) for task_id in latest}
     doubts = {task_id: FITNESS_NOISE / math.sqrt(len(fitness[task_id])) for task_id in latest}
     ranked = (
-        Ranked(client.get_task(each), means[each], latest[each])
+        Ranked(DYNAMICS.check(client.get_task(each), "ranking"), means[each], latest[each])
         for each in sorted(means, key=lambda each: (doubts[each] - means[each], each))
     )
     return distinct(ranked, count)

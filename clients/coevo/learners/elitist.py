@@ -2,21 +2,29 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from coevo.core import pool
 from coevo.core.breeding import check_size, mutate
-from coevo.core.devices import device_name
+from coevo.core.devices import DEVICES, device_name
+from coevo.core.errors import InvalidArgument
 from coevo.core.innovation import champion_generations
 from coevo.core.policy import Population, parameter_scales
-from coevo.dynamics.scoring import Scorer
-from coevo.dynamics.starts import search_starts
+from coevo.families.base import AnySimulator, Task
+from coevo.families.catalog import family_of
 from coevo.learners.search import SearchJob, SearchResult, SearchSettings
 
 
+def check_device(task: Task, device: str) -> None:
+    """Refuse a device that the task's family has no kernels for."""
+    if device in DEVICES and device not in family_of(task).devices:
+        raise InvalidArgument(f"a {task.family} task is searched on the CPU; {device} is for dynamics tasks")
+
+
 def run_searches(
-    jobs: Sequence[SearchJob],
+    jobs: Sequence[SearchJob[AnySimulator]],
     settings: SearchSettings,
     device: str = "cpu",
     *,
@@ -28,12 +36,14 @@ def run_searches(
     `advance` is told, from any thread, of generations as they finish.
     """
     for job in jobs:
+        check_device(job.simulator.task, device)
         job.check(settings)
-        check_size(settings.layers(job.simulator.task.shape), settings.population)
+        check_size(settings.layers(job.simulator.task), settings.population)
     if device_name(device) != "cpu":
         from coevo.learners.elitist_cuda import search_on_cuda
 
-        return [_without_repeats(each) for each in search_on_cuda(jobs, settings, keep_champions, advance)]
+        results = search_on_cuda(cast(Sequence[SearchJob], jobs), settings, keep_champions, advance)
+        return [_without_repeats(each) for each in results]
     return pool.parallel_map(lambda job: _search(job, settings, keep_champions, advance), jobs)
 
 
@@ -45,11 +55,15 @@ def _without_repeats(result: SearchResult) -> SearchResult:
 
 
 def _search(
-    job: SearchJob, settings: SearchSettings, keep_champions: bool, advance: Callable[[int], None]
+    job: SearchJob[AnySimulator],
+    settings: SearchSettings,
+    keep_champions: bool,
+    advance: Callable[[int], None],
 ) -> SearchResult:
     task, elites = job.simulator.task, settings.elites
-    layers, draws = settings.layers(task.shape), job.draws(settings)
-    scorer = Scorer(job.simulator, layers, search_starts(task, settings.episodes))
+    layers, draws = settings.layers(task), job.draws(settings)
+    family, steps = family_of(task), 0
+    score = family.row_scorer(job.simulator, layers, family.search_starts(task, settings.episodes))
     scales = parameter_scales(layers)
     noise_scales = scales * np.float32(settings.mutation)
     # Policies never move: `ranking` lists their rows from the best down.
@@ -65,13 +79,12 @@ def _search(
             mutate(
                 weights, ranking[draws.parents[generation]], newcomers, noise_scales, draws.keys[generation]
             )
-        returns[newcomers] = scorer.score(weights, newcomers).mean_returns
+        returns[newcomers], simulated = score(weights, newcomers)
+        steps += simulated
         ranking = ranking[np.argsort(-returns[ranking], kind="stable")]
         curve[generation] = returns[ranking[0]]
         if keep_champions and (not generation or curve[generation] > curve[generation - 1]):
             champions.append(weights[ranking[0]].copy())
         advance(1)
     history = Population(layers, np.array(champions)) if champions else None
-    return SearchResult(
-        curve, Population(layers, weights[ranking[:elites]]), settings.steps(task.steps), history
-    )
+    return SearchResult(curve, Population(layers, weights[ranking[:elites]]), steps, history)

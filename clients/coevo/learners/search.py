@@ -1,10 +1,11 @@
 """What an elitist search is given and what it gives back, on any device."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Generic, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import TypeVar
 
 from coevo.core.arrays import Doubles
 from coevo.core.errors import InvalidArgument, check_count, check_number
@@ -13,8 +14,11 @@ from coevo.core.seeds import generator
 from coevo.dynamics.polynomial import Shape
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.starts import SEARCH_EPISODES
+from coevo.families.base import AnySimulator, Task
 
 MAX_POLICIES_TRIED = 10**8
+
+Searched = TypeVar("Searched", bound=AnySimulator, default=Simulator, covariant=True)
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class SearchSettings:
         check_number("mutation", self.mutation, 0, 100)
         parameter_count(self.layers(Shape()))
 
-    def layers(self, shape: Shape) -> tuple[int, ...]:
+    def layers(self, shape: Shape | Task) -> tuple[int, ...]:
         return (shape.observations, *self.hidden, shape.actions)
 
     def steps(self, episode_steps: int) -> int:
@@ -53,15 +57,15 @@ class Draws(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SearchJob:
+class SearchJob(Generic[Searched]):
     """`inherited` policies take the first places of the first generation; the rest are fresh."""
 
-    simulator: Simulator
+    simulator: Searched
     seed: int
     inherited: Population | None = None
 
     def check(self, settings: SearchSettings) -> None:
-        layers = settings.layers(self.simulator.task.shape)
+        layers = settings.layers(self.simulator.task)
         if self.inherited and (self.inherited.layers != layers or len(self.inherited) > settings.population):
             raise InvalidArgument(
                 f"this search can inherit up to {settings.population} policies with the layers {layers}, "

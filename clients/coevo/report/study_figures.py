@@ -128,7 +128,7 @@ def draw_curves(axes: Axes, curves: Doubles, name: str, threshold: float = THRES
 
 
 def _label(outcome: Outcome) -> str:
-    return outcome.assessment.treatment + (" (trivial)" if outcome.assessment.trivial else "")
+    return outcome.task.reward.treatment + (" (trivial)" if outcome.assessment.trivial else "")
 
 
 def _draw_behaviour(
@@ -138,7 +138,7 @@ def _draw_behaviour(
         field = panels.draw_reward(axes, simulator)
         panels.draw_paths(axes, outcome.task, panels.episode_paths(simulator, champions, start[None]))
     colour_bar(figure, field, row[1], "")
-    row[0].set_ylabel(outcome.assessment.treatment, color=INK, fontsize=10, fontweight="bold")
+    row[0].set_ylabel(outcome.task.reward.treatment, color=INK, fontsize=10, fontweight="bold")
     draw_curves(row[2], outcome.curves, _label(outcome))
 
 

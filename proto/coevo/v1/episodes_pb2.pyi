@@ -4,6 +4,7 @@ isort:skip_file
 Stepping a batch of episodes over one stream."""
 
 from coevo.v1 import scores_pb2 as _scores_pb2
+from coevo.v1 import terrain_pb2 as _terrain_pb2
 from coevo.v1 import values_pb2 as _values_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
@@ -49,7 +50,7 @@ class Training(_message.Message):
     """
     @_builtins.property
     def task_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """From 1 to 1,000 stored tasks of one shape. Each episode draws one, by its seed."""
+        """From 1 to 1,000 stored tasks of one family and shape. Each episode draws one, by its seed."""
 
     def __init__(
         self,
@@ -143,7 +144,7 @@ class Reset(_message.Message):
 
     @_builtins.property
     def states(self) -> _values_pb2.FloatArray:
-        """(slots, state variables): starts to use in place of those that the seeds give."""
+        """(slots, state variables): starts to use in place of those that the seeds give. Not for terrain."""
 
     def __init__(
         self,
@@ -214,10 +215,13 @@ class PlayRequest(_message.Message):
     RESET_FIELD_NUMBER: _builtins.int
     USE_TASKS_FIELD_NUMBER: _builtins.int
     FLUSH_FIELD_NUMBER: _builtins.int
+    LOOK_FIELD_NUMBER: _builtins.int
     actions: _builtins.bytes
     """Take a step: finite little-endian float32, (slots, action_size), which are clipped to [-1, 1].
     A slot whose episode has ended ignores its action, earns nothing, and keeps its flags.
     """
+    look: _builtins.int
+    """On terrain, ask for the scene of this slot."""
     @_builtins.property
     def training(self) -> Global___Training:
         """Open for training."""
@@ -247,12 +251,13 @@ class PlayRequest(_message.Message):
         reset: Global___Reset | None = ...,
         use_tasks: Global___UseTasks | None = ...,
         flush: Global___Flush | None = ...,
+        look: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "command", b"command", "examination", b"examination", "flush", b"flush", "reset", b"reset", "training", b"training", "use_tasks", b"use_tasks"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "command", b"command", "examination", b"examination", "flush", b"flush", "look", b"look", "reset", b"reset", "training", b"training", "use_tasks", b"use_tasks"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "command", b"command", "examination", b"examination", "flush", b"flush", "reset", b"reset", "training", b"training", "use_tasks", b"use_tasks"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "command", b"command", "examination", b"examination", "flush", b"flush", "look", b"look", "reset", b"reset", "training", b"training", "use_tasks", b"use_tasks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_command: _TypeAlias = _typing.Literal["training", "examination", "actions", "reset", "use_tasks", "flush"]  # noqa: Y015
+    _WhichOneofReturnType_command: _TypeAlias = _typing.Literal["training", "examination", "actions", "reset", "use_tasks", "flush", "look"]  # noqa: Y015
     _WhichOneofArgType_command: _TypeAlias = _typing.Literal["command", b"command"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_command) -> _WhichOneofReturnType_command | None: ...
 
@@ -270,6 +275,8 @@ class EndedEpisodes(_message.Message):
     LENGTHS_FIELD_NUMBER: _builtins.int
     RETURNS_FIELD_NUMBER: _builtins.int
     FINAL_OBSERVATIONS_FIELD_NUMBER: _builtins.int
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    CAUSES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def slots(self) -> _values_pb2.IntArray:
         """Each one's slot."""
@@ -294,6 +301,14 @@ class EndedEpisodes(_message.Message):
     def final_observations(self) -> _values_pb2.FloatArray:
         """Each one's last observation, (episodes, observation_size)."""
 
+    @_builtins.property
+    def progress(self) -> _values_pb2.DoubleArray:
+        """On terrain, each episode's share of the distance."""
+
+    @_builtins.property
+    def causes(self) -> _values_pb2.IntArray:
+        """On terrain, why each episode ended. terrain.proto lists the causes."""
+
     def __init__(
         self,
         *,
@@ -303,12 +318,21 @@ class EndedEpisodes(_message.Message):
         lengths: _values_pb2.IntArray | None = ...,
         returns: _values_pb2.DoubleArray | None = ...,
         final_observations: _values_pb2.FloatArray | None = ...,
+        progress: _values_pb2.DoubleArray | None = ...,
+        causes: _values_pb2.IntArray | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["final_observations", b"final_observations", "lengths", b"lengths", "returns", b"returns", "seeds", b"seeds", "slots", b"slots"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_causes", b"_causes", "_progress", b"_progress", "causes", b"causes", "final_observations", b"final_observations", "lengths", b"lengths", "progress", b"progress", "returns", b"returns", "seeds", b"seeds", "slots", b"slots"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["final_observations", b"final_observations", "lengths", b"lengths", "returns", b"returns", "seeds", b"seeds", "slots", b"slots", "task_ids", b"task_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_causes", b"_causes", "_progress", b"_progress", "causes", b"causes", "final_observations", b"final_observations", "lengths", b"lengths", "progress", b"progress", "returns", b"returns", "seeds", b"seeds", "slots", b"slots", "task_ids", b"task_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__causes: _TypeAlias = _typing.Literal["causes"]  # noqa: Y015
+    _WhichOneofArgType__causes: _TypeAlias = _typing.Literal["_causes", b"_causes"]  # noqa: Y015
+    _WhichOneofReturnType__progress: _TypeAlias = _typing.Literal["progress"]  # noqa: Y015
+    _WhichOneofArgType__progress: _TypeAlias = _typing.Literal["_progress", b"_progress"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__causes) -> _WhichOneofReturnType__causes | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__progress) -> _WhichOneofReturnType__progress | None: ...
 
 Global___EndedEpisodes: _TypeAlias = EndedEpisodes  # noqa: Y015
 
@@ -328,6 +352,7 @@ class PlayResponse(_message.Message):
     ENDED_FIELD_NUMBER: _builtins.int
     RECORDED_FIELD_NUMBER: _builtins.int
     EVALUATION_FIELD_NUMBER: _builtins.int
+    SCENE_FIELD_NUMBER: _builtins.int
     slots: _builtins.int
     """The number of slots."""
     observation_size: _builtins.int
@@ -352,6 +377,10 @@ class PlayResponse(_message.Message):
     def evaluation(self) -> _scores_pb2.Evaluation:
         """After a flush in an evaluation."""
 
+    @_builtins.property
+    def scene(self) -> _terrain_pb2.Scene:
+        """After a look."""
+
     def __init__(
         self,
         *,
@@ -365,10 +394,11 @@ class PlayResponse(_message.Message):
         ended: Global___EndedEpisodes | None = ...,
         recorded: _builtins.int | None = ...,
         evaluation: _scores_pb2.Evaluation | None = ...,
+        scene: _terrain_pb2.Scene | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_ended", b"_ended", "_evaluation", b"_evaluation", "_recorded", b"_recorded", "ended", b"ended", "evaluation", b"evaluation", "recorded", b"recorded"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_ended", b"_ended", "_evaluation", b"_evaluation", "_recorded", b"_recorded", "_scene", b"_scene", "ended", b"ended", "evaluation", b"evaluation", "recorded", b"recorded", "scene", b"scene"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ended", b"_ended", "_evaluation", b"_evaluation", "_recorded", b"_recorded", "action_size", b"action_size", "ended", b"ended", "evaluation", b"evaluation", "observation_size", b"observation_size", "observations", b"observations", "recorded", b"recorded", "rewards", b"rewards", "slots", b"slots", "terminated", b"terminated", "truncated", b"truncated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ended", b"_ended", "_evaluation", b"_evaluation", "_recorded", b"_recorded", "_scene", b"_scene", "action_size", b"action_size", "ended", b"ended", "evaluation", b"evaluation", "observation_size", b"observation_size", "observations", b"observations", "recorded", b"recorded", "rewards", b"rewards", "scene", b"scene", "slots", b"slots", "terminated", b"terminated", "truncated", b"truncated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__ended: _TypeAlias = _typing.Literal["ended"]  # noqa: Y015
     _WhichOneofArgType__ended: _TypeAlias = _typing.Literal["_ended", b"_ended"]  # noqa: Y015
@@ -376,12 +406,16 @@ class PlayResponse(_message.Message):
     _WhichOneofArgType__evaluation: _TypeAlias = _typing.Literal["_evaluation", b"_evaluation"]  # noqa: Y015
     _WhichOneofReturnType__recorded: _TypeAlias = _typing.Literal["recorded"]  # noqa: Y015
     _WhichOneofArgType__recorded: _TypeAlias = _typing.Literal["_recorded", b"_recorded"]  # noqa: Y015
+    _WhichOneofReturnType__scene: _TypeAlias = _typing.Literal["scene"]  # noqa: Y015
+    _WhichOneofArgType__scene: _TypeAlias = _typing.Literal["_scene", b"_scene"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__ended) -> _WhichOneofReturnType__ended | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__evaluation) -> _WhichOneofReturnType__evaluation | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__recorded) -> _WhichOneofReturnType__recorded | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__scene) -> _WhichOneofReturnType__scene | None: ...
 
 Global___PlayResponse: _TypeAlias = PlayResponse  # noqa: Y015
 
@@ -400,6 +434,8 @@ class EpisodeLog(_message.Message):
     RETURNS_FIELD_NUMBER: _builtins.int
     MEAN_RETURN_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    CAUSES_FIELD_NUMBER: _builtins.int
     stream: _builtins.str
     """A random id that the logs of one stream share."""
     task_id: _builtins.str
@@ -426,6 +462,14 @@ class EpisodeLog(_message.Message):
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was recorded."""
 
+    @_builtins.property
+    def progress(self) -> _values_pb2.DoubleArray:
+        """On terrain, each episode's share of the distance."""
+
+    @_builtins.property
+    def causes(self) -> _values_pb2.IntArray:
+        """On terrain, why each episode ended. terrain.proto lists the causes."""
+
     def __init__(
         self,
         *,
@@ -438,13 +482,24 @@ class EpisodeLog(_message.Message):
         returns: _values_pb2.DoubleArray | None = ...,
         mean_return: _builtins.float = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
+        progress: _values_pb2.DoubleArray | None = ...,
+        causes: _values_pb2.IntArray | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_run", b"_run", "create_time", b"create_time", "lengths", b"lengths", "returns", b"returns", "run", b"run", "seeds", b"seeds"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_causes", b"_causes", "_progress", b"_progress", "_run", b"_run", "causes", b"causes", "create_time", b"create_time", "lengths", b"lengths", "progress", b"progress", "returns", b"returns", "run", b"run", "seeds", b"seeds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_run", b"_run", "create_time", b"create_time", "learner", b"learner", "lengths", b"lengths", "mean_return", b"mean_return", "returns", b"returns", "run", b"run", "seeds", b"seeds", "stream", b"stream", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_causes", b"_causes", "_progress", b"_progress", "_run", b"_run", "causes", b"causes", "create_time", b"create_time", "learner", b"learner", "lengths", b"lengths", "mean_return", b"mean_return", "progress", b"progress", "returns", b"returns", "run", b"run", "seeds", b"seeds", "stream", b"stream", "task_id", b"task_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__causes: _TypeAlias = _typing.Literal["causes"]  # noqa: Y015
+    _WhichOneofArgType__causes: _TypeAlias = _typing.Literal["_causes", b"_causes"]  # noqa: Y015
+    _WhichOneofReturnType__progress: _TypeAlias = _typing.Literal["progress"]  # noqa: Y015
+    _WhichOneofArgType__progress: _TypeAlias = _typing.Literal["_progress", b"_progress"]  # noqa: Y015
     _WhichOneofReturnType__run: _TypeAlias = _typing.Literal["run"]  # noqa: Y015
     _WhichOneofArgType__run: _TypeAlias = _typing.Literal["_run", b"_run"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__causes) -> _WhichOneofReturnType__causes | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__progress) -> _WhichOneofReturnType__progress | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__run) -> _WhichOneofReturnType__run | None: ...
 
 Global___EpisodeLog: _TypeAlias = EpisodeLog  # noqa: Y015

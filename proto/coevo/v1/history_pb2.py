@@ -29,7 +29,7 @@ from coevo.v1 import tasks_pb2 as coevo_dot_v1_dot_tasks__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x63oevo/v1/history.proto\x12\x08\x63oevo.v1\x1a\x17\x63oevo/v1/episodes.proto\x1a\x13\x63oevo/v1/runs.proto\x1a\x15\x63oevo/v1/scores.proto\x1a\x14\x63oevo/v1/tasks.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"l\n\nTaskRecord\x12\x1c\n\x04task\x18\x01 \x01(\x0b\x32\x0e.coevo.v1.Task\x12\x0f\n\x07parents\x18\x02 \x03(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"T\n\x0fListRunsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x11\n\x04kind\x18\x03 \x01(\tH\x00\x88\x01\x01\x42\x07\n\x05_kind\"H\n\x10ListRunsResponse\x12\x1b\n\x04runs\x18\x01 \x03(\x0b\x32\r.coevo.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"y\n\x10ListTasksRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x10\n\x03run\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x16\n\ttreatment\x18\x04 \x01(\tH\x01\x88\x01\x01\x42\x06\n\x04_runB\x0c\n\n_treatment\"Q\n\x11ListTasksResponse\x12#\n\x05tasks\x18\x01 \x03(\x0b\x32\x14.coevo.v1.TaskRecord\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"T\n\x11ListRoundsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x10\n\x03run\x18\x03 \x01(\tH\x00\x88\x01\x01\x42\x06\n\x04_run\"N\n\x12ListRoundsResponse\x12\x1f\n\x06rounds\x18\x01 \x03(\x0b\x32\x0f.coevo.v1.Round\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xaf\x01\n\x12ListMembersRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x10\n\x03run\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x12\n\x05round\x18\x04 \x01(\x03H\x01\x88\x01\x01\x12\x10\n\x03key\x18\x05 \x01(\x03H\x02\x88\x01\x01\x12\x14\n\x07task_id\x18\x06 \x01(\tH\x03\x88\x01\x01\x42\x06\n\x04_runB\x08\n\x06_roundB\x06\n\x04_keyB\n\n\x08_task_id\"Q\n\x13ListMembersResponse\x12!\n\x07members\x18\x01 \x03(\x0b\x32\x10.coevo.v1.Member\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xe1\x01\n\x16ListEvaluationsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x10\n\x03run\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x12\n\x05round\x18\x04 \x01(\x03H\x01\x88\x01\x01\x12\x14\n\x07task_id\x18\x05 \x01(\tH\x02\x88\x01\x01\x12\x14\n\x07learner\x18\x06 \x01(\tH\x03\x88\x01\x01\x12\x16\n\ttreatment\x18\x07 \x01(\tH\x04\x88\x01\x01\x42\x06\n\x04_runB\x08\n\x06_roundB\n\n\x08_task_idB\n\n\x08_learnerB\x0c\n\n_treatment\"]\n\x17ListEvaluationsResponse\x12)\n\x0b\x65valuations\x18\x01 \x03(\x0b\x32\x14.coevo.v1.Evaluation\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xf1\x01\n\x16ListAssessmentsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x10\n\x03run\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x14\n\x07task_id\x18\x04 \x01(\tH\x01\x88\x01\x01\x12\x14\n\x07learner\x18\x05 \x01(\tH\x02\x88\x01\x01\x12\x16\n\ttreatment\x18\x06 \x01(\tH\x03\x88\x01\x01\x12\x12\n\x05group\x18\x07 \x01(\tH\x04\x88\x01\x01\x12\x0e\n\x06\x63urves\x18\x08 \x01(\x08\x42\x06\n\x04_runB\n\n\x08_task_idB\n\n\x08_learnerB\x0c\n\n_treatmentB\x08\n\x06_group\"]\n\x17ListAssessmentsResponse\x12)\n\x0b\x61ssessments\x18\x01 \x03(\x0b\x32\x14.coevo.v1.Assessment\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x9d\x01\n\x16ListEpisodeLogsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x10\n\x03run\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x14\n\x07task_id\x18\x04 \x01(\tH\x01\x88\x01\x01\x12\x14\n\x07learner\x18\x05 \x01(\tH\x02\x88\x01\x01\x42\x06\n\x04_runB\n\n\x08_task_idB\n\n\x08_learner\"^\n\x17ListEpisodeLogsResponse\x12*\n\x0c\x65pisode_logs\x18\x01 \x03(\x0b\x32\x14.coevo.v1.EpisodeLog\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t2\xb6\x04\n\x0eHistoryService\x12\x41\n\x08ListRuns\x12\x19.coevo.v1.ListRunsRequest\x1a\x1a.coevo.v1.ListRunsResponse\x12\x44\n\tListTasks\x12\x1a.coevo.v1.ListTasksRequest\x1a\x1b.coevo.v1.ListTasksResponse\x12G\n\nListRounds\x12\x1b.coevo.v1.ListRoundsRequest\x1a\x1c.coevo.v1.ListRoundsResponse\x12J\n\x0bListMembers\x12\x1c.coevo.v1.ListMembersRequest\x1a\x1d.coevo.v1.ListMembersResponse\x12V\n\x0fListEvaluations\x12 .coevo.v1.ListEvaluationsRequest\x1a!.coevo.v1.ListEvaluationsResponse\x12V\n\x0fListAssessments\x12 .coevo.v1.ListAssessmentsRequest\x1a!.coevo.v1.ListAssessmentsResponse\x12V\n\x0fListEpisodeLogs\x12 .coevo.v1.ListEpisodeLogsRequest\x1a!.coevo.v1.ListEpisodeLogsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x63oevo/v1/history.proto\x12\x08\x63oevo.v1\x1a\x17\x63oevo/v1/episodes.proto\x1a\x13\x63oevo/v1/runs.proto\x1a\x15\x63oevo/v1/scores.proto\x1a\x14\x63oevo/v1/tasks.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"l\n\nTaskRecord\x12\x1c\n\x04task\x18\x01 \x01(\x0b\x32\x0e.coevo.v1.Task\x12\x0f\n\x07parents\x18\x02 \x03(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"T\n\x0fListRunsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x11\n\x04kind\x18\x03 \x01(\tH\x00\x88\x01\x01\x42\x07\n\x05_kind\"H\n\x10ListRunsResponse\x12\x1b\n\x04runs\x18\x01 \x03(\x0b\x32\r.coevo.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x99\x01\n\x10ListTasksRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x10\n\x03run\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x16\n\ttreatment\x18\x04 \x01(\tH\x01\x88\x01\x01\x12\x13\n\x06\x66\x61mily\x18\x05 \x01(\tH\x02\x88\x01\x01\x42\x06\n\x04_runB\x0c\n\n_treatmentB\t\n\x07_family\"Q\n\x11ListTasksResponse\x12#\n\x05tasks\x18\x01 \x03(\x0b\x32\x14.coevo.v1.TaskRecord\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"T\n\x11ListRoundsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x10\n\x03run\x18\x03 \x01(\tH\x00\x88\x01\x01\x42\x06\n\x04_run\"N\n\x12ListRoundsResponse\x12\x1f\n\x06rounds\x18\x01 \x03(\x0b\x32\x0f.coevo.v1.Round\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xaf\x01\n\x12ListMembersRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x10\n\x03run\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x12\n\x05round\x18\x04 \x01(\x03H\x01\x88\x01\x01\x12\x10\n\x03key\x18\x05 \x01(\x03H\x02\x88\x01\x01\x12\x14\n\x07task_id\x18\x06 \x01(\tH\x03\x88\x01\x01\x42\x06\n\x04_runB\x08\n\x06_roundB\x06\n\x04_keyB\n\n\x08_task_id\"Q\n\x13ListMembersResponse\x12!\n\x07members\x18\x01 \x03(\x0b\x32\x10.coevo.v1.Member\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x81\x02\n\x16ListEvaluationsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x10\n\x03run\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x12\n\x05round\x18\x04 \x01(\x03H\x01\x88\x01\x01\x12\x14\n\x07task_id\x18\x05 \x01(\tH\x02\x88\x01\x01\x12\x14\n\x07learner\x18\x06 \x01(\tH\x03\x88\x01\x01\x12\x16\n\ttreatment\x18\x07 \x01(\tH\x04\x88\x01\x01\x12\x13\n\x06\x66\x61mily\x18\x08 \x01(\tH\x05\x88\x01\x01\x42\x06\n\x04_runB\x08\n\x06_roundB\n\n\x08_task_idB\n\n\x08_learnerB\x0c\n\n_treatmentB\t\n\x07_family\"]\n\x17ListEvaluationsResponse\x12)\n\x0b\x65valuations\x18\x01 \x03(\x0b\x32\x14.coevo.v1.Evaluation\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x91\x02\n\x16ListAssessmentsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x10\n\x03run\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x14\n\x07task_id\x18\x04 \x01(\tH\x01\x88\x01\x01\x12\x14\n\x07learner\x18\x05 \x01(\tH\x02\x88\x01\x01\x12\x16\n\ttreatment\x18\x06 \x01(\tH\x03\x88\x01\x01\x12\x12\n\x05group\x18\x07 \x01(\tH\x04\x88\x01\x01\x12\x0e\n\x06\x63urves\x18\x08 \x01(\x08\x12\x13\n\x06\x66\x61mily\x18\t \x01(\tH\x05\x88\x01\x01\x42\x06\n\x04_runB\n\n\x08_task_idB\n\n\x08_learnerB\x0c\n\n_treatmentB\x08\n\x06_groupB\t\n\x07_family\"]\n\x17ListAssessmentsResponse\x12)\n\x0b\x61ssessments\x18\x01 \x03(\x0b\x32\x14.coevo.v1.Assessment\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x9d\x01\n\x16ListEpisodeLogsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x10\n\x03run\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x14\n\x07task_id\x18\x04 \x01(\tH\x01\x88\x01\x01\x12\x14\n\x07learner\x18\x05 \x01(\tH\x02\x88\x01\x01\x42\x06\n\x04_runB\n\n\x08_task_idB\n\n\x08_learner\"^\n\x17ListEpisodeLogsResponse\x12*\n\x0c\x65pisode_logs\x18\x01 \x03(\x0b\x32\x14.coevo.v1.EpisodeLog\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t2\xb6\x04\n\x0eHistoryService\x12\x41\n\x08ListRuns\x12\x19.coevo.v1.ListRunsRequest\x1a\x1a.coevo.v1.ListRunsResponse\x12\x44\n\tListTasks\x12\x1a.coevo.v1.ListTasksRequest\x1a\x1b.coevo.v1.ListTasksResponse\x12G\n\nListRounds\x12\x1b.coevo.v1.ListRoundsRequest\x1a\x1c.coevo.v1.ListRoundsResponse\x12J\n\x0bListMembers\x12\x1c.coevo.v1.ListMembersRequest\x1a\x1d.coevo.v1.ListMembersResponse\x12V\n\x0fListEvaluations\x12 .coevo.v1.ListEvaluationsRequest\x1a!.coevo.v1.ListEvaluationsResponse\x12V\n\x0fListAssessments\x12 .coevo.v1.ListAssessmentsRequest\x1a!.coevo.v1.ListAssessmentsResponse\x12V\n\x0fListEpisodeLogs\x12 .coevo.v1.ListEpisodeLogsRequest\x1a!.coevo.v1.ListEpisodeLogsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -42,30 +42,30 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTRUNSREQUEST']._serialized_end=354
   _globals['_LISTRUNSRESPONSE']._serialized_start=356
   _globals['_LISTRUNSRESPONSE']._serialized_end=428
-  _globals['_LISTTASKSREQUEST']._serialized_start=430
-  _globals['_LISTTASKSREQUEST']._serialized_end=551
-  _globals['_LISTTASKSRESPONSE']._serialized_start=553
-  _globals['_LISTTASKSRESPONSE']._serialized_end=634
-  _globals['_LISTROUNDSREQUEST']._serialized_start=636
-  _globals['_LISTROUNDSREQUEST']._serialized_end=720
-  _globals['_LISTROUNDSRESPONSE']._serialized_start=722
-  _globals['_LISTROUNDSRESPONSE']._serialized_end=800
-  _globals['_LISTMEMBERSREQUEST']._serialized_start=803
-  _globals['_LISTMEMBERSREQUEST']._serialized_end=978
-  _globals['_LISTMEMBERSRESPONSE']._serialized_start=980
-  _globals['_LISTMEMBERSRESPONSE']._serialized_end=1061
-  _globals['_LISTEVALUATIONSREQUEST']._serialized_start=1064
-  _globals['_LISTEVALUATIONSREQUEST']._serialized_end=1289
-  _globals['_LISTEVALUATIONSRESPONSE']._serialized_start=1291
-  _globals['_LISTEVALUATIONSRESPONSE']._serialized_end=1384
-  _globals['_LISTASSESSMENTSREQUEST']._serialized_start=1387
-  _globals['_LISTASSESSMENTSREQUEST']._serialized_end=1628
-  _globals['_LISTASSESSMENTSRESPONSE']._serialized_start=1630
-  _globals['_LISTASSESSMENTSRESPONSE']._serialized_end=1723
-  _globals['_LISTEPISODELOGSREQUEST']._serialized_start=1726
-  _globals['_LISTEPISODELOGSREQUEST']._serialized_end=1883
-  _globals['_LISTEPISODELOGSRESPONSE']._serialized_start=1885
-  _globals['_LISTEPISODELOGSRESPONSE']._serialized_end=1979
-  _globals['_HISTORYSERVICE']._serialized_start=1982
-  _globals['_HISTORYSERVICE']._serialized_end=2548
+  _globals['_LISTTASKSREQUEST']._serialized_start=431
+  _globals['_LISTTASKSREQUEST']._serialized_end=584
+  _globals['_LISTTASKSRESPONSE']._serialized_start=586
+  _globals['_LISTTASKSRESPONSE']._serialized_end=667
+  _globals['_LISTROUNDSREQUEST']._serialized_start=669
+  _globals['_LISTROUNDSREQUEST']._serialized_end=753
+  _globals['_LISTROUNDSRESPONSE']._serialized_start=755
+  _globals['_LISTROUNDSRESPONSE']._serialized_end=833
+  _globals['_LISTMEMBERSREQUEST']._serialized_start=836
+  _globals['_LISTMEMBERSREQUEST']._serialized_end=1011
+  _globals['_LISTMEMBERSRESPONSE']._serialized_start=1013
+  _globals['_LISTMEMBERSRESPONSE']._serialized_end=1094
+  _globals['_LISTEVALUATIONSREQUEST']._serialized_start=1097
+  _globals['_LISTEVALUATIONSREQUEST']._serialized_end=1354
+  _globals['_LISTEVALUATIONSRESPONSE']._serialized_start=1356
+  _globals['_LISTEVALUATIONSRESPONSE']._serialized_end=1449
+  _globals['_LISTASSESSMENTSREQUEST']._serialized_start=1452
+  _globals['_LISTASSESSMENTSREQUEST']._serialized_end=1725
+  _globals['_LISTASSESSMENTSRESPONSE']._serialized_start=1727
+  _globals['_LISTASSESSMENTSRESPONSE']._serialized_end=1820
+  _globals['_LISTEPISODELOGSREQUEST']._serialized_start=1823
+  _globals['_LISTEPISODELOGSREQUEST']._serialized_end=1980
+  _globals['_LISTEPISODELOGSRESPONSE']._serialized_start=1982
+  _globals['_LISTEPISODELOGSRESPONSE']._serialized_end=2076
+  _globals['_HISTORYSERVICE']._serialized_start=2079
+  _globals['_HISTORYSERVICE']._serialized_end=2645
 # @@protoc_insertion_point(module_scope)

@@ -123,6 +123,7 @@ class ListTasksRequest(_message.Message):
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     RUN_FIELD_NUMBER: _builtins.int
     TREATMENT_FIELD_NUMBER: _builtins.int
+    FAMILY_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
     """The most records to return. Zero means 100, and more than 1,000 means 1,000."""
     page_token: _builtins.str
@@ -131,6 +132,8 @@ class ListTasksRequest(_message.Message):
     """Only those of this run."""
     treatment: _builtins.str
     """Only those with this reward treatment."""
+    family: _builtins.str
+    """Only those of this family: "dynamics", "bike" or "walker"."""
     def __init__(
         self,
         *,
@@ -138,15 +141,20 @@ class ListTasksRequest(_message.Message):
         page_token: _builtins.str = ...,
         run: _builtins.str | None = ...,
         treatment: _builtins.str | None = ...,
+        family: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_run", b"_run", "_treatment", b"_treatment", "run", b"run", "treatment", b"treatment"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_family", b"_family", "_run", b"_run", "_treatment", b"_treatment", "family", b"family", "run", b"run", "treatment", b"treatment"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_run", b"_run", "_treatment", b"_treatment", "page_size", b"page_size", "page_token", b"page_token", "run", b"run", "treatment", b"treatment"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_family", b"_family", "_run", b"_run", "_treatment", b"_treatment", "family", b"family", "page_size", b"page_size", "page_token", b"page_token", "run", b"run", "treatment", b"treatment"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__family: _TypeAlias = _typing.Literal["family"]  # noqa: Y015
+    _WhichOneofArgType__family: _TypeAlias = _typing.Literal["_family", b"_family"]  # noqa: Y015
     _WhichOneofReturnType__run: _TypeAlias = _typing.Literal["run"]  # noqa: Y015
     _WhichOneofArgType__run: _TypeAlias = _typing.Literal["_run", b"_run"]  # noqa: Y015
     _WhichOneofReturnType__treatment: _TypeAlias = _typing.Literal["treatment"]  # noqa: Y015
     _WhichOneofArgType__treatment: _TypeAlias = _typing.Literal["_treatment", b"_treatment"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__family) -> _WhichOneofReturnType__family | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__run) -> _WhichOneofReturnType__run | None: ...
     @_typing.overload
@@ -328,6 +336,7 @@ class ListEvaluationsRequest(_message.Message):
     TASK_ID_FIELD_NUMBER: _builtins.int
     LEARNER_FIELD_NUMBER: _builtins.int
     TREATMENT_FIELD_NUMBER: _builtins.int
+    FAMILY_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
     """The most records to return. Zero means 100, and more than 1,000 means 1,000."""
     page_token: _builtins.str
@@ -342,6 +351,8 @@ class ListEvaluationsRequest(_message.Message):
     """Only those of this learner."""
     treatment: _builtins.str
     """Only those with this reward treatment."""
+    family: _builtins.str
+    """Only those of this family: "dynamics", "bike" or "walker"."""
     def __init__(
         self,
         *,
@@ -352,11 +363,14 @@ class ListEvaluationsRequest(_message.Message):
         task_id: _builtins.str | None = ...,
         learner: _builtins.str | None = ...,
         treatment: _builtins.str | None = ...,
+        family: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_learner", b"_learner", "_round", b"_round", "_run", b"_run", "_task_id", b"_task_id", "_treatment", b"_treatment", "learner", b"learner", "round", b"round", "run", b"run", "task_id", b"task_id", "treatment", b"treatment"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_family", b"_family", "_learner", b"_learner", "_round", b"_round", "_run", b"_run", "_task_id", b"_task_id", "_treatment", b"_treatment", "family", b"family", "learner", b"learner", "round", b"round", "run", b"run", "task_id", b"task_id", "treatment", b"treatment"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_learner", b"_learner", "_round", b"_round", "_run", b"_run", "_task_id", b"_task_id", "_treatment", b"_treatment", "learner", b"learner", "page_size", b"page_size", "page_token", b"page_token", "round", b"round", "run", b"run", "task_id", b"task_id", "treatment", b"treatment"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_family", b"_family", "_learner", b"_learner", "_round", b"_round", "_run", b"_run", "_task_id", b"_task_id", "_treatment", b"_treatment", "family", b"family", "learner", b"learner", "page_size", b"page_size", "page_token", b"page_token", "round", b"round", "run", b"run", "task_id", b"task_id", "treatment", b"treatment"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__family: _TypeAlias = _typing.Literal["family"]  # noqa: Y015
+    _WhichOneofArgType__family: _TypeAlias = _typing.Literal["_family", b"_family"]  # noqa: Y015
     _WhichOneofReturnType__learner: _TypeAlias = _typing.Literal["learner"]  # noqa: Y015
     _WhichOneofArgType__learner: _TypeAlias = _typing.Literal["_learner", b"_learner"]  # noqa: Y015
     _WhichOneofReturnType__round: _TypeAlias = _typing.Literal["round"]  # noqa: Y015
@@ -367,6 +381,8 @@ class ListEvaluationsRequest(_message.Message):
     _WhichOneofArgType__task_id: _TypeAlias = _typing.Literal["_task_id", b"_task_id"]  # noqa: Y015
     _WhichOneofReturnType__treatment: _TypeAlias = _typing.Literal["treatment"]  # noqa: Y015
     _WhichOneofArgType__treatment: _TypeAlias = _typing.Literal["_treatment", b"_treatment"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__family) -> _WhichOneofReturnType__family | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__learner) -> _WhichOneofReturnType__learner | None: ...
     @_typing.overload
@@ -418,6 +434,7 @@ class ListAssessmentsRequest(_message.Message):
     TREATMENT_FIELD_NUMBER: _builtins.int
     GROUP_FIELD_NUMBER: _builtins.int
     CURVES_FIELD_NUMBER: _builtins.int
+    FAMILY_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
     """The most records to return. Zero means 100, and more than 1,000 means 1,000."""
     page_token: _builtins.str
@@ -434,6 +451,8 @@ class ListAssessmentsRequest(_message.Message):
     """Only those with this group label."""
     curves: _builtins.bool
     """Whether to include the curves."""
+    family: _builtins.str
+    """Only those of this family: "dynamics", "bike" or "walker"."""
     def __init__(
         self,
         *,
@@ -445,11 +464,14 @@ class ListAssessmentsRequest(_message.Message):
         treatment: _builtins.str | None = ...,
         group: _builtins.str | None = ...,
         curves: _builtins.bool = ...,
+        family: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "_learner", b"_learner", "_run", b"_run", "_task_id", b"_task_id", "_treatment", b"_treatment", "group", b"group", "learner", b"learner", "run", b"run", "task_id", b"task_id", "treatment", b"treatment"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_family", b"_family", "_group", b"_group", "_learner", b"_learner", "_run", b"_run", "_task_id", b"_task_id", "_treatment", b"_treatment", "family", b"family", "group", b"group", "learner", b"learner", "run", b"run", "task_id", b"task_id", "treatment", b"treatment"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "_learner", b"_learner", "_run", b"_run", "_task_id", b"_task_id", "_treatment", b"_treatment", "curves", b"curves", "group", b"group", "learner", b"learner", "page_size", b"page_size", "page_token", b"page_token", "run", b"run", "task_id", b"task_id", "treatment", b"treatment"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_family", b"_family", "_group", b"_group", "_learner", b"_learner", "_run", b"_run", "_task_id", b"_task_id", "_treatment", b"_treatment", "curves", b"curves", "family", b"family", "group", b"group", "learner", b"learner", "page_size", b"page_size", "page_token", b"page_token", "run", b"run", "task_id", b"task_id", "treatment", b"treatment"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__family: _TypeAlias = _typing.Literal["family"]  # noqa: Y015
+    _WhichOneofArgType__family: _TypeAlias = _typing.Literal["_family", b"_family"]  # noqa: Y015
     _WhichOneofReturnType__group: _TypeAlias = _typing.Literal["group"]  # noqa: Y015
     _WhichOneofArgType__group: _TypeAlias = _typing.Literal["_group", b"_group"]  # noqa: Y015
     _WhichOneofReturnType__learner: _TypeAlias = _typing.Literal["learner"]  # noqa: Y015
@@ -460,6 +482,8 @@ class ListAssessmentsRequest(_message.Message):
     _WhichOneofArgType__task_id: _TypeAlias = _typing.Literal["_task_id", b"_task_id"]  # noqa: Y015
     _WhichOneofReturnType__treatment: _TypeAlias = _typing.Literal["treatment"]  # noqa: Y015
     _WhichOneofArgType__treatment: _TypeAlias = _typing.Literal["_treatment", b"_treatment"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__family) -> _WhichOneofReturnType__family | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__group) -> _WhichOneofReturnType__group | None: ...
     @_typing.overload

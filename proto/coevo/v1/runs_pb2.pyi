@@ -34,7 +34,7 @@ class Run(_message.Message):
     name: _builtins.str
     """Unique in the database."""
     kind: _builtins.str
-    """"evolve", "teach", "study" or "audit"."""
+    """"evolve", "teach", "train", "study" or "audit"."""
     rounds: _builtins.int
     """The number of rounds done."""
     @_builtins.property

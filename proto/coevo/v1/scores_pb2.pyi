@@ -30,6 +30,8 @@ class PopulationScores(_message.Message):
     RETURNS_FIELD_NUMBER: _builtins.int
     LENGTHS_FIELD_NUMBER: _builtins.int
     MEAN_RETURNS_FIELD_NUMBER: _builtins.int
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    CAUSES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def returns(self) -> _values_pb2.DoubleArray:
         """(policies, episodes)."""
@@ -42,18 +44,35 @@ class PopulationScores(_message.Message):
     def mean_returns(self) -> _values_pb2.DoubleArray:
         """Each policy's mean return, (policies)."""
 
+    @_builtins.property
+    def progress(self) -> _values_pb2.DoubleArray:
+        """On terrain, each episode's share of the distance, (policies, episodes)."""
+
+    @_builtins.property
+    def causes(self) -> _values_pb2.IntArray:
+        """On terrain, why each episode ended, (policies, episodes). terrain.proto lists the causes."""
+
     def __init__(
         self,
         *,
         returns: _values_pb2.DoubleArray | None = ...,
         lengths: _values_pb2.IntArray | None = ...,
         mean_returns: _values_pb2.DoubleArray | None = ...,
+        progress: _values_pb2.DoubleArray | None = ...,
+        causes: _values_pb2.IntArray | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["lengths", b"lengths", "mean_returns", b"mean_returns", "returns", b"returns"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_causes", b"_causes", "_progress", b"_progress", "causes", b"causes", "lengths", b"lengths", "mean_returns", b"mean_returns", "progress", b"progress", "returns", b"returns"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["lengths", b"lengths", "mean_returns", b"mean_returns", "returns", b"returns"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_causes", b"_causes", "_progress", b"_progress", "causes", b"causes", "lengths", b"lengths", "mean_returns", b"mean_returns", "progress", b"progress", "returns", b"returns"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__causes: _TypeAlias = _typing.Literal["causes"]  # noqa: Y015
+    _WhichOneofArgType__causes: _TypeAlias = _typing.Literal["_causes", b"_causes"]  # noqa: Y015
+    _WhichOneofReturnType__progress: _TypeAlias = _typing.Literal["progress"]  # noqa: Y015
+    _WhichOneofArgType__progress: _TypeAlias = _typing.Literal["_progress", b"_progress"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__causes) -> _WhichOneofReturnType__causes | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__progress) -> _WhichOneofReturnType__progress | None: ...
 
 Global___PopulationScores: _TypeAlias = PopulationScores  # noqa: Y015
 
@@ -75,18 +94,21 @@ class Evaluation(_message.Message):
     MEAN_RETURN_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
+    FAMILY_FIELD_NUMBER: _builtins.int
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    CAUSES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """A hash of the task, the policy or its actions, the learner, device, run and round."""
     task_id: _builtins.str
     """The task."""
     treatment: _builtins.str
-    """The task's reward treatment."""
+    """The task's reward treatment. Absent on terrain."""
     policy_id: _builtins.str
     """For GetPolicy. Absent where the learner sent its actions over a stream."""
     learner: _builtins.str
     """What trained the policy."""
     device: _builtins.str
-    """What the server computed on."""
+    """What the server computed on. Terrain is always computed on "cpu"."""
     run: _builtins.str
     """The run that it belongs to."""
     round: _builtins.int
@@ -94,7 +116,9 @@ class Evaluation(_message.Message):
     mean_return: _builtins.float
     """Their mean."""
     score: _builtins.float
-    """The mean on the task's evaluation scale. Absent for a trivial task."""
+    """The mean on the task's evaluation scale. Absent for a trivial task. On terrain, the mean progress."""
+    family: _builtins.str
+    """The task's family: "dynamics", "bike" or "walker"."""
     @_builtins.property
     def returns(self) -> _values_pb2.DoubleArray:
         """Each episode's return."""
@@ -103,12 +127,20 @@ class Evaluation(_message.Message):
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was first recorded."""
 
+    @_builtins.property
+    def progress(self) -> _values_pb2.DoubleArray:
+        """On terrain, each episode's share of the distance."""
+
+    @_builtins.property
+    def causes(self) -> _values_pb2.IntArray:
+        """On terrain, why each episode ended. terrain.proto lists the causes."""
+
     def __init__(
         self,
         *,
         id: _builtins.str = ...,
         task_id: _builtins.str = ...,
-        treatment: _builtins.str = ...,
+        treatment: _builtins.str | None = ...,
         policy_id: _builtins.str | None = ...,
         learner: _builtins.str = ...,
         device: _builtins.str = ...,
@@ -118,27 +150,42 @@ class Evaluation(_message.Message):
         mean_return: _builtins.float = ...,
         score: _builtins.float | None = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
+        family: _builtins.str = ...,
+        progress: _values_pb2.DoubleArray | None = ...,
+        causes: _values_pb2.IntArray | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_policy_id", b"_policy_id", "_round", b"_round", "_run", b"_run", "_score", b"_score", "create_time", b"create_time", "policy_id", b"policy_id", "returns", b"returns", "round", b"round", "run", b"run", "score", b"score"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_causes", b"_causes", "_policy_id", b"_policy_id", "_progress", b"_progress", "_round", b"_round", "_run", b"_run", "_score", b"_score", "_treatment", b"_treatment", "causes", b"causes", "create_time", b"create_time", "policy_id", b"policy_id", "progress", b"progress", "returns", b"returns", "round", b"round", "run", b"run", "score", b"score", "treatment", b"treatment"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_policy_id", b"_policy_id", "_round", b"_round", "_run", b"_run", "_score", b"_score", "create_time", b"create_time", "device", b"device", "id", b"id", "learner", b"learner", "mean_return", b"mean_return", "policy_id", b"policy_id", "returns", b"returns", "round", b"round", "run", b"run", "score", b"score", "task_id", b"task_id", "treatment", b"treatment"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_causes", b"_causes", "_policy_id", b"_policy_id", "_progress", b"_progress", "_round", b"_round", "_run", b"_run", "_score", b"_score", "_treatment", b"_treatment", "causes", b"causes", "create_time", b"create_time", "device", b"device", "family", b"family", "id", b"id", "learner", b"learner", "mean_return", b"mean_return", "policy_id", b"policy_id", "progress", b"progress", "returns", b"returns", "round", b"round", "run", b"run", "score", b"score", "task_id", b"task_id", "treatment", b"treatment"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__causes: _TypeAlias = _typing.Literal["causes"]  # noqa: Y015
+    _WhichOneofArgType__causes: _TypeAlias = _typing.Literal["_causes", b"_causes"]  # noqa: Y015
     _WhichOneofReturnType__policy_id: _TypeAlias = _typing.Literal["policy_id"]  # noqa: Y015
     _WhichOneofArgType__policy_id: _TypeAlias = _typing.Literal["_policy_id", b"_policy_id"]  # noqa: Y015
+    _WhichOneofReturnType__progress: _TypeAlias = _typing.Literal["progress"]  # noqa: Y015
+    _WhichOneofArgType__progress: _TypeAlias = _typing.Literal["_progress", b"_progress"]  # noqa: Y015
     _WhichOneofReturnType__round: _TypeAlias = _typing.Literal["round"]  # noqa: Y015
     _WhichOneofArgType__round: _TypeAlias = _typing.Literal["_round", b"_round"]  # noqa: Y015
     _WhichOneofReturnType__run: _TypeAlias = _typing.Literal["run"]  # noqa: Y015
     _WhichOneofArgType__run: _TypeAlias = _typing.Literal["_run", b"_run"]  # noqa: Y015
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
+    _WhichOneofReturnType__treatment: _TypeAlias = _typing.Literal["treatment"]  # noqa: Y015
+    _WhichOneofArgType__treatment: _TypeAlias = _typing.Literal["_treatment", b"_treatment"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__causes) -> _WhichOneofReturnType__causes | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__policy_id) -> _WhichOneofReturnType__policy_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__progress) -> _WhichOneofReturnType__progress | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__round) -> _WhichOneofReturnType__round | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__run) -> _WhichOneofReturnType__run | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__score) -> _WhichOneofReturnType__score | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__treatment) -> _WhichOneofReturnType__treatment | None: ...
 
 Global___Evaluation: _TypeAlias = Evaluation  # noqa: Y015
 
@@ -271,12 +318,13 @@ class Assessment(_message.Message):
     EVALUATION_IDS_FIELD_NUMBER: _builtins.int
     CURVES_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
+    FAMILY_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """A hash of the report."""
     task_id: _builtins.str
     """The task."""
     treatment: _builtins.str
-    """The task's reward treatment."""
+    """The task's reward treatment. Absent on terrain."""
     learner: _builtins.str
     """As reported."""
     steps: _builtins.int
@@ -292,15 +340,19 @@ class Assessment(_message.Message):
     tic: _builtins.float
     """Time in convergence, from 0 to 1. Absent where the curves show no gain or have under five values."""
     gain: _builtins.float
-    """The median run's rise in score from its first assessment to its last. Absent for a trivial task."""
+    """The median run's rise in score from its first assessment to its last. Absent for a trivial task,
+    and on terrain, where returns do not convert to scores.
+    """
     final_score: _builtins.float
     """The median score of the champions' evaluations. Absent without champions, and for a trivial task."""
     trivial: _builtins.bool
-    """Whether the task is trivial on the search starts."""
+    """Whether the task is trivial on the search starts. No terrain task is."""
     confirmed: _builtins.bool
     """Whether every champion reproduced its curve's last value. Absent without champions or episodes.
     Unless this is true, the curves, TIC and gain are merely reported.
     """
+    family: _builtins.str
+    """The task's family: "dynamics", "bike" or "walker"."""
     @_builtins.property
     def settings(self) -> _values_pb2.JsonObject:
         """As reported."""
@@ -330,7 +382,7 @@ class Assessment(_message.Message):
         *,
         id: _builtins.str = ...,
         task_id: _builtins.str = ...,
-        treatment: _builtins.str = ...,
+        treatment: _builtins.str | None = ...,
         learner: _builtins.str = ...,
         settings: _values_pb2.JsonObject | None = ...,
         seeds: _abc.Iterable[_builtins.int] | None = ...,
@@ -348,10 +400,11 @@ class Assessment(_message.Message):
         evaluation_ids: _abc.Iterable[_builtins.str] | None = ...,
         curves: _values_pb2.DoubleArray | None = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
+        family: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_confirmed", b"_confirmed", "_curves", b"_curves", "_episodes", b"_episodes", "_final_score", b"_final_score", "_gain", b"_gain", "_group", b"_group", "_run", b"_run", "_tic", b"_tic", "confirmed", b"confirmed", "create_time", b"create_time", "curves", b"curves", "episodes", b"episodes", "final_score", b"final_score", "gain", b"gain", "group", b"group", "metrics", b"metrics", "run", b"run", "settings", b"settings", "tic", b"tic"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_confirmed", b"_confirmed", "_curves", b"_curves", "_episodes", b"_episodes", "_final_score", b"_final_score", "_gain", b"_gain", "_group", b"_group", "_run", b"_run", "_tic", b"_tic", "_treatment", b"_treatment", "confirmed", b"confirmed", "create_time", b"create_time", "curves", b"curves", "episodes", b"episodes", "final_score", b"final_score", "gain", b"gain", "group", b"group", "metrics", b"metrics", "run", b"run", "settings", b"settings", "tic", b"tic", "treatment", b"treatment"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_confirmed", b"_confirmed", "_curves", b"_curves", "_episodes", b"_episodes", "_final_score", b"_final_score", "_gain", b"_gain", "_group", b"_group", "_run", b"_run", "_tic", b"_tic", "confirmed", b"confirmed", "create_time", b"create_time", "curves", b"curves", "device", b"device", "episodes", b"episodes", "evaluation_ids", b"evaluation_ids", "final_score", b"final_score", "gain", b"gain", "group", b"group", "id", b"id", "learner", b"learner", "metrics", b"metrics", "run", b"run", "seeds", b"seeds", "settings", b"settings", "steps", b"steps", "task_id", b"task_id", "tic", b"tic", "treatment", b"treatment", "trivial", b"trivial"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_confirmed", b"_confirmed", "_curves", b"_curves", "_episodes", b"_episodes", "_final_score", b"_final_score", "_gain", b"_gain", "_group", b"_group", "_run", b"_run", "_tic", b"_tic", "_treatment", b"_treatment", "confirmed", b"confirmed", "create_time", b"create_time", "curves", b"curves", "device", b"device", "episodes", b"episodes", "evaluation_ids", b"evaluation_ids", "family", b"family", "final_score", b"final_score", "gain", b"gain", "group", b"group", "id", b"id", "learner", b"learner", "metrics", b"metrics", "run", b"run", "seeds", b"seeds", "settings", b"settings", "steps", b"steps", "task_id", b"task_id", "tic", b"tic", "treatment", b"treatment", "trivial", b"trivial"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__confirmed: _TypeAlias = _typing.Literal["confirmed"]  # noqa: Y015
     _WhichOneofArgType__confirmed: _TypeAlias = _typing.Literal["_confirmed", b"_confirmed"]  # noqa: Y015
@@ -369,6 +422,8 @@ class Assessment(_message.Message):
     _WhichOneofArgType__run: _TypeAlias = _typing.Literal["_run", b"_run"]  # noqa: Y015
     _WhichOneofReturnType__tic: _TypeAlias = _typing.Literal["tic"]  # noqa: Y015
     _WhichOneofArgType__tic: _TypeAlias = _typing.Literal["_tic", b"_tic"]  # noqa: Y015
+    _WhichOneofReturnType__treatment: _TypeAlias = _typing.Literal["treatment"]  # noqa: Y015
+    _WhichOneofArgType__treatment: _TypeAlias = _typing.Literal["_treatment", b"_treatment"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__confirmed) -> _WhichOneofReturnType__confirmed | None: ...
     @_typing.overload
@@ -385,6 +440,8 @@ class Assessment(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__run) -> _WhichOneofReturnType__run | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__tic) -> _WhichOneofReturnType__tic | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__treatment) -> _WhichOneofReturnType__treatment | None: ...
 
 Global___Assessment: _TypeAlias = Assessment  # noqa: Y015
 
@@ -396,6 +453,7 @@ class ScorePopulationRequest(_message.Message):
     TASK_FIELD_NUMBER: _builtins.int
     POPULATION_FIELD_NUMBER: _builtins.int
     STARTS_FIELD_NUMBER: _builtins.int
+    SEEDS_FIELD_NUMBER: _builtins.int
     task_id: _builtins.str
     """A stored task."""
     @_builtins.property
@@ -408,7 +466,11 @@ class ScorePopulationRequest(_message.Message):
 
     @_builtins.property
     def starts(self) -> _values_pb2.FloatArray:
-        """(episodes, state variables). Default: the task's 25 search starts."""
+        """For a dynamics task, (episodes, state variables). Default: the task's 25 search starts."""
+
+    @_builtins.property
+    def seeds(self) -> _values_pb2.LongArray:
+        """For a terrain task, (episodes), each from 0 to 2^53 - 1. Default: its search starts, 0 to 24."""
 
     def __init__(
         self,
@@ -417,15 +479,20 @@ class ScorePopulationRequest(_message.Message):
         task: _tasks_pb2.Task | None = ...,
         population: _values_pb2.Population | None = ...,
         starts: _values_pb2.FloatArray | None = ...,
+        seeds: _values_pb2.LongArray | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_starts", b"_starts", "population", b"population", "starts", b"starts", "target", b"target", "task", b"task", "task_id", b"task_id"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_seeds", b"_seeds", "_starts", b"_starts", "population", b"population", "seeds", b"seeds", "starts", b"starts", "target", b"target", "task", b"task", "task_id", b"task_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_starts", b"_starts", "population", b"population", "starts", b"starts", "target", b"target", "task", b"task", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seeds", b"_seeds", "_starts", b"_starts", "population", b"population", "seeds", b"seeds", "starts", b"starts", "target", b"target", "task", b"task", "task_id", b"task_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__seeds: _TypeAlias = _typing.Literal["seeds"]  # noqa: Y015
+    _WhichOneofArgType__seeds: _TypeAlias = _typing.Literal["_seeds", b"_seeds"]  # noqa: Y015
     _WhichOneofReturnType__starts: _TypeAlias = _typing.Literal["starts"]  # noqa: Y015
     _WhichOneofArgType__starts: _TypeAlias = _typing.Literal["_starts", b"_starts"]  # noqa: Y015
     _WhichOneofReturnType_target: _TypeAlias = _typing.Literal["task_id", "task"]  # noqa: Y015
     _WhichOneofArgType_target: _TypeAlias = _typing.Literal["target", b"target"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__seeds) -> _WhichOneofReturnType__seeds | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__starts) -> _WhichOneofReturnType__starts | None: ...
     @_typing.overload

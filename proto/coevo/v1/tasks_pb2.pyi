@@ -4,6 +4,7 @@ isort:skip_file
 Generating, storing and serving tasks."""
 
 from coevo.v1 import dynamics_pb2 as _dynamics_pb2
+from coevo.v1 import terrain_pb2 as _terrain_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -28,6 +29,7 @@ class Task(_message.Message):
     ID_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     DYNAMICS_FIELD_NUMBER: _builtins.int
+    TERRAIN_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """A hash of the content and the simulator's revision. A request may leave it empty; if given, it must match."""
     name: _builtins.str
@@ -36,18 +38,23 @@ class Task(_message.Message):
     def dynamics(self) -> _dynamics_pb2.DynamicsTask:
         """Polynomial dynamics."""
 
+    @_builtins.property
+    def terrain(self) -> _terrain_pb2.TerrainTask:
+        """The bike or the walker."""
+
     def __init__(
         self,
         *,
         id: _builtins.str = ...,
         name: _builtins.str = ...,
         dynamics: _dynamics_pb2.DynamicsTask | None = ...,
+        terrain: _terrain_pb2.TerrainTask | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["dynamics", b"dynamics", "family", b"family"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["dynamics", b"dynamics", "family", b"family", "terrain", b"terrain"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dynamics", b"dynamics", "family", b"family", "id", b"id", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dynamics", b"dynamics", "family", b"family", "id", b"id", "name", b"name", "terrain", b"terrain"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["dynamics"]  # noqa: Y015
+    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["dynamics", "terrain"]  # noqa: Y015
     _WhichOneofArgType_family: _TypeAlias = _typing.Literal["family", b"family"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_family) -> _WhichOneofReturnType_family | None: ...
 
@@ -122,6 +129,7 @@ class GenerateTasksRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     DISTRIBUTION_FIELD_NUMBER: _builtins.int
+    TERRAIN_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
     COUNT_FIELD_NUMBER: _builtins.int
     SKIP_FIELD_NUMBER: _builtins.int
@@ -133,21 +141,28 @@ class GenerateTasksRequest(_message.Message):
     """How many of the sequence's tasks to skip."""
     @_builtins.property
     def distribution(self) -> _dynamics_pb2.Distribution:
-        """What to sample from."""
+        """Dynamics tasks."""
+
+    @_builtins.property
+    def terrain(self) -> _terrain_pb2.TerrainDistribution:
+        """Bike or walker tasks."""
 
     def __init__(
         self,
         *,
         distribution: _dynamics_pb2.Distribution | None = ...,
+        terrain: _terrain_pb2.TerrainDistribution | None = ...,
         seed: _builtins.int = ...,
         count: _builtins.int = ...,
         skip: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["distribution", b"distribution"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["distribution", b"distribution", "source", b"source", "terrain", b"terrain"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "distribution", b"distribution", "seed", b"seed", "skip", b"skip"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "distribution", b"distribution", "seed", b"seed", "skip", b"skip", "source", b"source", "terrain", b"terrain"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["distribution", "terrain"]  # noqa: Y015
+    _WhichOneofArgType_source: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_source) -> _WhichOneofReturnType_source | None: ...
 
 Global___GenerateTasksRequest: _TypeAlias = GenerateTasksRequest  # noqa: Y015
 

@@ -19,8 +19,13 @@ from coevo.dynamics.polynomial import Shape, Term
 from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.task import DynamicsTask, HitmapSettings, Reward
+from coevo.families.base import PopulationScores, Task
+from coevo.families.catalog import family_of
 from coevo.records import reports, results
 from coevo.records.content import dump_json, load_json
+from coevo.terrain.course import Course, Profile
+from coevo.terrain.sampling import TerrainDistribution
+from coevo.terrain.task import RewardWeights, TerrainTask, Variation
 
 MAX_AXES = 64
 # Far above any list that is accepted later, but refused before the time to decode it is spent.
@@ -28,12 +33,14 @@ MAX_REPEATED = 100_000
 
 RECORDS: tuple[type, ...] = (
     *(Shape, Term, HitmapSettings, Reward, Distribution, ResolvedReward, Scale, Baselines, Population),
-    *(reports.AssessmentReport, reports.MemberReport, reports.RoundReport, results.PopulationScores),
+    *(reports.AssessmentReport, reports.MemberReport, reports.RoundReport, PopulationScores),
     *(results.TaskRecord, results.Evaluation, results.Assessment, results.Run, results.Round, results.Member),
     *(EndedEpisodes, results.EpisodeLog, reports.Offer, results.Assignment),
+    *(Course, Profile, RewardWeights, Variation, TerrainDistribution),
 )
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
+_GENOMES: dict[str, Callable[..., Task]] = {"dynamics": DynamicsTask, "terrain": TerrainTask}
 
 
 class _Form(NamedTuple):
@@ -110,10 +117,27 @@ def _array_form(dtype: str) -> _Form:
     return _Form(split, build)
 
 
-def _build_task(id: str, name: str, dynamics: dict[str, Any] | None = None) -> DynamicsTask:
-    if dynamics is None:
-        raise InvalidArgument("a task needs a genome, in its field `dynamics`")
-    task = DynamicsTask(**dynamics, name=name)
+def _split_terrain(task: dict[str, Any]) -> Mapping[str, Any]:
+    return task | {"course": None, "profile": task["course"]} if isinstance(task["course"], Profile) else task
+
+
+def _build_terrain(
+    profile: Profile | None = None, course: Course | None = None, **rest: Any
+) -> dict[str, Any]:
+    if not (ground := profile or course):
+        raise InvalidArgument("a terrain task needs a `course` or a `profile`")
+    return rest | {"course": ground}
+
+
+def _split_task(task: Task) -> Mapping[str, Any]:
+    return {"id": task.id, "name": task.name, family_of(task).genome: vars(task)}
+
+
+def _build_task(id: str, name: str, **genomes: dict[str, Any]) -> Task:
+    if not genomes:
+        raise InvalidArgument("a task needs a genome, in its field `dynamics` or `terrain`")
+    [(field, genome)] = genomes.items()
+    task = _GENOMES[field](**genome, name=name)
     if id and id != task.id:
         raise InvalidArgument(
             f"the task sent as {quote(id)} has the id {task.id} here; "
@@ -135,5 +159,7 @@ _FORMS = {record.__name__: _Form(vars, record) for record in RECORDS} | {
     "Timestamp": _Form(_split_time, lambda seconds, nanos: _EPOCH + timedelta(0, seconds, nanos // 1000)),
     "Term": _Form(Term._asdict, Term),
     "Polynomial": _Form(lambda terms: {"terms": terms}, lambda terms: terms),
-    "Task": _Form(lambda task: {"id": task.id, "name": task.name, "dynamics": vars(task)}, _build_task),
+    "Range": _Form(lambda ends: {"low": ends[0], "high": ends[1]}, lambda low, high: (low, high)),
+    "TerrainTask": _Form(_split_terrain, _build_terrain),
+    "Task": _Form(_split_task, _build_task),
 }

@@ -5,6 +5,7 @@ from typing import Any
 
 from coevo.core.errors import InvalidArgument, check_choice, quote
 from coevo.dynamics.task import TREATMENTS
+from coevo.families.catalog import FAMILIES
 from coevo.records.reports import MAX_BATCH, RUN_KINDS
 from coevo.records.results import Assessment, EpisodeLog, Evaluation, Member, Round, Run, TaskRecord
 from coevo.storage import listing
@@ -56,6 +57,8 @@ class HistoryService:
             filters["task_id"] = self._store.tasks([filters["task_id"]])[0].id
         if "treatment" in filters:
             check_choice("reward treatment", filters["treatment"], (*TREATMENTS, "polynomial"))
+        if "family" in filters:
+            check_choice("family", filters["family"], FAMILIES)
         if "kind" in filters:
             check_choice("kind of run", filters["kind"], RUN_KINDS)
         size = min(page_size or DEFAULT_PAGE_SIZE, MAX_BATCH)

@@ -1,46 +1,44 @@
 """Running policies and judging curves. Nothing here touches the store."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from statistics import median
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from coevo.core.arrays import Doubles, Floats
 from coevo.core.devices import device_name
+from coevo.core.episodes import EndedEpisodes, mean_in_order
 from coevo.core.errors import InvalidArgument
 from coevo.core.policy import Population
 from coevo.core.scale import Baselines, Scale
 from coevo.core.tic import time_in_convergence
 from coevo.dynamics.simulator import Simulator
-from coevo.dynamics.starts import MAX_EPISODES, SEARCH_EPISODES, evaluation_starts, search_starts
-from coevo.dynamics.task import DynamicsTask
+from coevo.dynamics.starts import MAX_EPISODES, SEARCH_EPISODES, search_starts
+from coevo.families.base import AnySimulator, PopulationScores, Starts, Task
+from coevo.families.catalog import family_of
 from coevo.records.content import content_id
 from coevo.records.reports import AssessmentReport
-from coevo.records.results import Assessment, Evaluation, PopulationScores
+from coevo.records.results import Assessment, Evaluation
 from coevo.storage.store import Evaluated
 
 # Multiply-adds in one call: some minutes on one core, or 7,000 generations of the default search.
 MAX_WORK = 10**13
 # The share of a task's scale by which a champion may miss its curve's end. Other hardware rounds otherwise.
 CONFIRMATION_TOLERANCE = 1e-3
-
-_STEP_OVERHEAD = 100
-
-
-def step_work(task: DynamicsTask) -> int:
-    """Roughly the multiply-adds of one step's polynomials, with its fixed costs."""
-    return _STEP_OVERHEAD + sum(
-        1 + len(term.factors) for rate in (*task.rates, task.reward.rate) for term in rate
-    )
+# What an evaluation keeps of each episode.
+RESULTS = ("returns", "progress", "causes")
 
 
-def check_work(jobs: Iterable[tuple[DynamicsTask, Population, int]]) -> None:
+def check_work(jobs: Iterable[tuple[Task, Population, int]]) -> None:
     """Refuse a call whose (task, population, episodes of each policy) are too much in all."""
     episodes = work = 0
     for task, population, count in jobs:
         episodes += len(population) * count
-        work += len(population) * count * task.steps * (population.weights.shape[1] + step_work(task))
+        step_work = population.weights.shape[1] + family_of(task).step_work(task)
+        work += len(population) * count * task.steps * step_work
     if episodes > MAX_EPISODES or work > MAX_WORK:
         raise InvalidArgument(
             f"one call may run {MAX_EPISODES:,} episodes and {MAX_WORK:.0e} multiply-adds, but this one asks "
@@ -58,60 +56,68 @@ class Origin:
 
 
 def evaluation_of(
-    task: DynamicsTask,
-    scale: Scale,
-    returns: Doubles,
+    task: Task,
+    baselines: Baselines | None,
+    results: Mapping[str, NDArray[Any]],
     replay: Population | Floats,
     device: str,
     origin: Origin,
 ) -> Evaluated:
-    """The record of these returns from the held-out starts, which a policy or streamed actions earned."""
-    from coevo.dynamics.scoring import mean_in_order
-
+    """The record of the `RESULTS` from the held-out starts, which a policy or streamed actions earned."""
     policy_id = replay.id if isinstance(replay, Population) else None
-    mean_return = float(mean_in_order(returns[None])[0])
+    mean_return = _mean(results["returns"])
     evaluation = Evaluation(
         **vars(origin),
+        **results,  # type: ignore[arg-type]
         id=content_id(task.id, policy_id or replay, origin.learner, device, origin.run, origin.round),
         task_id=task.id,
-        treatment=task.reward.treatment,
+        family=task.family,
+        treatment=family_of(task).treatment(task),
         policy_id=policy_id,
         device=device,
-        returns=returns,
         mean_return=mean_return,
-        score=scale.score(mean_return),
+        score=baselines.evaluation.score(mean_return) if baselines else _mean(results["progress"]),
     )
     return evaluation, replay
 
 
+def results_of(episodes: PopulationScores | EndedEpisodes) -> dict[str, NDArray[Any]]:
+    """Those of the `RESULTS` that the episodes' family gives."""
+    return {name: values for name in RESULTS if (values := getattr(episodes, name)) is not None}
+
+
+def _mean(values: Doubles) -> float:
+    return float(mean_in_order(values[None])[0])
+
+
 @dataclass(frozen=True)
 class Judge:
-    """Kernels are imported where they are first used, because numba is slow to load."""
+    """A family that cannot use `device` is scored on the CPU."""
 
     device: str
 
-    def score(self, simulator: Simulator, population: Population, starts: Floats) -> PopulationScores:
-        from coevo.dynamics.scoring import score
-
-        episodes = score(simulator, population, starts, self.device)
-        return PopulationScores(episodes.returns, episodes.lengths, episodes.mean_returns)
+    def score(self, simulator: AnySimulator, population: Population, starts: Starts) -> PopulationScores:
+        return family_of(simulator.task).score(simulator, population, starts, self._device(simulator.task))
 
     def evaluate(
-        self, simulator: Simulator, baselines: Baselines, policies: Population, origin: Origin
+        self, simulator: AnySimulator, baselines: Baselines | None, policies: Population, origin: Origin
     ) -> list[Evaluated]:
         """Each policy with its evaluation."""
-        task, device = simulator.task, device_name(self.device)
-        scores = self.score(simulator, policies, evaluation_starts(task))
+        task, device = simulator.task, device_name(self._device(simulator.task))
+        results = results_of(self.score(simulator, policies, family_of(task).evaluation_starts(task)))
+        rows = (dict(zip(results, row, strict=True)) for row in zip(*results.values(), strict=True))
         return [
-            evaluation_of(task, baselines.evaluation, returns, policies[index], device, origin)
-            for index, returns in enumerate(scores.returns)
+            evaluation_of(task, baselines, row, policies[index], device, origin)
+            for index, row in enumerate(rows)
         ]
 
     def assess(
-        self, simulator: Simulator, baselines: Baselines, report: AssessmentReport
+        self, simulator: AnySimulator, baselines: Baselines | None, report: AssessmentReport
     ) -> tuple[Assessment, list[Evaluated]]:
         """A report's assessment, and its champions with their evaluations."""
-        scale = _search_scale(simulator, baselines, report.episodes)
+        task = simulator.task
+        scale = _search_scale(simulator, baselines, report.episodes) if baselines else None
+        gap = scale.reference_return - scale.random_return if scale else 0.0
         evaluated = []
         if report.champions:
             evaluated = self.evaluate(
@@ -122,28 +128,33 @@ class Judge:
         assessment = Assessment(
             **{name: value for name, value in vars(report).items() if name != "champions"},
             id=content_id(report),
-            treatment=simulator.task.reward.treatment,
+            family=task.family,
+            treatment=family_of(task).treatment(task),
             tic=time_in_convergence(report.curves),
-            gain=None if scale.trivial else rise / (scale.reference_return - scale.random_return),
+            gain=rise / gap if scale and not scale.trivial else None,
             final_score=median(final_scores) if final_scores else None,
-            trivial=scale.trivial,
-            confirmed=self._confirm(simulator, scale, report),
+            trivial=bool(scale and scale.trivial),
+            confirmed=self._confirm(simulator, gap, report),
             evaluation_ids=tuple(each.id for each, _ in evaluated),
         )
         return assessment, evaluated
 
-    def _confirm(self, simulator: Simulator, scale: Scale, report: AssessmentReport) -> bool | None:
+    def _device(self, task: Task) -> str:
+        return self.device if self.device in family_of(task).devices else "cpu"
+
+    def _confirm(self, simulator: AnySimulator, gap: float, report: AssessmentReport) -> bool | None:
         if report.champions is None or report.episodes is None:
             return None
-        scores = self.score(simulator, report.champions, search_starts(simulator.task, report.episodes))
-        tolerance = CONFIRMATION_TOLERANCE * abs(scale.reference_return - scale.random_return)
+        starts = family_of(simulator.task).search_starts(simulator.task, report.episodes)
+        scores, tolerance = self.score(simulator, report.champions, starts), CONFIRMATION_TOLERANCE * abs(gap)
         # The relative part allows for float32 rounding where a trivial task's scale is next to nothing.
         return np.allclose(report.curves[:, -1], scores.mean_returns, rtol=1e-6, atol=tolerance)
 
 
-def _search_scale(simulator: Simulator, baselines: Baselines, episodes: int | None) -> Scale:
+def _search_scale(simulator: AnySimulator, baselines: Baselines, episodes: int | None) -> Scale:
     if episodes in (None, SEARCH_EPISODES):
         return baselines.search
     from coevo.dynamics.baselines import compute_scale
 
+    assert isinstance(simulator, Simulator)
     return compute_scale(simulator, search_starts(simulator.task, episodes))

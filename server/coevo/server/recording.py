@@ -20,6 +20,7 @@ COMMIT_SECONDS = 1.0
 # A stream with this many episodes that are not on disk waits for them, which bounds its memory.
 MAX_UNRECORDED = 100_000
 
+_LOGGED = ("seeds", "lengths", "returns", "progress", "causes")
 _log = logging.getLogger("coevo.server")
 
 
@@ -108,9 +109,8 @@ def _logs(delivery: _Delivery) -> Iterator[EpisodeLog]:
     places: dict[str, list[int]] = defaultdict(list)
     for place, task_id in enumerate(chain.from_iterable(each.task_ids for each in steps)):
         places[task_id].append(place)
-    arrays = {
-        name: np.concatenate([vars(each)[name] for each in steps]) for name in ("seeds", "lengths", "returns")
-    }
+    names = [name for name in _LOGGED if vars(steps[0])[name] is not None]
+    arrays = {name: np.concatenate([vars(each)[name] for each in steps]) for name in names}
     for task_id, chosen in places.items():
         own: dict[str, Any] = {name: array[chosen] for name, array in arrays.items()}
         mean = float(own["returns"].mean())

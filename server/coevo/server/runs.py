@@ -6,7 +6,7 @@ from dataclasses import replace
 from coevo.core.errors import Conflict, check_choice, quote
 from coevo.core.pool import check_cancelled, parallel_map
 from coevo.dynamics.starts import EVALUATION_EPISODES
-from coevo.dynamics.task import DynamicsTask
+from coevo.families.base import Task
 from coevo.records.content import JsonObject, check_name, content_id
 from coevo.records.reports import RUN_KINDS, RoundReport
 from coevo.records.results import Round, Run
@@ -53,7 +53,7 @@ class RunService:
         check_cancelled()
         return self._store.add_round(report, digest, evaluated)
 
-    def _evaluate_champions(self, report: RoundReport, tasks: list[DynamicsTask]) -> dict[int, Evaluated]:
+    def _evaluate_champions(self, report: RoundReport, tasks: list[Task]) -> dict[int, Evaluated]:
         champions = [member.champion for member in report.members if member.champion]
         keys = [member.key for member in report.members if member.champion]
         tasks = [task for member, task in zip(report.members, tasks, strict=True) if member.champion]

@@ -5,15 +5,16 @@ from dataclasses import replace
 from functools import lru_cache
 
 from coevo.core.arrays import Floats
+from coevo.core.episodes import Longs
 from coevo.core.errors import InvalidArgument, NotFound, check_count
 from coevo.core.policy import Population
 from coevo.core.pool import check_cancelled, parallel_map
-from coevo.dynamics.simulator import Simulator
-from coevo.dynamics.starts import EVALUATION_EPISODES, search_starts
-from coevo.dynamics.task import DynamicsTask
+from coevo.dynamics.starts import EVALUATION_EPISODES, SEARCH_EPISODES
+from coevo.families.base import AnySimulator, PopulationScores, Starts, Task
+from coevo.families.catalog import family_of, simulators_for
 from coevo.records.content import check_name
 from coevo.records.reports import MAX_BATCH, MAX_INTEGER, AssessmentReport, check_single
-from coevo.records.results import Assessment, Evaluation, PopulationScores
+from coevo.records.results import Assessment, Evaluation
 from coevo.server.judge import Judge, Origin, check_work
 from coevo.server.tasks import TaskService
 from coevo.storage.store import Evaluated, Store
@@ -33,6 +34,17 @@ def checked_origin(store: Store, learner: str, run: str | None, round: int | Non
     return Origin(learner, run, round)
 
 
+def _chosen_starts(task: Task, given: dict[str, Starts | None]) -> Starts:
+    family = family_of(task)
+    for kind, starts in given.items():
+        if starts is not None and kind != family.start_kind:
+            raise InvalidArgument(
+                f"a {family.name} task's episodes start from {family.start_kind}, not {kind}"
+            )
+    starts = given[family.start_kind]
+    return family.search_starts(task, SEARCH_EPISODES) if starts is None else starts
+
+
 class ScoreService:
     def __init__(self, store: Store, tasks: TaskService, judge: Judge) -> None:
         self._store = store
@@ -46,17 +58,17 @@ class ScoreService:
         self,
         population: Population,
         task_id: str | None = None,
-        task: DynamicsTask | None = None,
+        task: Task | None = None,
         starts: Floats | None = None,
+        seeds: Longs | None = None,
     ) -> PopulationScores:
         if task is None:
             if task_id is None:
                 raise InvalidArgument("scoring needs a task or a task_id")
             task = self._task(task_id)
-        if starts is None:
-            starts = search_starts(task)
-        check_work([(task, population, starts.size // task.shape.states)])
-        return self._judge.score(self._simulator(task), population, starts)
+        chosen = _chosen_starts(task, {"states": starts, "seeds": seeds})
+        check_work([(task, population, len(chosen) if chosen.ndim else 1)])
+        return self._judge.score(self._simulator(task), population, chosen)
 
     def evaluate_policy(
         self, task_id: str, policy: Population, learner: str, run: str | None = None, round: int | None = None
@@ -91,9 +103,9 @@ class ScoreService:
         evaluated = [each for _, champions in judged for each in champions]
         return self._store.add_assessments([assessment for assessment, _ in judged], evaluated)
 
-    def _load_simulator(self, task: DynamicsTask) -> Simulator:
+    def _load_simulator(self, task: Task) -> AnySimulator:
         try:
             self._store.tasks([task.id])
         except NotFound:
-            return Simulator(task, self._tasks.compute_rewards([task])[0])
+            return simulators_for([task], self._tasks.compute_rewards)[0]
         return self._tasks.simulators([task])[0]

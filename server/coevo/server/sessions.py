@@ -1,18 +1,20 @@
 """What a stream holds: a batch for training or for an evaluation. These methods block, and know no gRPC."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from coevo.core.arrays import Floats
-from coevo.core.episodes import Batch, EndedEpisodes
+from coevo.core.episodes import MAX_TASKS, EndedEpisodes
 from coevo.core.errors import check_count
-from coevo.core.scale import Scale
-from coevo.dynamics.simulator import Simulator
-from coevo.dynamics.starts import EVALUATION_EPISODES, evaluation_starts
-from coevo.dynamics.task import DynamicsTask
+from coevo.core.scale import Baselines
+from coevo.dynamics.starts import EVALUATION_EPISODES
+from coevo.families.base import AnySimulator, Task
+from coevo.families.catalog import family_of
 from coevo.records.results import Evaluation
-from coevo.server.judge import Origin, evaluation_of, step_work
+from coevo.server.judge import Origin, evaluation_of, results_of
 from coevo.server.scores import checked_origin
 from coevo.server.tasks import TaskService
 from coevo.storage.store import Store
@@ -30,14 +32,11 @@ class Loader:
         self._store, self._tasks, self.slots = store, tasks, slots
         self.work = 0
 
-    def __call__(self, task_ids: Sequence[str]) -> list[Simulator]:
+    def __call__(self, task_ids: Sequence[str]) -> list[AnySimulator]:
         simulators = self._tasks.simulators(self._store.tasks(task_ids))
         for simulator in simulators:
-            shape, reward = simulator.task.shape, simulator.reward
-            bumps = 0 if reward.bumps is None else 4 * reward.bumps.size
-            corners = 0 if reward.table is None else shape.states * 2**shape.states
-            work = step_work(simulator.task) + 4 * shape.factors + bumps + corners
-            most = min(MAX_STEP_WORK // work, MAX_STEP_VALUES // shape.factors)
+            work, values = family_of(simulator.task).slot_cost(simulator)
+            most = min(MAX_STEP_WORK // work, MAX_STEP_VALUES // values)
             check_count("the number of slots for so large a task", self.slots, 1, most)
             self.work = max(self.work, self.slots * work)
         return simulators
@@ -50,23 +49,22 @@ class Session:
         self,
         origin: Origin,
         loader: Loader,
+        first: Task,
         task_ids: Sequence[str],
         autoreset: str = "disabled",
         seed: int = 0,
     ) -> None:
-        from coevo.dynamics.episodes import DynamicsBatch
-
-        self.origin, self.loader = origin, loader
-        self.batch: Batch = DynamicsBatch(loader, task_ids, loader.slots, autoreset, seed)
+        self.origin, self.loader, self.family = origin, loader, family_of(first)
+        self.batch = self.family.open_batch(loader, task_ids, loader.slots, autoreset, seed)
 
 
 class Examination:
     """Collects an evaluation's actions and returns, and records it once every episode has ended."""
 
-    def __init__(self, store: Store, task: DynamicsTask, scale: Scale, origin: Origin) -> None:
-        self._store, self._task, self._scale, self._origin = store, task, scale, origin
+    def __init__(self, store: Store, task: Task, baselines: Baselines | None, origin: Origin) -> None:
+        self._store, self._task, self._baselines, self._origin = store, task, baselines, origin
         self._actions: list[Floats] = []
-        self._returns = np.zeros(EVALUATION_EPISODES)
+        self._results: dict[str, NDArray[Any]] = {}
         self.running = EVALUATION_EPISODES
         self.evaluation: Evaluation | None = None
 
@@ -76,13 +74,16 @@ class Examination:
             return False
         self._actions.append(actions)
         if ended:
-            self._returns[ended.slots] = ended.returns
+            for name, values in results_of(ended).items():
+                self._results.setdefault(name, np.zeros(EVALUATION_EPISODES, values.dtype))[ended.slots] = (
+                    values
+                )
             self.running -= len(ended.slots)
         return not self.running
 
     def record(self) -> None:
         actions = np.stack(self._actions)
-        evaluated = evaluation_of(self._task, self._scale, self._returns, actions, "cpu", self._origin)
+        evaluated = evaluation_of(self._task, self._baselines, self._results, actions, "cpu", self._origin)
         self.evaluation = self._store.add_evaluation(*evaluated)
 
 
@@ -102,15 +103,18 @@ class Sessions:
         autoreset: str = "disabled",
     ) -> Session:
         origin = checked_origin(self._store, learner, run)
-        return Session(origin, Loader(self._store, self._tasks, slots), task_ids, autoreset, seed)
+        check_count("the number of tasks", len(task_ids), 1, MAX_TASKS)
+        first = self._tasks.get_task(task_ids[0])
+        return Session(origin, Loader(self._store, self._tasks, slots), first, task_ids, autoreset, seed)
 
     def examination(
         self, task_id: str, learner: str, run: str | None = None, round: int | None = None
     ) -> tuple[Session, Examination]:
         origin, task = checked_origin(self._store, learner, run, round), self._tasks.get_task(task_id)
-        actions = EVALUATION_EPISODES * task.steps * task.shape.actions
+        actions = EVALUATION_EPISODES * task.steps * task.actions
         check_count("the number of actions in a streamed evaluation", actions, 1, MAX_EVALUATION_ACTIONS)
         [baselines] = self._tasks.baselines([task])
-        session = Session(origin, Loader(self._store, self._tasks, EVALUATION_EPISODES), [task.id])
-        session.batch.reset(states=evaluation_starts(task))
-        return session, Examination(self._store, task, baselines.evaluation, origin)
+        session = Session(origin, Loader(self._store, self._tasks, EVALUATION_EPISODES), task, [task.id])
+        starts: dict[str, Any] = {session.family.start_kind: session.family.evaluation_starts(task)}
+        session.batch.reset(**starts)
+        return session, Examination(self._store, task, baselines, origin)

@@ -142,8 +142,12 @@ class _Stream:
             return await self._step(request.actions, session)
         if command == "flush":
             return await self._flush()
+        if command == "look":
+            response = stream.write_batch(batch)
+            encode(response.scene, vars(session.family.scene(batch, request.look)))
+            return response
         if command not in ("reset", "use_tasks"):
-            raise InvalidArgument("an open stream takes `actions`, `reset`, `use_tasks` or `flush`")
+            raise InvalidArgument("an open stream takes `actions`, `reset`, `use_tasks`, `look` or `flush`")
         if self._examination:
             raise Conflict("an evaluation's task and starts are the server's choice, and cannot be changed")
         fields = decode(getattr(request, command))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from coevo.core.errors import check_count
+from coevo.core.errors import InvalidArgument, check_count
 from coevo.core.pool import check_cancelled, parallel_map, threads
 from coevo.core.scale import Baselines
 from coevo.core.seeds import MAX_SEED
@@ -11,15 +11,20 @@ from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.task import DynamicsTask
+from coevo.families.base import AnySimulator, Task
+from coevo.families.catalog import calibrated, family_of, simulators_for
 from coevo.records.reports import MAX_BATCH
 from coevo.server.once import ComputedOnce
 from coevo.storage.listing import PAGE_BYTES
 from coevo.storage.store import Store
+from coevo.terrain.sampling import TerrainDistribution
 
 # Enough to keep the threads busy and share a commit; few enough that a cancelled call loses little.
 TASKS_PER_THREAD = 16
 
 Item = TypeVar("Item")
+# A task's place in a list, its simulator, and its baselines if its family has them.
+Prepared = tuple[int, AnySimulator, Baselines | None]
 
 
 class TaskService:
@@ -32,19 +37,26 @@ class TaskService:
         self._baselines = ComputedOnce(store.baselines, self._compute_baselines, store.add_baselines)
 
     def generate_tasks(
-        self, distribution: Distribution, seed: int, count: int, skip: int
-    ) -> list[DynamicsTask]:
+        self,
+        seed: int,
+        count: int,
+        skip: int,
+        distribution: Distribution | None = None,
+        terrain: TerrainDistribution | None = None,
+    ) -> list[Task]:
+        if not (source := distribution or terrain):
+            raise InvalidArgument("generating tasks needs a `distribution` or a `terrain`")
         check_count("the number of tasks in one call", count, 1, MAX_BATCH)
         check_count("skip", skip, 0, MAX_SEED)
-        tasks = (distribution.sample(seed, index) for index in range(skip, skip + count))
+        tasks = (source.sample(seed, index) for index in range(skip, skip + count))
         return _fitting(tasks, lambda task: len(task.definition))
 
-    def create_tasks(self, tasks: Sequence[DynamicsTask]) -> list[str]:
+    def create_tasks(self, tasks: Sequence[Task]) -> list[str]:
         check_count("the number of tasks in one call", len(tasks), 0, MAX_BATCH)
         self._store.add_tasks(tasks)
         return [task.id for task in tasks]
 
-    def get_task(self, task_id: str) -> DynamicsTask:
+    def get_task(self, task_id: str) -> Task:
         return self._store.tasks([task_id])[0]
 
     def resolve_rewards(self, task_ids: Sequence[str]) -> list[ResolvedReward]:
@@ -52,18 +64,20 @@ class TaskService:
         return _fitting(rewards, _reward_size)
 
     def resolve_baselines(self, task_ids: Sequence[str]) -> list[Baselines]:
-        return self.baselines(self._stored(task_ids))
+        return [each for group in _groups(self._stored(task_ids)) for each in self._baselines.get(group)]
 
-    def simulators(self, tasks: Sequence[DynamicsTask]) -> list[Simulator]:
+    def simulators(self, tasks: Sequence[Task]) -> list[AnySimulator]:
         """A simulator for each stored task."""
-        return list(map(Simulator, tasks, self._rewards.get(tasks)))
+        return simulators_for(tasks, self._rewards.get)
 
-    def baselines(self, tasks: Sequence[DynamicsTask]) -> list[Baselines]:
-        """The baselines of each stored task."""
-        return [each for group in _groups(tasks) for each in self._baselines.get(group)]
+    def baselines(self, tasks: Sequence[Task]) -> list[Baselines | None]:
+        """The baselines of each stored task whose family has them."""
+        having = calibrated(tasks)
+        found = dict(zip((task.id for task in having), self._baselines.get(having), strict=True))
+        return [found.get(task.id) for task in tasks]
 
-    def prepared(self, tasks: Sequence[DynamicsTask]) -> Iterator[list[tuple[int, Simulator, Baselines]]]:
-        """Each stored task's index, simulator and baselines, in groups that are worth running in parallel."""
+    def prepared(self, tasks: Sequence[Task]) -> Iterator[list[Prepared]]:
+        """Stored tasks, in groups that are worth running in parallel."""
         for indices in _groups(range(len(tasks))):
             group = [tasks[index] for index in indices]
             yield list(zip(indices, self.simulators(group), self.baselines(group), strict=True))
@@ -77,11 +91,18 @@ class TaskService:
     def _compute_baselines(self, tasks: Sequence[DynamicsTask]) -> list[Baselines]:
         from coevo.dynamics.baselines import compute_baselines
 
-        return parallel_map(compute_baselines, self.simulators(tasks))
+        return parallel_map(compute_baselines, list(map(Simulator, tasks, self._rewards.get(tasks))))
 
     def _stored(self, task_ids: Sequence[str]) -> list[DynamicsTask]:
         check_count("the number of tasks in one call", len(task_ids), 0, MAX_BATCH)
-        return self._store.tasks(task_ids)
+        tasks = self._store.tasks(task_ids)
+        for task in tasks:
+            if not family_of(task).calibrated:
+                raise InvalidArgument(
+                    f"{task.id} is a {task.family} task, which has no resolved reward or reference return; "
+                    "a policy's score on it is its mean progress"
+                )
+        return calibrated(tasks)
 
 
 def _groups(items: Sequence[Item]) -> list[Sequence[Item]]:

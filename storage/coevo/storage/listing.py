@@ -9,16 +9,15 @@ import numpy as np
 from sqlalchemy import ColumnElement, Connection, Row, Select, UnaryExpression, select
 from sqlalchemy.sql.operators import custom_op
 
-from coevo.dynamics.task import DynamicsTask
 from coevo.records.results import Assessment, EpisodeLog, Evaluation, Member, Round, Run, TaskRecord
 from coevo.storage import schema
-from coevo.storage.rows import Kept, to_record
+from coevo.storage.rows import Kept, to_record, to_task
 
 # Keeps a response under gRPC's default limit of 4 MiB, unless one record is huge.
 PAGE_BYTES = 2 * 2**20
 
 # Filters from the most selective to the least. The first one given chooses the index.
-_SELECTIVITY = ("task_id", "run", "group", "learner", "treatment", "kind")
+_SELECTIVITY = ("task_id", "run", "group", "learner", "treatment", "family", "kind")
 _WITHIN_RUN = ("key", "round")
 
 
@@ -61,12 +60,17 @@ def _unindexed(column: ColumnElement[Any]) -> ColumnElement[Any]:
 
 
 def _task_record(row: Row[Any]) -> TaskRecord:
-    task = DynamicsTask.from_definition(row.definition, row.name)
-    return TaskRecord(task=task, parents=row.parents or (), create_time=row.create_time)
+    return TaskRecord(task=to_task(row), parents=row.parents or (), create_time=row.create_time)
 
 
 _tasks, _links = schema.tasks, schema.run_tasks
-_task_columns = (_tasks.c.name, _tasks.c.treatment, _tasks.c.definition, _tasks.c.create_time)
+_task_columns = (
+    _tasks.c.name,
+    _tasks.c.family,
+    _tasks.c.treatment,
+    _tasks.c.definition,
+    _tasks.c.create_time,
+)
 _first_parents = (
     select(_links.c.parents)
     .where(_links.c.task_id == _tasks.c.id, _links.c.parents.is_not(None))

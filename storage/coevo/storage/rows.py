@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 from sqlalchemy import Column, Connection, Row, Select, Table
 from sqlalchemy.dialects.sqlite import insert
 
+from coevo.families.base import Task
+from coevo.families.catalog import family_named
 from coevo.records.results import Record
 
 # Well under SQLite's limit on the variables of one statement.
@@ -19,6 +21,11 @@ def to_record(kind: type[Kept], row: Row[Any]) -> Kept:
     """The record whose fields are the row's columns of the same names."""
     values = row._mapping
     return kind(**{field.name: values[field.name] for field in fields(kind) if field.name in values})
+
+
+def to_task(row: Row[Any]) -> Task:
+    task: Task = family_named(row.family).from_definition(row.definition, row.name)
+    return task
 
 
 def insert_new(connection: Connection, table: Table, rows: Iterable[Mapping[str, Any]]) -> None:

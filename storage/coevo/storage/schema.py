@@ -49,8 +49,8 @@ tasks = _history(
     "tasks",
     _required("id", Text, unique=True),
     _required("name", Text),
-    _required("family", Text),
-    _required("treatment", Text, index=True),
+    _required("family", Text, index=True),
+    Column("treatment", Text, index=True),
     _required("definition", Text),
 )
 
@@ -109,7 +109,8 @@ evaluations = _history(
     "evaluations",
     _required("id", Text, unique=True),
     _task_id(index=True),
-    _required("treatment", Text, index=True),
+    _required("family", Text, index=True),
+    Column("treatment", Text, index=True),
     Column("policy_id", Text, ForeignKey("policies.id")),
     _required("learner", Text, index=True),
     _required("device", Text),
@@ -118,6 +119,8 @@ evaluations = _history(
     _required("mean_return", Float),
     Column("score", Float),
     _required("returns", Array),
+    Column("progress", Array),
+    Column("causes", Array),
     Index("ix_evaluations_run_round", "run", "round"),
 )
 
@@ -139,6 +142,8 @@ episode_logs = _history(
     _required("seeds", Array),
     _required("lengths", Array),
     _required("returns", Array),
+    Column("progress", Array),
+    Column("causes", Array),
 )
 
 # Only a run's latest offer is kept.
@@ -167,7 +172,8 @@ assessments = _history(
     "assessments",
     _required("id", Text, unique=True),
     _task_id(index=True),
-    _required("treatment", Text, index=True),
+    _required("family", Text, index=True),
+    Column("treatment", Text, index=True),
     _required("learner", Text, index=True),
     _required("settings", Json),
     _required("seeds", Json),

@@ -15,14 +15,15 @@ from coevo.core.policy import Population
 from coevo.core.scale import Baselines, Scale
 from coevo.dynamics.polynomial import Term
 from coevo.dynamics.resolved import ResolvedReward
-from coevo.dynamics.task import DynamicsTask
+from coevo.families.base import Task
+from coevo.families.catalog import family_of
 from coevo.records.reports import Offer, RoundReport
 from coevo.records.results import Assessment, Assignment, EpisodeLog, Evaluation, Round, Run
 from coevo.storage import assignments, schema
 from coevo.storage.database import Database
 from coevo.storage.lineage import add_members, link_tasks
 from coevo.storage.listing import Listing
-from coevo.storage.rows import Kept, insert_new, select_among, to_record
+from coevo.storage.rows import Kept, insert_new, select_among, to_record, to_task
 
 # An evaluation and what replays it: a policy, or the actions (steps, episodes, actions) that a learner sent.
 Evaluated = tuple[Evaluation, Population | Floats]
@@ -37,14 +38,19 @@ class Store:
     def close(self) -> None:
         self.database.close()
 
-    def add_tasks(self, tasks: Sequence[DynamicsTask]) -> None:
+    def add_tasks(self, tasks: Sequence[Task]) -> None:
         """Store the new tasks, and name the stored ones that had no name."""
         with self.database.read() as connection:
             query = select(schema.tasks.c.id, schema.tasks.c.name)
             names = dict(select_among(connection, query, schema.tasks.c.id, [task.id for task in tasks]))
         now = datetime.now(UTC)
         rows = [
-            {"id": task.id, "name": task.name, "family": "dynamics", "treatment": task.reward.treatment}
+            {
+                "id": task.id,
+                "name": task.name,
+                "family": task.family,
+                "treatment": family_of(task).treatment(task),
+            }
             | {"definition": task.definition, "create_time": now}
             for task in tasks
             if task.id not in names or (task.name and not names[task.id])
@@ -56,12 +62,12 @@ class Store:
             with self.database.write() as connection:
                 connection.execute(statement, rows)
 
-    def tasks(self, prefixes: Sequence[str]) -> list[DynamicsTask]:
+    def tasks(self, prefixes: Sequence[str]) -> list[Task]:
         """The task for each id, or unique prefix of one."""
         with self.database.read() as connection:
             exact = {row.id: row for row in _among(connection, schema.tasks, "id", prefixes)}
             rows = {each: exact.get(each) or _task_by_prefix(connection, each) for each in prefixes}
-        found = {each: DynamicsTask.from_definition(row.definition, row.name) for each, row in rows.items()}
+        found = {each: to_task(row) for each, row in rows.items()}
         return [found[prefix] for prefix in prefixes]
 
     def rewards(self, task_ids: Sequence[str]) -> dict[str, ResolvedReward]:

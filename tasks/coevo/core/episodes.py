@@ -21,7 +21,10 @@ MAX_TASKS = 1000
 
 @dataclass(frozen=True, eq=False)
 class EndedEpisodes:
-    """The episodes that one step ended. A return is the float64 sum of the float32 rewards."""
+    """The episodes that one step ended. A return is the float64 sum of the float32 rewards.
+
+    Only terrain has `progress`, the share of the distance reached, and `causes`, which index its `CAUSES`.
+    """
 
     slots: Ints
     task_ids: Sequence[str]
@@ -29,6 +32,8 @@ class EndedEpisodes:
     lengths: Ints
     returns: Doubles
     final_observations: Floats
+    progress: Doubles | None = None
+    causes: Ints | None = None
 
 
 class Batch(Protocol):
@@ -64,6 +69,11 @@ class Batch(Protocol):
 
     def close(self) -> None:
         """Release the batch."""
+
+
+def mean_in_order(returns: Doubles) -> Doubles:
+    """Each row's mean, summed from left to right as on CUDA."""
+    return np.asarray(returns.cumsum(axis=1)[:, -1] / returns.shape[1])
 
 
 def checked_actions(actions: ArrayLike, slots: int, size: int) -> Floats:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from coevo.core import pool
 from coevo.core.arrays import Doubles, Floats, Ints
 from coevo.core.devices import device_name
+from coevo.core.episodes import mean_in_order
 from coevo.core.errors import InvalidArgument
 from coevo.core.jit import kernel
 from coevo.core.network import forward, load_weights, reading_order
@@ -33,11 +34,6 @@ class Episodes:
     @property
     def mean_returns(self) -> Doubles:
         return mean_in_order(self.returns)
-
-
-def mean_in_order(returns: Doubles) -> Doubles:
-    """Each row's mean, summed from left to right as on CUDA."""
-    return np.asarray(returns.cumsum(axis=1)[:, -1] / returns.shape[1])
 
 
 def check_layers(task: DynamicsTask, layers: tuple[int, ...]) -> None:

@@ -100,6 +100,18 @@ class DynamicsTask:
         object.__setattr__(self, "reward", reward)
         object.__setattr__(self, "dt", float(self.dt))
 
+    @property
+    def family(self) -> str:
+        return "dynamics"
+
+    @property
+    def observations(self) -> int:
+        return self.shape.observations
+
+    @property
+    def actions(self) -> int:
+        return self.shape.actions
+
     @cached_property
     def definition(self) -> str:
         """The canonical JSON that is hashed and stored."""

@@ -5,7 +5,6 @@ import re
 import tomllib
 from collections.abc import Iterable
 from dataclasses import asdict, fields
-from pathlib import Path
 from typing import Any
 
 from coevo.core.errors import InvalidArgument, check_choice, check_count, quote
@@ -13,34 +12,27 @@ from coevo.dynamics.equations import format_equation, highest_action, parse_equa
 from coevo.dynamics.polynomial import MAX_VARIABLES, Shape
 from coevo.dynamics.task import DynamicsTask, HitmapSettings, Reward
 
-MAX_FILE_BYTES = 4 * 2**20
-
 _TOP_KEYS = ("name", "dt", "steps", "integrator", "actions", "viability", "dynamics", "reward")
 _HITMAP_KEYS = tuple(setting.name for setting in fields(HitmapSettings))
 
 
-def read_task(path: str | Path) -> DynamicsTask:
-    """The task in a file."""
+def parse_toml(text: str) -> dict[str, Any]:
+    """The tables of a task file of any family."""
     try:
-        if Path(path).stat().st_size > MAX_FILE_BYTES:
-            raise InvalidArgument(f"a task file may hold at most {MAX_FILE_BYTES:,} bytes")
-        return parse_task(Path(path).read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InvalidArgument(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InvalidArgument(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
-    except InvalidArgument as error:
-        raise InvalidArgument(f"{path}: {error}") from None
-
-
-def parse_task(text: str) -> DynamicsTask:
-    """The task that a file's text describes."""
-    try:
-        parsed = tomllib.loads(text)
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InvalidArgument(
             f'this is not valid TOML: {error}. Equations and names go in straight quotes, as in C1 = "8*B1"'
         ) from None
+
+
+def parse_task(text: str) -> DynamicsTask:
+    """The task that a file's text describes."""
+    return task_from_table(parse_toml(text))
+
+
+def task_from_table(parsed: dict[str, Any]) -> DynamicsTask:
+    """The task that a parsed file describes."""
     settings = _table(parsed, "the file", _TOP_KEYS)
     if "dynamics" not in settings:
         raise InvalidArgument(

@@ -4,12 +4,11 @@ import os
 import re
 
 from coevo.core.errors import NotFound, quote
-from coevo.dynamics.builtin import BUILTIN
-from coevo.dynamics.task import DynamicsTask
-from coevo.dynamics.taskfile import read_task
+from coevo.families.base import Task
+from coevo.families.catalog import BUILTIN, read_task
 
 
-def local_task(argument: str) -> DynamicsTask | None:
+def local_task(argument: str) -> Task | None:
     """The task in a file or built in, or None for what may be a stored id."""
     if os.path.exists(argument) and not os.path.isdir(argument):
         return read_task(argument)

@@ -12,7 +12,7 @@ from coevo.core.policy import Population
 from coevo.core.seeds import MAX_SEED
 from coevo.records.content import JsonObject, check_name
 
-RUN_KINDS = ("evolve", "teach", "study", "audit")
+RUN_KINDS = ("evolve", "teach", "train", "study", "audit")
 MAX_BATCH = 1000
 MAX_INTEGER = 2**63 - 1
 MAX_CURVES = 10_000

@@ -6,17 +6,8 @@ from functools import partial
 
 from coevo.core.arrays import Doubles, Ints
 from coevo.core.episodes import Longs
-from coevo.dynamics.task import DynamicsTask
+from coevo.families.base import Task
 from coevo.records.content import JsonObject, content_id, field_values
-
-
-@dataclass(frozen=True, eq=False)
-class PopulationScores:
-    """The return and the number of steps of each episode, (policies, episodes), and each policy's mean."""
-
-    returns: Doubles
-    lengths: Ints
-    mean_returns: Doubles
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -37,7 +28,7 @@ def _content(record: object) -> str:
 class TaskRecord(Record):
     """A stored task. `parents` are the task ids of the parents of the first genome that decoded to it."""
 
-    task: DynamicsTask
+    task: Task
     parents: tuple[str, ...] = ()
 
     @property
@@ -49,12 +40,14 @@ class TaskRecord(Record):
 class Evaluation(Record):
     """One policy's episodes from a task's held-out starts, run by the server. Trivial tasks give no score.
 
-    There is no `policy_id` where the learner sent its actions over a stream.
+    There is no `policy_id` where the learner sent its actions over a stream. On terrain, each episode has
+    its `progress` and its cause, and the score is the mean progress.
     """
 
     id: str
     task_id: str
-    treatment: str
+    family: str
+    treatment: str | None = None
     policy_id: str | None = None
     learner: str
     device: str
@@ -63,6 +56,8 @@ class Evaluation(Record):
     returns: Doubles
     mean_return: float
     score: float | None = None
+    progress: Doubles | None = None
+    causes: Ints | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -76,7 +71,8 @@ class Assessment(Record):
 
     id: str
     task_id: str
-    treatment: str
+    family: str
+    treatment: str | None = None
     learner: str
     settings: JsonObject
     seeds: tuple[int, ...]
@@ -150,6 +146,8 @@ class EpisodeLog(Record):
     lengths: Ints
     returns: Doubles
     mean_return: float
+    progress: Doubles | None = None
+    causes: Ints | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

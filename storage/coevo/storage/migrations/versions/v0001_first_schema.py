@@ -33,19 +33,21 @@ def upgrade() -> None:
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("family", sa.Text(), nullable=False),
-        sa.Column("treatment", sa.Text(), nullable=False),
+        sa.Column("treatment", sa.Text()),
         sa.Column("definition", sa.Text(), nullable=False),
         sa.Column("create_time", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("position"),
         sa.UniqueConstraint("id"),
     )
+    op.create_index("ix_tasks_family", "tasks", ["family"])
     op.create_index("ix_tasks_treatment", "tasks", ["treatment"])
     op.create_table(
         "assessments",
         sa.Column("position", sa.Integer(), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("task_id", sa.Text(), nullable=False),
-        sa.Column("treatment", sa.Text(), nullable=False),
+        sa.Column("family", sa.Text(), nullable=False),
+        sa.Column("treatment", sa.Text()),
         sa.Column("learner", sa.Text(), nullable=False),
         sa.Column("settings", sa.Text(), nullable=False),
         sa.Column("seeds", sa.Text(), nullable=False),
@@ -71,6 +73,7 @@ def upgrade() -> None:
     op.create_index("ix_assessments_learner", "assessments", ["learner"])
     op.create_index("ix_assessments_run", "assessments", ["run"])
     op.create_index("ix_assessments_task_id", "assessments", ["task_id"])
+    op.create_index("ix_assessments_family", "assessments", ["family"])
     op.create_index("ix_assessments_treatment", "assessments", ["treatment"])
     op.create_table(
         "baselines",
@@ -93,7 +96,8 @@ def upgrade() -> None:
         sa.Column("position", sa.Integer(), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("task_id", sa.Text(), nullable=False),
-        sa.Column("treatment", sa.Text(), nullable=False),
+        sa.Column("family", sa.Text(), nullable=False),
+        sa.Column("treatment", sa.Text()),
         sa.Column("policy_id", sa.Text()),
         sa.Column("learner", sa.Text(), nullable=False),
         sa.Column("device", sa.Text(), nullable=False),
@@ -102,6 +106,8 @@ def upgrade() -> None:
         sa.Column("mean_return", sa.Float(), nullable=False),
         sa.Column("score", sa.Float()),
         sa.Column("returns", sa.LargeBinary(), nullable=False),
+        sa.Column("progress", sa.LargeBinary()),
+        sa.Column("causes", sa.LargeBinary()),
         sa.Column("create_time", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["policy_id"], ["policies.id"]),
         sa.ForeignKeyConstraint(["run"], ["runs.name"]),
@@ -113,6 +119,7 @@ def upgrade() -> None:
     op.create_index("ix_evaluations_run", "evaluations", ["run"])
     op.create_index("ix_evaluations_run_round", "evaluations", ["run", "round"])
     op.create_index("ix_evaluations_task_id", "evaluations", ["task_id"])
+    op.create_index("ix_evaluations_family", "evaluations", ["family"])
     op.create_index("ix_evaluations_treatment", "evaluations", ["treatment"])
     op.create_table(
         "rewards",
@@ -200,6 +207,8 @@ def upgrade() -> None:
         sa.Column("seeds", sa.LargeBinary(), nullable=False),
         sa.Column("lengths", sa.LargeBinary(), nullable=False),
         sa.Column("returns", sa.LargeBinary(), nullable=False),
+        sa.Column("progress", sa.LargeBinary()),
+        sa.Column("causes", sa.LargeBinary()),
         sa.Column("create_time", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["run"], ["runs.name"]),
         sa.ForeignKeyConstraint(["task_id"], ["tasks.id"]),

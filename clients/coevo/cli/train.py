@@ -1,0 +1,92 @@
+"""`coevo train`."""
+
+from collections import Counter
+from typing import Annotated
+
+from typer import Option
+
+from coevo.cli.connection import open_client, resolve_task
+from coevo.cli.options import Db, Json, Seed, Server, TaskArgument, Threads
+from coevo.cli.output import note, print_json, printable, progress
+from coevo.core.policy import Population
+from coevo.families.catalog import FAMILIES
+from coevo.learners.ppo_settings import MAX_STEPS
+from coevo.records.content import JsonObject, content_id, field_values
+from coevo.terrain.task import CAUSES
+
+DEFAULT_STEPS = 3_000_000
+BOX2D_EPISODES = 20
+_BOX2D = {"BipedalWalker-v3": False, "BipedalWalkerHardcore-v3": True}
+
+
+def train(
+    argument: TaskArgument,
+    steps: Annotated[
+        int, Option(min=1, max=MAX_STEPS, help="Steps in all, with those already done.")
+    ] = DEFAULT_STEPS,
+    run: Annotated[
+        str | None, Option(metavar="NAME", help="The same name resumes.", show_default="from the settings")
+    ] = None,
+    box2d: Annotated[
+        bool, Option("--box2d", help="Also run a walker's policy on Gymnasium's BipedalWalker and Hardcore.")
+    ] = False,
+    seed: Seed = 0,
+    threads: Threads = None,
+    db: Db = None,
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """Train a policy on a task with PPO, and have the server evaluate it."""
+    task = resolve_task(argument, db, server)
+    if box2d:
+        FAMILIES["walker"].check(task, "--box2d")
+
+    from coevo.experiments import training
+
+    settings = training.TrainSettings(seed=seed)
+    name = f"train-{content_id(settings.to_json(task))[:6]}" if run is None else run
+    with open_client(db, server) as client:
+        note(f"Run {name}: {steps:,} steps. If it is stopped, the same command resumes it.")
+        with progress(name, steps) as advance:
+            shown = 0
+
+            def show(done: int, figures: JsonObject) -> None:
+                nonlocal shown
+                mean = figures["mean_return"]
+                advance(done - shown, None if mean is None else f"return {mean:.1f}")
+                shown = done
+
+            policy, taken = training.train(client, name, task, settings, steps, show)
+        evaluation = client.evaluate(task, policy, training.LEARNER, run=name)
+    elsewhere = _on_box2d(policy) if box2d else None
+    if as_json:
+        print_json({**field_values(evaluation), "steps": taken, "box2d": elsewhere})
+        return
+    print(f"Run {printable(name)}: {taken:,} steps, policy {evaluation.policy_id}.")
+    print(f"Mean return on {len(evaluation.returns)} held-out starts: {evaluation.mean_return:.1f}.")
+    if evaluation.causes is not None:
+        causes = Counter(CAUSES[cause] for cause in evaluation.causes).most_common()
+        ends = ", ".join(f"{cause}: {count}" for cause, count in causes)
+        print(f"Progress: {evaluation.score:.1%} ({ends}).")
+    elif evaluation.score is None:
+        print("The task is trivial, so there is no score.")
+    else:
+        print(f"Score: {evaluation.score:.3f} (0 is random, 1 is the reference controller).")
+    for env, figures in (elsewhere or {}).items():
+        print(
+            f"{env}: mean return {figures['mean_return']:.1f}, {figures['finished']} of {BOX2D_EPISODES} finished."
+        )
+
+
+def _on_box2d(policy: Population) -> dict[str, JsonObject]:
+    from coevo.experiments.box2d import evaluate_on_box2d
+
+    results = {env: evaluate_on_box2d(policy, range(BOX2D_EPISODES), hard) for env, hard in _BOX2D.items()}
+    return {
+        env: {
+            "mean_return": float(each.returns.mean()),
+            "finished": int(each.finished.sum()),
+            "returns": each.returns,
+        }
+        for env, each in results.items()
+    }

@@ -1,0 +1,96 @@
+"""Training PPO on one task, as a run that resumes exactly."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
+
+import numpy as np
+
+from coevo.client import Client, RoundReport
+from coevo.core.episodes import MAX_SLOTS, EndedEpisodes
+from coevo.core.errors import Conflict, check_count, quote
+from coevo.core.policy import Population
+from coevo.core.seeds import MAX_SEED
+from coevo.families.base import Task
+from coevo.families.catalog import family_of
+from coevo.learners.ppo import Ppo
+from coevo.learners.ppo_settings import MAX_STEPS, PpoSettings
+from coevo.records.content import JsonObject
+
+LEARNER = "ppo"
+
+
+@dataclass(frozen=True)
+class TrainSettings:
+    """A round is `updates` rollouts, or as many more as let each slot finish two episodes."""
+
+    ppo: PpoSettings = field(default_factory=PpoSettings)
+    slots: int = 32
+    updates: int = 32
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_count("the number of slots", self.slots, 1, MAX_SLOTS)
+        check_count("the updates in a round", self.updates, 1, 10**6)
+        check_count("the seed", self.seed, 0, MAX_SEED)
+
+    def to_json(self, task: Task) -> JsonObject:
+        return {"task": task.id, **asdict(self)}
+
+
+def train(
+    client: Client,
+    name: str,
+    task: Task,
+    settings: TrainSettings,
+    steps: int,
+    advance: Callable[[int, JsonObject], None] = lambda steps, statistics: None,
+) -> tuple[Population, int]:
+    """Start or resume a run. Gives its policy after `steps` in all, rounded up to whole rollouts, and these.
+
+    Only whole rounds are recorded, each with a checkpoint, and each begins new episodes. So the policy is the
+    same however the run was stopped or extended. `advance` hears the steps so far, and recent statistics.
+    """
+    check_count("steps", steps, 1, MAX_STEPS)
+    (simulator,) = client.simulators([task])
+    client.open_run(name, "train", settings.to_json(task))
+    if checkpoint := client.get_checkpoint(name):
+        learner = Ppo.restore(checkpoint)
+    else:
+        learner = Ppo(task.observations, task.actions, settings.ppo, settings.seed)
+    rollout = max(settings.ppo.rollout // settings.slots, 1) * settings.slots
+    per_round = max(settings.updates, math.ceil(2 * task.steps * settings.slots / rollout)) * rollout
+    if learner.steps >= steps + rollout:
+        raise Conflict(
+            f"run {quote(name)} has already taken {learner.steps:,} steps; ask for as many or more"
+        )
+    batch = family_of(task).open_batch(lambda ids: [simulator], [task.id], settings.slots, "same-step")
+    ended: list[EndedEpisodes] = []
+    while learner.steps < steps:
+        ended += learner.train(batch, rollout, restart=not learner.steps % per_round).ended
+        statistics = _statistics(ended)
+        advance(learner.steps, statistics)
+        if not learner.steps % per_round:
+            number, ended = learner.steps // per_round, []
+            client.record_round(
+                RoundReport(
+                    run=name,
+                    number=number,
+                    steps=per_round,
+                    statistics=statistics,
+                    learner=LEARNER,
+                    checkpoint=learner.save(),
+                )
+            )
+    return learner.policy(), learner.steps
+
+
+def _statistics(ended: Sequence[EndedEpisodes]) -> JsonObject:
+    """Of the episodes that have ended in this round, with their action noise."""
+    returns = [each.returns for each in ended]
+    progress = [each.progress for each in ended if each.progress is not None]
+    return {
+        "episodes": sum(map(len, returns)),
+        "mean_return": float(np.concatenate(returns).mean()) if returns else None,
+        "mean_progress": float(np.concatenate(progress).mean()) if progress else None,
+    }

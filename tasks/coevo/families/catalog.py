@@ -1,0 +1,73 @@
+"""The one lookup of families, and what needs all of them."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from coevo.core.errors import InvalidArgument, check_choice
+from coevo.dynamics import builtin as dynamics_tasks
+from coevo.dynamics.resolved import ResolvedReward
+from coevo.dynamics.task import DynamicsTask
+from coevo.dynamics.taskfile import parse_toml
+from coevo.families.base import AnySimulator, Family, Task
+from coevo.families.dynamics import DynamicsFamily
+from coevo.families.terrain import TerrainFamily
+from coevo.terrain import builtin as terrain_tasks
+from coevo.terrain.task import BODIES
+
+MAX_FILE_BYTES = 4 * 2**20
+
+DYNAMICS = DynamicsFamily()
+FAMILIES: dict[str, Family[Any, Any]] = {
+    "dynamics": DYNAMICS,
+    **{body: TerrainFamily(body) for body in BODIES},
+}
+BUILTIN: dict[str, Task] = {**dynamics_tasks.BUILTIN, **terrain_tasks.BUILTIN}
+
+
+def family_named(name: str) -> Family[Any, Any]:
+    check_choice("family", name, FAMILIES)
+    return FAMILIES[name]
+
+
+def family_of(task: Task) -> Family[Any, Any]:
+    return FAMILIES[task.family]
+
+
+def calibrated(tasks: Sequence[Task]) -> list[DynamicsTask]:
+    """Those of the tasks that have resolved rewards and baselines."""
+    return [DYNAMICS.check(task, "a resolved reward") for task in tasks if family_of(task).calibrated]
+
+
+def simulators_for(
+    tasks: Sequence[Task], resolve: Callable[[Sequence[DynamicsTask]], list[ResolvedReward]]
+) -> list[AnySimulator]:
+    """Each task's simulator. `resolve` is asked once, for the rewards of the tasks that need them."""
+    needy = calibrated(tasks)
+    rewards = {task.id: reward for task, reward in zip(needy, resolve(needy), strict=True)}
+    return [family_of(task).simulator(task, rewards.get(task.id)) for task in tasks]
+
+
+def parse_task(text: str) -> Task:
+    """The task that a file's text describes. Without the key `family`, it is a dynamics task."""
+    parsed = parse_toml(text)
+    keys = {key.strip().lower(): key for key in parsed}
+    if "course" in keys and "family" not in keys:
+        raise InvalidArgument('a task with a course begins with family = "bike" or family = "walker"')
+    name = str(parsed.pop(keys.get("family", "family"), DYNAMICS.name)).strip().lower()
+    task: Task = family_named(name).from_table(parsed)
+    return task
+
+
+def read_task(path: str | Path) -> Task:
+    """The task in a file."""
+    try:
+        if Path(path).stat().st_size > MAX_FILE_BYTES:
+            raise InvalidArgument(f"a task file may hold at most {MAX_FILE_BYTES:,} bytes")
+        return parse_task(Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InvalidArgument(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InvalidArgument(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
+    except InvalidArgument as error:
+        raise InvalidArgument(f"{path}: {error}") from None
