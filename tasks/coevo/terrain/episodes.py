@@ -31,6 +31,7 @@ from coevo.terrain.task import TerrainTask
 MAX_GROUND_BYTES = 2**30
 # Fewer slots than this are done before another thread could wake.
 _SLOTS_PER_THREAD = {"bike": 512, "walker": 128}
+_SHARE_WORDS = 16  # Enough that no two threads' counters lie in one cache line.
 
 # A slot's row. A task is its place among the batch's tasks, and _PIN is -1 where each episode draws its own.
 _TASK, _PIN, _SEED, _DUE, _ENDED_TASK, _ENDED_SEED, _ENDED_LENGTH, _ENDED_CAUSE = range(8)
@@ -73,7 +74,7 @@ class TerrainBatch:
         self._grounds = np.zeros((slots, 0), np.float32)
         self._slots, self._sums = np.zeros((slots, 8), np.int64), np.zeros((slots, 3))
         self._slots[:, _PIN] = -1
-        self._workspaces = [workspace(self._body)]
+        self._workspaces: list[tuple[Floats, Floats]] = []
         self._tasks: list[TerrainTask] = []
         self._places: dict[str, int] = {}
         self._drawn = np.zeros(0, np.int64)
@@ -171,18 +172,21 @@ class TerrainBatch:
         self._tasks, self._tables = tasks, lay_out(tasks)
 
     def _run(self, mode: int, actions: Floats) -> int:
-        inputs = (self._body == "bike", mode, *self._tables, self._drawn, actions, np.zeros(1, np.int64))
+        workers = max(1, min(pool.threads(), len(self.rewards) // _SLOTS_PER_THREAD[self._body]))
+        if workers != len(self._workspaces):
+            self._workspaces = [workspace(self._body) for _ in range(workers)]
+            # A thread keeps to the same blocks from step to step, so that they stay in its cache.
+            edges = np.arange(workers + 1) * len(self._blocks) // workers
+            self._shares = np.zeros((workers, _SHARE_WORDS), np.int64)
+            self._shares[:, 0], self._shares[:, 1] = edges[:-1], edges[1:]
+        inputs = (self._body == "bike", mode, *self._tables, self._drawn, actions, self._shares.copy())
         memory = (self._blocks, self._grounds, self._slots, self._sums)
         outputs = (self.observations, self._finals, self.rewards, self._flags)
-        workers = min(pool.threads(), len(self.rewards) // _SLOTS_PER_THREAD[self._body])
-        if workers < 2:
-            return _advance(*inputs, *memory, *outputs, *self._workspaces[0])
-        self._workspaces += [workspace(self._body) for _ in range(workers - len(self._workspaces))]
-        return sum(
-            pool.parallel_map(
-                lambda own: _advance(*inputs, *memory, *outputs, *own), self._workspaces[:workers]
-            )
-        )
+
+        def work(worker: int) -> int:
+            return _advance(*inputs, worker, *memory, *outputs, *self._workspaces[worker])
+
+        return work(0) if workers == 1 else sum(pool.parallel_map(work, range(workers)))
 
 
 @kernel
@@ -193,7 +197,8 @@ def _advance(
     profiles: Floats,
     drawn: Longs,
     actions: Floats,
-    claims: Longs,
+    shares: Longs,
+    worker: int,
     blocks: Floats,
     grounds: Floats,
     slots: Longs,
@@ -205,12 +210,17 @@ def _advance(
     work: Floats,
     rays: Floats,
 ) -> int:
-    """Step the blocks that this thread claims, and begin their due slots. Gives how many episodes ended."""
-    count, stride = 0, grounds.shape[1]
-    while True:
-        index = claim(claims)
-        if index >= len(blocks):
-            return count
+    """Step blocks and begin their due slots. Gives how many episodes ended.
+
+    A share is the next block and the end of a thread's range. A thread that is done helps others.
+    """
+    count, done, stride = 0, 0, grounds.shape[1]
+    while done < len(shares):
+        share = shares[(worker + done) % len(shares)]
+        index = claim(share)
+        if index >= share[1]:
+            done += 1
+            continue
         block, first = shifted(rows(blocks, LANES, 1), index * s.STATE_ROWS), index * LANES
         lanes, running = min(LANES, len(rewards) - first), 0
         for place in range(lanes if mode != _BEGIN_ONLY else 0):
@@ -252,3 +262,4 @@ def _advance(
             if stepped or due:
                 for row in range(observations.shape[1]):
                     observations[slot, row] = lane[s.OBSERVATION + row]
+    return count
