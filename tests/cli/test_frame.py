@@ -1,4 +1,3 @@
-import json
 import os
 import pty
 import signal
@@ -12,7 +11,7 @@ import pytest
 from serving import server_process
 
 from coevo.cli import task as task_commands
-from coevo.cli.main import COMMANDS, main
+from coevo.cli.main import COMMANDS
 from coevo.client import AssessmentReport, MemberReport, RoundReport, connect
 from coevo.core.policy import Population
 from coevo.dynamics.builtin import PENDULUM, TASK15
@@ -20,22 +19,6 @@ from coevo.dynamics.polynomial import Shape
 from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.task import HitmapSettings
 from coevo.dynamics.taskfile import format_task, parse_task
-
-
-@pytest.fixture
-def coevo(tmp_path, monkeypatch, capsys):
-    """Run a command in the folder of the `db` fixture. Gives its output, or its errors if it is to fail."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, status=0):
-        with pytest.raises(SystemExit) as stop:
-            main(line.split())
-        out, err = capsys.readouterr()
-        assert stop.value.code == status, err
-        assert not (status and out)
-        return err if status else json.loads(out) if "--json" in line else out
-
-    return run
 
 
 def served(db):

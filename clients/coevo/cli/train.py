@@ -10,11 +10,11 @@ from coevo.cli.options import Db, Json, Seed, Server, TaskArgument, Threads
 from coevo.cli.output import note, print_json, printable, progress
 from coevo.core.policy import Population
 from coevo.families.catalog import FAMILIES
-from coevo.learners.ppo_settings import MAX_STEPS
+from coevo.learners.ppo_settings import MAX_STEPS, PpoSettings
 from coevo.records.content import JsonObject, content_id, field_values
 from coevo.terrain.task import CAUSES
 
-DEFAULT_STEPS = 3_000_000
+DEFAULT_STEPS = 4_000_000
 BOX2D_EPISODES = 20
 _BOX2D = {"BipedalWalker-v3": False, "BipedalWalkerHardcore-v3": True}
 
@@ -43,7 +43,8 @@ def train(
 
     from coevo.experiments import training
 
-    settings = training.TrainSettings(seed=seed)
+    # The learning rate does not depend on --steps, so that a run can be extended.
+    settings = training.TrainSettings(PpoSettings(anneal=DEFAULT_STEPS), seed=seed)
     name = f"train-{content_id(settings.to_json(task))[:6]}" if run is None else run
     with open_client(db, server) as client:
         note(f"Run {name}: {steps:,} steps. If it is stopped, the same command resumes it.")
@@ -73,9 +74,8 @@ def train(
     else:
         print(f"Score: {evaluation.score:.3f} (0 is random, 1 is the reference controller).")
     for env, figures in (elsewhere or {}).items():
-        print(
-            f"{env}: mean return {figures['mean_return']:.1f}, {figures['finished']} of {BOX2D_EPISODES} finished."
-        )
+        finished = f"{figures['finished']} of {BOX2D_EPISODES} finished"
+        print(f"{env}: mean return {figures['mean_return']:.1f}, {finished}.")
 
 
 def _on_box2d(policy: Population) -> dict[str, JsonObject]:

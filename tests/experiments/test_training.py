@@ -1,0 +1,43 @@
+from dataclasses import replace
+
+import pytest
+
+from coevo.core.errors import Conflict
+from coevo.dynamics.builtin import PENDULUM
+from coevo.experiments.training import TrainSettings, train
+from coevo.learners.ppo_settings import PpoSettings
+from coevo.terrain.course import Course
+from coevo.terrain.task import TerrainTask
+
+# A round is 512 steps.
+SMALL = TrainSettings(PpoSettings(hidden=(8,), rollout=128, minibatch=64, anneal=1000), slots=4, updates=4)
+BIKE = TerrainTask("bike", Course(cells=40, noise=1), steps=50)
+
+
+@pytest.mark.parametrize("task", [BIKE, replace(PENDULUM, steps=50)], ids=["bike", "pendulum"])
+def test_a_stopped_or_extended_run_ends_as_an_unbroken_one(client, task):
+    def stop(steps, statistics):
+        if steps > 1100:
+            raise KeyboardInterrupt
+
+    whole, steps = train(client, "whole", task, SMALL, 1700)
+    assert steps == 1792
+    early, _ = train(client, "broken", task, SMALL, 600)
+    with pytest.raises(KeyboardInterrupt):
+        train(client, "broken", task, SMALL, 1700, stop)
+    heard = []
+    resumed, _ = train(client, "broken", task, SMALL, 1700, lambda steps, statistics: heard.append(steps))
+    assert resumed == whole != early
+    assert heard[0] == 1024 + 128
+    assert client.get_checkpoint("broken") == client.get_checkpoint("whole")
+    first, second = ([each.statistics for each in client.list_rounds(run)] for run in ("whole", "broken"))
+    assert first == second
+    assert [each["episodes"] >= 8 for each in first] == [True] * 3
+
+
+def test_a_run_keeps_its_task_and_cannot_shrink(client):
+    train(client, "run", BIKE, SMALL, 512)
+    with pytest.raises(Conflict, match="already taken 512 steps"):
+        train(client, "run", BIKE, SMALL, 100)
+    with pytest.raises(Conflict, match="task was"):
+        train(client, "run", PENDULUM, SMALL, 512)
