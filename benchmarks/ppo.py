@@ -1,9 +1,9 @@
 """PPO beside Stable-Baselines3, and what it learns. Name some of the parts below, or none for all.
 
 speed     steps a second with 32 walkers and equal settings (1 minute)
-race      time to a return of 250, then the peer's policies on coevo's walker (15 minutes)
-solve     the smooth bike course and flat walker ground (3 minutes)
-transfer  policies from coevo's walker on BipedalWalker-v3 (5 minutes)
+race      time to a return of 250, then the peer's policies on coevo's walker (8 minutes)
+solve     the smooth bike course and flat walker ground (4 minutes)
+transfer  policies from coevo's walker on BipedalWalker-v3 (2 minutes)
 
 Everything runs on one core, and times are the process's CPU time.
 """
@@ -27,6 +27,8 @@ from coevo.terrain.task import CAUSES
 
 SLOTS, GOAL, RACE_SECONDS = 32, 250, 400
 DEFAULTS = PpoSettings()
+# For a walker that seldom falls. Chosen on the seeds 100 to 102.
+STEADY = PpoSettings(rollout=32768, minibatch=2048, learning_rate=1e-3, discount=0.995, reward_floor=-100)
 TEST_SEEDS = range(1000, 1050)
 
 
@@ -68,8 +70,8 @@ def mean_return(act, task, episodes):
     return float(np.mean(returns))
 
 
-def trained(task, steps, seed, **changes):
-    learner = Ppo(task.observations, task.actions, PpoSettings(anneal=steps, **changes), seed)
+def trained(task, steps, seed, settings=DEFAULTS):
+    learner = Ppo(task.observations, task.actions, replace(settings, anneal=steps), seed)
     learner.train(batch_of(task), steps)
     return learner.policy()
 
@@ -103,9 +105,9 @@ def race():
 
 def solve():
     header("Task", "Steps", "Seed", "Mean return", "Least", "Distance, %", "Finished, %")
-    for task, steps in ((BIKE, 300_000), (WALKER_FLAT, 4_000_000)):
+    for task, steps, settings in ((BIKE, 300_000, DEFAULTS), (WALKER_FLAT, 10_000_000, STEADY)):
         for seed in range(5):
-            result = score(task, trained(task, steps, seed), TEST_SEEDS)
+            result = score(task, trained(task, steps, seed, settings), range(1000, 1200))
             shares = 100 * result.progress.mean(), 100 * (result.causes == CAUSES.index("finished")).mean()
             row(task.name, f"{steps:,}", seed, result.returns.mean(), result.returns.min(), *shares)
 

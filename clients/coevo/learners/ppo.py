@@ -86,6 +86,7 @@ class Ppo:
         divergence = value_error = 0.0
         for update in range(updates):
             pool.check_cancelled()
+            self._anneal()
             random, normaliser = generator(self.seed, "update", self.steps), self._normaliser()
             # Equal shares, since many epochs on a short last rollout would overfit it.
             samples = self._gather(batch, (length + update) // updates, normaliser, random, ended)
@@ -158,6 +159,13 @@ class Ppo:
             raise InvalidArgument("this checkpoint is damaged: it holds a negative variance")
         return learner
 
+    def _anneal(self) -> None:
+        """A policy comes to rely on its noise, which must fade for it to learn to do without."""
+        share, log_noise = self.settings.share_after(self.steps), self._weights[-self.layers[-1] :]
+        self._adam.param_groups[0]["lr"] = share * self.settings.learning_rate
+        if self.settings.anneal:
+            log_noise.clip(max=math.log(share * self.settings.noise), out=log_noise)
+
     def _gather(
         self,
         batch: Batch,
@@ -208,7 +216,6 @@ class Ppo:
     def _update(self, samples: Samples, normaliser: Floats, random: np.random.Generator) -> None:
         settings, count, advantages = self.settings, len(samples.advantages), samples.advantages
         samples = samples._replace(advantages=(advantages - advantages.mean()) / (advantages.std() + 1e-8))
-        self._adam.param_groups[0]["lr"] = settings.rate_after(self.steps)
         gradient = torch.from_numpy(self._gradient)
         for _ in range(settings.epochs):
             for chosen in np.array_split(random.permutation(count), -(-count // settings.minibatch)):

@@ -30,8 +30,9 @@ _RANGES = {
 class PpoSettings:
     """`rollout` counts the steps of all slots between updates, and `trace` is GAE's lambda.
 
-    The learning rate falls to a tenth over the first `anneal` steps, or stays if that is 0. `noise` is the
-    first standard deviation of actions. Training counts a reward below `reward_floor` as that floor.
+    `noise` is the first standard deviation of actions, which is then learned. Unless `anneal` is 0, the
+    learning rate and a ceiling on the noise fall to a tenth over so many steps. Training counts a reward
+    below `reward_floor` as that floor.
     With `autograd`, torch differentiates `Ppo.loss`, in place of a compiled kernel for the same gradient.
     """
 
@@ -68,8 +69,9 @@ class PpoSettings:
         if not isinstance(self.autograd, bool):
             raise InvalidArgument(f"autograd must be true or false, not {quote(self.autograd)}")
 
-    def rate_after(self, steps: int) -> float:
-        return self.learning_rate * (1 - 0.9 * min(steps / self.anneal, 1) if self.anneal else 1)
+    def share_after(self, steps: int) -> float:
+        """What annealing has left of the learning rate and of the noise."""
+        return 1 - 0.9 * min(steps / self.anneal, 1) if self.anneal else 1.0
 
 
 @dataclass(frozen=True, eq=False)
