@@ -65,6 +65,8 @@ def test_a_trained_policy_is_evaluated_here_and_on_box2d(coevo, monkeypatch):
     assert [each["id"] for each in coevo("history scores --run legs --json")] == [trained["id"]]
     assert list(trained["box2d"]) == ["BipedalWalker-v3", "BipedalWalkerHardcore-v3"]
     assert f"Progress: {trained['score']:.1%}" in coevo("train walker.toml --steps 8000 --run legs")
+    assert coevo("train walker.toml --steps 9000 --run legs --json")["steps"] == 2 * 8192
+    assert coevo("history runs --json")[0]["settings"]["ppo"]["anneal"] == 8000
 
 
 @pytest.mark.parametrize(

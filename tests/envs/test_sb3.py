@@ -22,7 +22,7 @@ def test_the_adapter_is_stable_baselines_own_vector_of_single_environments(addre
             env.set_options({"state": [1, 2, 0.5, 1]})
         np.testing.assert_equal(ours.reset(), theirs.reset())
         truncations, totals = set(), np.zeros(8)
-        for actions in np.random.default_rng(0).uniform(-1, 1, (60, 8, 2)):
+        for actions in np.random.default_rng(0).uniform(-1, 1, (300, 8, 2)):
             (*arrays, infos), (*expected, expected_infos) = ours.step(actions), theirs.step(actions)
             np.testing.assert_equal(arrays, expected)
             totals += arrays[1]

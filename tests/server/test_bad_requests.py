@@ -67,7 +67,7 @@ REFUSED = {
     "population is required": ("score_population", {"task": task()}),
     "task or a task_id": ("score_population", {"population": population()}),
     "weights must be finite": scoring_with(population=population(value=NAN)),
-    "layers must run from 3": scoring_with(population=population(layers=(2, 1))),
+    "has 3 observations": scoring_with(population=population(layers=(2, 1))),
     "need weights of shape": scoring_with(population=population() | {"layers": [3, 9, 1]}),
     "no float32 array": scoring_with(starts={"shape": [5, 2], "data": b"abc"}),
     "starts must be finite": scoring_with(starts=array([[NAN, 0]])),

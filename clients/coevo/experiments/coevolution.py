@@ -19,6 +19,7 @@ from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.starts import search_starts
 from coevo.dynamics.task import DynamicsTask
 from coevo.experiments.archive import PANEL_SIZE, SOLVED_SCORE, Archive, Entry, describe
+from coevo.experiments.members import member_report, round_statistics
 from coevo.experiments.settings import EvolveSettings
 from coevo.families.catalog import DYNAMICS
 from coevo.learners.elitist import run_searches
@@ -100,11 +101,12 @@ class _Loop:
             if trial and trial.outcome.score >= SOLVED_SCORE
         }
         self._archive.mark_solved(solved)
+        novel = {"novel": len(self._archive.entries), "novel_solved": self._archive.solved}
         return RoundReport(
             run=self._name,
             number=number,
             steps=sum(trial.steps for trial in trials if trial),
-            statistics=_statistics(members, self._archive),
+            statistics=round_statistics(members) | novel,
             members=members,
             checkpoint=self._save(number),
         )
@@ -210,26 +212,6 @@ def _scores(scale: Scale, returns: Doubles) -> Doubles:
 
 
 def _member(candidate: Candidate, trial: _Trial | None, merit: float | None) -> MemberReport:
-    return MemberReport(
-        key=candidate.key,
-        task_id=candidate.task.id,
-        parent_keys=candidate.parents,
-        species=candidate.species,
-        status="trivial" if not trial else "below-floor" if merit is None else "kept",
-        fitness=merit or 0.0,
-        difficulty=1 - trial.outcome.score if trial else None,
-        score=trial.outcome.score if trial else None,
-        champion=trial.elites[0] if trial else None,
-    )
-
-
-def _statistics(members: list[MemberReport], archive: Archive) -> dict[str, float | None]:
-    kept = [member for member in members if member.status == "kept"]
-    return {
-        "kept": len(kept),
-        "species": len({member.species for member in members}),
-        "best_fitness": max((member.fitness for member in kept), default=None),
-        "mean_score": float(np.mean([member.score or 0 for member in kept])) if kept else None,
-        "novel": len(archive.entries),
-        "novel_solved": archive.solved,
-    }
+    if not trial:
+        return member_report(candidate)
+    return member_report(candidate, merit, trial.outcome.score, trial.outcome.score, trial.elites[0])

@@ -13,8 +13,8 @@ from coevo.core.scale import Scale
 from coevo.core.seeds import derive_seed
 from coevo.dynamics.starts import EVALUATION_EPISODES, evaluation_starts
 from coevo.dynamics.task import DynamicsTask
+from coevo.experiments.members import member_report, round_statistics
 from coevo.experiments.teach_settings import TeachSettings
-from coevo.records.content import JsonObject
 from coevo.teachers.base import Candidate
 from coevo.teachers.catalog import TEACHERS
 from coevo.teachers.criteria import CRITERIA, Outcome
@@ -63,7 +63,7 @@ def teach(
                 run=name,
                 number=number,
                 steps=sum(settings.random_policies * EVALUATION_EPISODES * task.steps for task in live),
-                statistics=_statistics(members, scores),
+                statistics=round_statistics(members) | {"learners": len(set().union(*scores.values()))},
                 members=members,
                 checkpoint=write_checkpoint({"round": number, "teacher": teacher.save()}, {}),
             )
@@ -96,30 +96,10 @@ def _learners_scores(client: Client, offer: Offer) -> dict[str, dict[str, float]
 def _member(
     candidate: Candidate, scores: dict[str, dict[str, float]], chance: dict[str, float], criterion: str
 ) -> MemberReport:
-    task_id, score, best, fitness = candidate.task.id, None, None, None
-    if task_id in chance:
-        score = fmean(scores[task_id].values())
-        # A task on which luck beats the learners is not hard: it only fools them.
-        best = max(score, chance[task_id])
-        fitness = CRITERIA[criterion].fitness(Outcome(best))
-    return MemberReport(
-        key=candidate.key,
-        task_id=task_id,
-        parent_keys=candidate.parents,
-        species=candidate.species,
-        status="trivial" if best is None else "below-floor" if fitness is None else "kept",
-        fitness=fitness or 0.0,
-        difficulty=None if best is None else 1 - best,
-        score=score,
-    )
-
-
-def _statistics(members: list[MemberReport], scores: dict[str, dict[str, float]]) -> JsonObject:
-    kept = [member for member in members if member.status == "kept"]
-    return {
-        "kept": len(kept),
-        "species": len({member.species for member in members}),
-        "best_fitness": max((member.fitness for member in kept), default=None),
-        "mean_score": fmean(member.score or 0 for member in kept) if kept else None,
-        "learners": len({learner for each in scores.values() for learner in each}),
-    }
+    task_id = candidate.task.id
+    if task_id not in chance:
+        return member_report(candidate)
+    score = fmean(scores[task_id].values())
+    # A task on which luck beats the learners is not hard: it only fools them.
+    best = max(score, chance[task_id])
+    return member_report(candidate, CRITERIA[criterion].fitness(Outcome(best)), score, best)

@@ -4,7 +4,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from coevo.dynamics.task import DynamicsTask
+from coevo.families.base import Task
 
 INK = "#22262b"
 MUTED = "#6b7280"
@@ -25,7 +25,7 @@ def new_figure(width: float, height: float, title: str) -> Figure:
     return figure
 
 
-def task_label(task: DynamicsTask) -> str:
+def task_label(task: Task) -> str:
     """A task's name on one short line, or the start of its id."""
     name = "".join(each if each.isprintable() else " " for each in task.name).strip()
     if len(name) > _NAME_LENGTH:

@@ -23,7 +23,7 @@ _COLUMNS = 3
 
 def course_figure(task: TerrainTask, seed: int = 0) -> Figure:
     """The ground of the episode with this seed."""
-    figure = new_figure(12, 2.6, _label(task))
+    figure = new_figure(12, 2.6, task_label(task))
     _profile(figure.subplots(), ground_of(task, seed))
     return figure
 
@@ -33,7 +33,7 @@ def strip_figure(task: TerrainTask, recording: Recording, frames: int = 6) -> Fi
     check_count("the number of frames", frames, 1, 60)
     scenes, rows = recording.scenes, -(-frames // _COLUMNS)
     outcome = f"{recording.cause}, {recording.progress:.0%} of the distance, return {recording.total:.1f}"
-    figure = new_figure(12, 2.25 * rows + 2.5, f"{_label(task)}: {outcome}")
+    figure = new_figure(12, 2.25 * rows + 2.5, f"{task_label(task)}: {outcome}")
     grid = figure.add_gridspec(rows + 1, _COLUMNS)
     shown = [scenes[round(place)] for place in np.linspace(len(scenes) - 1, 0, frames)[::-1]]
     for place, scene in enumerate(shown):
@@ -63,10 +63,6 @@ def save_gif(recording: Recording, path: Path, width: int = 480) -> None:
         first.save(path, "GIF", save_all=True, append_images=rest, duration=round(1000 * DT * stride), loop=0)
     except OSError as error:
         raise InvalidArgument(f"{path}: {error.strerror}") from None
-
-
-def _label(task: TerrainTask) -> str:
-    return task_label(task)  # type: ignore[arg-type]
 
 
 def _profile(axes: Axes, ground: Floats) -> None:

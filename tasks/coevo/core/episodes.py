@@ -1,6 +1,6 @@
 """A batch of episodes: all that the stream and the adapters know of a task family."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from coevo.core.arrays import Doubles, Floats, Ints, finite_array
 from coevo.core.errors import InvalidArgument
+from coevo.core.seeds import MAX_SEED
 
 Bools = NDArray[np.bool_]
 Longs = NDArray[np.int64]
@@ -94,3 +95,17 @@ def whole_numbers(name: str, values: ArrayLike, high: int) -> Longs:
     ):
         raise InvalidArgument(f"{name} must be a list of whole numbers from 0 to {high:,}")
     return array.astype(np.int64)
+
+
+def checked_reset(
+    size: int, slots: ArrayLike | None, seeds: ArrayLike | None, **others: Sized | None
+) -> tuple[Longs, Longs | None]:
+    """The slots and seeds of a reset in a batch of `size`. All that is given has an entry for each slot."""
+    chosen = np.arange(size) if slots is None else whole_numbers("slots", slots, size - 1)
+    if slots is not None and len(np.unique(chosen)) < len(chosen):
+        raise InvalidArgument("a reset may name each slot once")
+    given = None if seeds is None else whole_numbers("seeds", seeds, MAX_SEED)
+    for name, each in {"seeds": given, **others}.items():
+        if each is not None and len(each) != len(chosen):
+            raise InvalidArgument(f"{len(chosen):,} slots need as many {name}, not {len(each):,}")
+    return chosen, given

@@ -4,6 +4,8 @@ import difflib
 from collections.abc import Iterable
 from numbers import Integral, Real
 
+MAX_NAME = 200
+
 
 class CoevoError(Exception):
     """Base of the errors that are reported without a traceback."""
@@ -52,6 +54,11 @@ def check_choice(name: str, value: object, choices: Iterable[str]) -> None:
         near = difflib.get_close_matches(str(value)[:60], known, n=1)
         hint = f"did you mean {near[0]!r}?" if near else f"choose from {', '.join(known)}"
         raise InvalidArgument(f"unknown {name} {quote(value)}; {hint}")
+
+
+def check_task_name(name: object) -> None:
+    if not isinstance(name, str) or len(name) > MAX_NAME:
+        raise InvalidArgument(f"a task's name must be text of at most {MAX_NAME} characters")
 
 
 def quote(value: object) -> str:

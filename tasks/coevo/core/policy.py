@@ -82,6 +82,14 @@ class Population:
         digest.update(self.weights.astype("<f4", copy=False).data)
         return digest.hexdigest()[:32]
 
+    def check_fit(self, observations: int, actions: int) -> None:
+        """Refuse policies that do not fit a task."""
+        if (self.layers[0], self.layers[-1]) != (observations, actions):
+            raise InvalidArgument(
+                f"this task has {observations} observations and {actions} actions, which must be the first "
+                f"and last of a policy's layers; these are {self.layers}"
+            )
+
     def matrices(self) -> list[tuple[Floats, Floats]]:
         """Each layer's weights (policies, inputs, outputs) and biases (policies, outputs), as views."""
         layers, start = [], 0

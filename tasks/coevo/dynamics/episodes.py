@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from coevo.core.arrays import Doubles, Floats, Ints
+from coevo.core.draws import draw, uniform
 from coevo.core.episodes import (
     AUTORESETS,
     MAX_SLOTS,
@@ -15,7 +16,7 @@ from coevo.core.episodes import (
     EndedEpisodes,
     Longs,
     checked_actions,
-    whole_numbers,
+    checked_reset,
 )
 from coevo.core.errors import InvalidArgument, check_choice, check_count
 from coevo.core.jit import inlined, kernel
@@ -104,15 +105,8 @@ class DynamicsBatch:
         task_ids: Sequence[str] = (),
         states: ArrayLike | None = None,
     ) -> None:
-        counters, size = self._counters, len(self.rewards)
-        chosen = np.arange(size) if slots is None else whole_numbers("slots", slots, size - 1)
-        if slots is not None and len(np.unique(chosen)) < len(chosen):
-            raise InvalidArgument("a reset may name each slot once")
-        fresh = None if seeds is None else whole_numbers("seeds", seeds, MAX_SEED)
-        starts = None if states is None else checked_starts(self._first, states)
-        for name, each in (("seeds", fresh), ("tasks", task_ids or None), ("states", starts)):
-            if each is not None and len(each) != len(chosen):
-                raise InvalidArgument(f"{len(chosen):,} slots need as many {name}, not {len(each):,}")
+        counters, starts = self._counters, None if states is None else checked_starts(self._first, states)
+        chosen, fresh = checked_reset(len(self.rewards), slots, seeds, tasks=task_ids or None, states=starts)
         counters[_PIN, chosen] = self._admit(task_ids) if task_ids else -1
         counters[_PHASE, chosen] = _DUE
         if fresh is not None:
@@ -246,8 +240,8 @@ def _advance(
         for lane in range(lanes):
             slot = due[first + lane]
             seed = counters[_SEED, slot]
-            seed = ~seed if seed < 0 else _draw(seed, 0)
-            task = counters[_PIN, slot] if counters[_PIN, slot] >= 0 else drawn[_draw(seed, 1) % len(drawn)]
+            seed = ~seed if seed < 0 else draw(seed, 0)
+            task = counters[_PIN, slot] if counters[_PIN, slot] >= 0 else drawn[draw(seed, 1) % len(drawn)]
             counters[_PHASE, slot], counters[_TASK, slot], counters[_SEED, slot] = _RUNNING, task, seed
             counters[_LENGTH, slot] = returns[0, slot] = 0
             program = open_program(shifted(address(words), task))
@@ -282,16 +276,7 @@ def _keep(
 
 @inlined
 def _start(program: Program, seed: int, variable: int) -> float:
-    share = _draw(seed, 2 + variable) / (MAX_SEED + 1)
+    share = uniform(seed, 2 + variable, 0.0, 1.0)
     if variable < program.cyclic:
         return share * math.tau
     return 1.0 if variable - program.cyclic == program.viability else 2 * share - 1
-
-
-@inlined
-def _draw(seed: int, number: int) -> int:
-    """The top 53 bits of output `number` of SplitMix64 from a seed."""
-    bits = np.uint64(seed) + np.uint64(number + 1) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return int(np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)))

@@ -9,7 +9,6 @@ from coevo.core import pool
 from coevo.core.arrays import Doubles, Floats, Ints
 from coevo.core.devices import device_name
 from coevo.core.episodes import mean_in_order
-from coevo.core.errors import InvalidArgument
 from coevo.core.jit import kernel
 from coevo.core.network import forward, load_weights, reading_order
 from coevo.core.policy import Population
@@ -17,7 +16,6 @@ from coevo.core.tiles import DEPTH, LANES, address, aligned_zeros, claim, rows, 
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.starts import checked_starts
 from coevo.dynamics.step import begin, open_program, row_count, running, state_row, step, store_state
-from coevo.dynamics.task import DynamicsTask
 
 # Multiply-adds for each thread between checks for cancellation: a few hundredths of a second.
 _CHUNK_WORK = 4e9
@@ -36,19 +34,9 @@ class Episodes:
         return mean_in_order(self.returns)
 
 
-def check_layers(task: DynamicsTask, layers: tuple[int, ...]) -> None:
-    """Refuse policies that do not fit the task."""
-    inputs, outputs = task.shape.observations, task.shape.actions
-    if (layers[0], layers[-1]) != (inputs, outputs):
-        raise InvalidArgument(
-            f"this task has {inputs} observations and {outputs} actions, so a policy's layers must run from "
-            f"{inputs} to {outputs}; these are {layers}"
-        )
-
-
 def score(simulator: Simulator, population: Population, starts: ArrayLike, device: str = "cpu") -> Episodes:
     """One episode of every policy from every start."""
-    check_layers(simulator.task, population.layers)
+    population.check_fit(simulator.task.observations, simulator.task.actions)
     states = checked_starts(simulator.task, starts)
     if device_name(device) != "cpu":
         from coevo.dynamics.cuda.scoring import score_on_cuda
@@ -61,7 +49,7 @@ def score(simulator: Simulator, population: Population, starts: ArrayLike, devic
 def trajectories(simulator: Simulator, population: Population, starts: ArrayLike) -> Floats:
     """The state before each step, as (policies, starts, steps, variables). It runs on past an early end."""
     task = simulator.task
-    check_layers(task, population.layers)
+    population.check_fit(task.observations, task.actions)
     states = checked_starts(task, starts)
     size, groups = len(population), -(-len(states) // DEPTH)
     paths = aligned_zeros((-(-size * groups // LANES), task.steps * task.shape.states, DEPTH, LANES))

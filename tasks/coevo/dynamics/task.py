@@ -6,14 +6,13 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
-from coevo.core.errors import InvalidArgument, check_choice, check_count, check_number
+from coevo.core.errors import InvalidArgument, check_choice, check_count, check_number, check_task_name
 from coevo.dynamics.polynomial import Polynomial, Shape, canonical
 
 # Part of every task id. It rises when a change to the simulator alters returns.
 REVISION = 1
 
 MAX_STEPS = 10_000
-MAX_NAME = 200
 INTEGRATORS = ("euler", "semi-implicit")
 ANALYTIC = ("analytic-stable", "analytic-unstable", "analytic-saddle")
 EMPIRICAL = (
@@ -93,8 +92,7 @@ class DynamicsTask:
             if not self.shape.bounded:
                 raise InvalidArgument("viability needs a bounded variable, and this task has none")
             check_count("the viability variable's index", self.viability, 0, self.shape.bounded - 1)
-        if not isinstance(self.name, str) or len(self.name) > MAX_NAME:
-            raise InvalidArgument(f"a task's name must be text of at most {MAX_NAME} characters")
+        check_task_name(self.name)
         reward = Reward(self.reward.treatment, canonical(self.reward.rate, self.shape), self.reward.hitmap)
         object.__setattr__(self, "rates", tuple(canonical(rate, self.shape) for rate in self.rates))
         object.__setattr__(self, "reward", reward)

@@ -1,29 +1,20 @@
 """Task files: TOML with equations as people write them."""
 
-import json
 import re
-import tomllib
-from collections.abc import Iterable
 from dataclasses import asdict, fields
 from typing import Any
 
 from coevo.core.errors import InvalidArgument, check_choice, check_count, quote
+from coevo.core.tables import TOP, format_tables, parse_toml, read_table
 from coevo.dynamics.equations import format_equation, highest_action, parse_equation
 from coevo.dynamics.polynomial import MAX_VARIABLES, Shape
 from coevo.dynamics.task import DynamicsTask, HitmapSettings, Reward
 
-_TOP_KEYS = ("name", "dt", "steps", "integrator", "actions", "viability", "dynamics", "reward")
 _HITMAP_KEYS = tuple(setting.name for setting in fields(HitmapSettings))
-
-
-def parse_toml(text: str) -> dict[str, Any]:
-    """The tables of a task file of any family."""
-    try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InvalidArgument(
-            f'this is not valid TOML: {error}. Equations and names go in straight quotes, as in C1 = "8*B1"'
-        ) from None
+_LAYOUT = {
+    TOP: ("name", "dt", "steps", "integrator", "actions", "viability", "dynamics", "reward"),
+    "under [reward]": ("treatment", "rate", *_HITMAP_KEYS),
+}
 
 
 def parse_task(text: str) -> DynamicsTask:
@@ -33,13 +24,14 @@ def parse_task(text: str) -> DynamicsTask:
 
 def task_from_table(parsed: dict[str, Any]) -> DynamicsTask:
     """The task that a parsed file describes."""
-    settings = _table(parsed, "the file", _TOP_KEYS)
+    settings = read_table(parsed, TOP, _LAYOUT)
     if "dynamics" not in settings:
         raise InvalidArgument(
             'a [dynamics] table is needed, with an equation such as C1 = "8*B1" per variable'
         )
-    dynamics = {name.upper(): rate for name, rate in _table(settings.pop("dynamics"), "[dynamics]").items()}
-    reward = _table(settings.pop("reward", {}), "[reward]", ("treatment", "rate", *_HITMAP_KEYS))
+    rates_by_key = read_table(settings.pop("dynamics"), "under [dynamics]", _LAYOUT)
+    dynamics = {key.upper(): rate for key, rate in rates_by_key.items()}
+    reward = read_table(settings.pop("reward", {}), "under [reward]", _LAYOUT)
     cyclic, bounded = _count_variables(dynamics)
     named = max(highest_action(str(rate)) for rate in [*dynamics.values(), reward.get("rate", "")])
     shape = Shape(cyclic, bounded, settings.pop("actions", max(named, 1)))
@@ -67,34 +59,7 @@ def format_task(task: DynamicsTask) -> str:
         rewards = {"rate": format_equation(reward.rate, shape)}
     else:
         rewards = {"treatment": reward.treatment, **(asdict(reward.hitmap) if reward.hitmap else {})}
-    return (
-        f"{_lines(top.items())}\n[dynamics]\n{_lines(dynamics.items())}\n[reward]\n{_lines(rewards.items())}"
-    )
-
-
-def _lines(entries: Iterable[tuple[str, object]]) -> str:
-    # JSON's strings and numbers are TOML's too, except that TOML wants DEL escaped.
-    text = "".join(
-        f"{key} = {json.dumps(value, ensure_ascii=False, default=int)}\n" for key, value in entries
-    )
-    return text.replace("\x7f", "\\u007f")
-
-
-def _table(content: object, place: str, known: tuple[str, ...] | None = None) -> dict[str, Any]:
-    """A table with its keys in lower case, none of them doubled or unknown."""
-    if not isinstance(content, dict):
-        raise InvalidArgument(f"{place} must be a table, with that heading on a line above its keys")
-    table = {}
-    for written, value in content.items():
-        key = written.strip().lower()
-        if key in table:
-            raise InvalidArgument(f"{place} gives {quote(written)} twice")
-        if key in _TOP_KEYS and known != _TOP_KEYS:
-            raise InvalidArgument(f"{key} belongs at the top of the file, not under {place}")
-        if known:
-            check_choice(f"key in {place}:", key, known)
-        table[key] = value
-    return table
+    return format_tables(top, dynamics=dynamics, reward=rewards)
 
 
 def _count_variables(dynamics: dict[str, Any]) -> tuple[int, int]:

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from coevo.core.errors import InvalidArgument, check_choice
+from coevo.core.tables import parse_toml
 from coevo.dynamics import builtin as dynamics_tasks
 from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.task import DynamicsTask
-from coevo.dynamics.taskfile import parse_toml
 from coevo.families.base import AnySimulator, Family, Task
 from coevo.families.dynamics import DynamicsFamily
 from coevo.families.terrain import TerrainFamily

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from coevo.core.errors import InvalidArgument, quote
-from coevo.dynamics.task import MAX_NAME
+from coevo.core.errors import MAX_NAME, InvalidArgument, quote
 
 MAX_JSON_BYTES = 64 * 2**10
 

@@ -6,6 +6,7 @@ throttle, which brakes and reverses below zero, and lean, a torque that lifts th
 
 import math
 
+from coevo.core.draws import uniform
 from coevo.core.jit import inlined, kernel
 from coevo.core.tiles import Pointer, Rows, Tile, fma, maximum, minimum, where_less
 from coevo.core.vecmath import sin_cos
@@ -27,7 +28,7 @@ from coevo.terrain.solver import (
     separate_wheel,
     solve_contacts,
 )
-from coevo.terrain.state import DT, SLOP, Lane, part, uniform
+from coevo.terrain.state import DT, SLOP, Lane, part
 
 _CORNERS = ((-0.5, -0.2), (0.5, -0.2), (0.7, 0.15), (0.2, 0.6), (-0.2, 0.6), (-0.7, 0.15))
 CHASSIS_DENSITY, WHEEL_MASS, RADIUS = 25.0, 3.0, 0.4

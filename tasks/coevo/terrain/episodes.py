@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from coevo.core import pool
 from coevo.core.arrays import Doubles, Floats, Ints
+from coevo.core.draws import draw
 from coevo.core.episodes import (
     AUTORESETS,
     MAX_SLOTS,
@@ -16,7 +17,7 @@ from coevo.core.episodes import (
     EndedEpisodes,
     Longs,
     checked_actions,
-    whole_numbers,
+    checked_reset,
 )
 from coevo.core.errors import InvalidArgument, check_choice, check_count
 from coevo.core.jit import kernel
@@ -24,7 +25,7 @@ from coevo.core.seeds import MAX_SEED
 from coevo.core.tiles import LANES, address, aligned_zeros, claim, rows, shifted
 from coevo.terrain import state as s
 from coevo.terrain.scene import OUTLINES, Scene, scene_of
-from coevo.terrain.state import draw, lane_of
+from coevo.terrain.state import lane_of
 from coevo.terrain.step import TIME, begin, lay_out, progress, step, workspace
 from coevo.terrain.task import TerrainTask
 
@@ -109,17 +110,10 @@ class TerrainBatch:
             raise InvalidArgument(
                 f"a {self._body} starts from its episode's seed, and cannot be given a state"
             )
-        size = len(self.rewards)
-        chosen = np.arange(size) if slots is None else whole_numbers("slots", slots, size - 1)
-        given = chosen if seeds is None else whole_numbers("seeds", seeds, MAX_SEED)
-        if len(set(chosen.tolist())) < len(chosen):
-            raise InvalidArgument("a reset may name each slot once")
-        for name, count in {"seeds": len(given), "tasks": len(task_ids) or len(chosen)}.items():
-            if count != len(chosen):
-                raise InvalidArgument(f"{len(chosen):,} slots need as many {name}, not {count:,}")
+        chosen, given = checked_reset(len(self.rewards), slots, seeds, tasks=task_ids or None)
         self._slots[chosen, _PIN] = self._admit(task_ids) if task_ids else -1
         self._slots[chosen, _DUE] = _FOLLOWING if seeds is None else _GIVEN
-        if seeds is not None:
+        if given is not None:
             self._slots[chosen, _SEED] = given
         self._run(_BEGIN_ONLY, self._finals)
 

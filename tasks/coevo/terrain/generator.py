@@ -3,10 +3,10 @@
 import math
 from dataclasses import astuple
 
+from coevo.core.draws import draw, uniform
 from coevo.core.jit import inlined, kernel
 from coevo.core.tiles import Pointer
 from coevo.terrain.course import CELL, RUN_OUT, START, Course
-from coevo.terrain.state import draw, uniform
 
 # Where `parameters` puts each value. A range takes two places.
 _CELLS, _NOISE, _AMPLITUDE, _WAVELENGTH = range(4)

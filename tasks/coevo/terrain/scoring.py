@@ -44,15 +44,6 @@ class Episodes:
         return np.asarray(self.returns.mean(axis=1))
 
 
-def check_layers(task: TerrainTask, layers: tuple[int, ...]) -> None:
-    """Refuse policies that do not fit the body."""
-    if (layers[0], layers[-1]) != (task.observations, task.actions):
-        raise InvalidArgument(
-            f"the {task.body} has {task.observations} observations and {task.actions} actions, which must be "
-            f"the first and last of a policy's layers; these are {layers}"
-        )
-
-
 def score(task: TerrainTask, population: Population, seeds: ArrayLike) -> Episodes:
     """One episode of every policy from every seed."""
     job = _Job(task, population, seeds)
@@ -92,7 +83,7 @@ class _Job:
     """Episodes that any number of threads work through, each with its own memory."""
 
     def __init__(self, task: TerrainTask, population: Population, seeds: ArrayLike) -> None:
-        check_layers(task, population.layers)
+        population.check_fit(task.observations, task.actions)
         starts, layers = whole_numbers("seeds", seeds, MAX_SEED), population.layers
         shape = (len(population), len(starts))
         check_count("the number of episodes", shape[0] * shape[1], 1, MAX_EPISODES)

@@ -6,7 +6,6 @@ The solver reads whole rows as tiles. Work that branches, such as finding contac
 import operator
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import models, register_model
@@ -67,22 +66,6 @@ def part(lane: Lane, index: int) -> Lane:
 @inlined
 def contact(body: Lane, index: int) -> Lane:
     return below(body, CONTACTS + index * CONTACT_ROWS)
-
-
-@inlined
-def draw(seed: int, number: int) -> int:
-    """A seed's random number `number`, of 53 bits, by the mixer of SplitMix64."""
-    bits = np.uint64(seed) * np.uint64(0xD1342543DE82EF95) + np.uint64(number + 1) * np.uint64(
-        0x9E3779B97F4A7C15
-    )
-    for shift, factor in ((30, np.uint64(0xBF58476D1CE4E5B9)), (27, np.uint64(0x94D049BB133111EB))):
-        bits = (bits ^ (bits >> np.uint64(shift))) * factor
-    return int(np.int64(bits >> np.uint64(11)))
-
-
-@inlined
-def uniform(seed: int, number: int, low: float, high: float) -> float:
-    return low + (high - low) * (draw(seed, number) * 2.0**-53)
 
 
 class _LaneType(types.Type):  # type: ignore[misc]

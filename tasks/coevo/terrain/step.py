@@ -7,6 +7,7 @@ from dataclasses import astuple
 import numpy as np
 
 from coevo.core.arrays import Doubles, Floats
+from coevo.core.draws import draw, uniform
 from coevo.core.errors import check_count
 from coevo.core.jit import inlined, kernel
 from coevo.core.seeds import MAX_SEED
@@ -17,7 +18,7 @@ from coevo.terrain.course import RUN_OUT, START, Course
 from coevo.terrain.generator import PARAMETERS, generate, parameters
 from coevo.terrain.ground import cast, height, segment, span
 from coevo.terrain.solver import WORK_ROWS
-from coevo.terrain.state import DT, RAY_LANES, RAYS, Lane, draw, lane_of, part, uniform
+from coevo.terrain.state import DT, RAY_LANES, RAYS, Lane, lane_of, part
 from coevo.terrain.task import CAUSES, TerrainTask
 
 # A task's row of settings. The seed is -1 where each episode has its own, and a profile has points.

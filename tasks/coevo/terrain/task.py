@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
-from coevo.core.errors import InvalidArgument, check_choice, check_count
+from coevo.core.errors import InvalidArgument, check_choice, check_count, check_task_name
 from coevo.terrain.course import Course, Profile, set_number
 
 # Part of every task id. It rises when a change to the simulator alters returns.
@@ -19,7 +19,6 @@ ACTIONS = {"bike": 2, "walker": 4}
 CAUSES = ("time", "finished", "fell", "reversed", "stuck")
 TRICKS = ("one_wheel", "air_time", "flips", "wheelies")
 MAX_STEPS = 100_000
-MAX_NAME = 200
 
 
 @dataclass(frozen=True)
@@ -91,8 +90,7 @@ class TerrainTask:
         if not isinstance(course, Course | Profile):
             raise InvalidArgument(f"a course must be a Course or a Profile, not {type(course).__name__}")
         check_count("steps", steps, 1, MAX_STEPS)
-        if not isinstance(name, str) or len(name) > MAX_NAME:
-            raise InvalidArgument(f"the name of a {body} task must be text of at most {MAX_NAME} characters")
+        check_task_name(name)
         reward = reward or USUAL_REWARDS[body]
         for trick in TRICKS:
             if body != "bike" and getattr(reward, trick):

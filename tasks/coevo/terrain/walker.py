@@ -6,6 +6,7 @@ order and number. They do not quite converge, so the give that is left is part o
 
 import math
 
+from coevo.core.draws import uniform
 from coevo.core.jit import inlined, kernel
 from coevo.core.tiles import Pointer, Rows, fma, where_less
 from coevo.terrain import state as s
@@ -24,7 +25,7 @@ from coevo.terrain.solver import (
     separate,
     solve_contacts,
 )
-from coevo.terrain.state import SKIN, Lane, part, uniform
+from coevo.terrain.state import SKIN, Lane, part
 
 _CORNERS = tuple((x / 30, y / 30) for x, y in ((-30, -8), (34, -8), (34, 1), (6, 9), (-30, 9)))
 _HULL_WEIGHT, (_CENTRE_X, _CENTRE_Y) = weigh(_CORNERS, 5.0)
