@@ -43,10 +43,10 @@ def train(
 
     from coevo.experiments import training
 
-    # The learning rate does not depend on --steps, so that a run can be extended.
-    settings = training.TrainSettings(PpoSettings(anneal=DEFAULT_STEPS), seed=seed)
-    name = f"train-{content_id(settings.to_json(task))[:6]}" if run is None else run
     with open_client(db, server) as client:
+        anneal = (run and training.first_budget(client, run)) or steps
+        settings = training.TrainSettings(PpoSettings(anneal=anneal), seed=seed)
+        name = f"train-{content_id(settings.to_json(task))[:6]}" if run is None else run
         note(f"Run {name}: {steps:,} steps. If it is stopped, the same command resumes it.")
         with progress(name, steps) as advance:
             shown = 0

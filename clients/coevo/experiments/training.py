@@ -8,7 +8,7 @@ import numpy as np
 
 from coevo.client import Client, RoundReport
 from coevo.core.episodes import MAX_SLOTS, EndedEpisodes
-from coevo.core.errors import Conflict, check_count, quote
+from coevo.core.errors import Conflict, NotFound, check_count, quote
 from coevo.core.policy import Population
 from coevo.core.seeds import MAX_SEED
 from coevo.families.base import Task
@@ -36,6 +36,15 @@ class TrainSettings:
 
     def to_json(self, task: Task) -> JsonObject:
         return {"task": task.id, **asdict(self)}
+
+
+def first_budget(client: Client, name: str) -> int | None:
+    """The steps over which a run of this name anneals. An extended run keeps them."""
+    try:
+        run = client.get_run(name)
+    except NotFound:
+        return None
+    return run.settings.get("ppo", {}).get("anneal") if run.kind == "train" else None
 
 
 def train(
