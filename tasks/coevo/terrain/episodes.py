@@ -1,13 +1,12 @@
 """A batch of episodes that a learner steps, by the same step as scoring and so to the same bits."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from coevo.core import pool
-from coevo.core.arrays import Doubles, Floats, Ints
+from coevo.core.arrays import Doubles, Floats
 from coevo.core.draws import draw
 from coevo.core.episodes import (
     AUTORESETS,
@@ -42,14 +41,6 @@ _FOLLOWING, _GIVEN = 1, 2
 _DISABLED, _SAME_STEP, _NEXT_STEP, _BEGIN_ONLY = range(4)
 
 
-@dataclass(frozen=True, eq=False)
-class EndedOnTerrain(EndedEpisodes):
-    """`progress` is the share of the distance reached, and a cause is an index into `CAUSES`."""
-
-    progress: Doubles
-    causes: Ints
-
-
 class TerrainBatch:
     """A `Batch` of tasks with one body. `load` gives each id's task, and slot i begins with `seed + i`."""
 
@@ -82,13 +73,13 @@ class TerrainBatch:
         self.use_tasks(task_ids)
         self.reset(seeds=(np.arange(slots) + seed) & MAX_SEED)
 
-    def step(self, actions: ArrayLike) -> EndedOnTerrain | None:
+    def step(self, actions: ArrayLike) -> EndedEpisodes | None:
         if not self._run(self._mode, checked_actions(actions, len(self.rewards), self.action_size)):
             return None
         slots = np.flatnonzero(self._ended)
         tasks, seeds, lengths, causes = self._slots[slots, _ENDED_TASK:].T
         returns, shares = self._sums[slots, _ENDED_RETURN:].T
-        return EndedOnTerrain(
+        return EndedEpisodes(
             slots.astype(np.int32),
             [self._tasks[task].id for task in tasks.tolist()],
             seeds.copy(),
