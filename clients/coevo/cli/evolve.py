@@ -96,7 +96,7 @@ def evolve(
     print(f"Run {printable(name)}: {len(history)} rounds, {steps / 1e6:,.0f} million steps.")
     print(f"{figures['novel']} novel tasks, of which {figures['novel_solved']} were solved.")
     print(
-        "\nThe hardest tasks, with their agents' scores (0 is random, 1 is the reference controller):"
+        "\nThe hardest tasks, with their champions' scores on held-out starts (0 is random, 1 the reference):"
         if hardest
         else "\nEvery task was pruned."
     )
