@@ -7,10 +7,9 @@ from itertools import chain, zip_longest
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from coevo.client import Client
-from coevo.core.arrays import Floats
+from coevo.client.client import Policy
 from coevo.core.errors import Conflict, InvalidArgument, check_count
 from coevo.core.policy import Population
 from coevo.core.scale import Scale
@@ -26,9 +25,6 @@ from coevo.experiments.statistics import bootstrap_interval
 from coevo.records.reports import check_single
 
 V1 = Path(__file__).with_name("suites") / "v1.json"
-
-# Plain weights, or a function from a batch of observations to a batch of actions.
-Policy = Population | Callable[[Floats], ArrayLike]
 
 
 @dataclass(frozen=True)
