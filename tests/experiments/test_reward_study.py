@@ -9,8 +9,8 @@ from coevo.client import connect
 from coevo.core.errors import Conflict
 from coevo.core.tic import time_in_convergence
 from coevo.dynamics.task import HitmapSettings
-from coevo.experiments.assessing import Protocol
-from coevo.experiments.reward_study import CUDA_SEARCHES, QUICK, Study, StudyRun, split_batches
+from coevo.experiments.assessing import CUDA_SEARCHES, Protocol, split_batches
+from coevo.experiments.reward_study import QUICK, Study, StudyRun
 from coevo.experiments.reward_summary import summarise
 from coevo.learners.search import SearchSettings
 from coevo.server import serve

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from coevo.cli.cluster import Dask, open_executor
 from coevo.cli.connection import open_client
 from coevo.cli.options import Db, Device, Json, Seed, Server, Threads
 from coevo.cli.output import print_json, print_table, printable, progress
@@ -32,6 +33,7 @@ def audit(
     seed: Seed = 0,
     device: Device = "cpu",
     threads: Threads = None,
+    dask: Dask = None,
     db: Db = None,
     server: Server = None,
     as_json: Json = False,
@@ -42,10 +44,11 @@ def audit(
 
     settings = auditing.AuditSettings(tasks, Protocol(SearchSettings(generations=generations), runs, seed))
     with (
+        open_executor(dask, device) as executor,
         open_client(db, server, device=device, create=False) as client,
         progress(f"audit of {name}", 2 * tasks * runs * generations) as advance,
     ):
-        summary = auditing.audit(client, name, settings, device, advance)
+        summary = auditing.audit(client, name, settings, device, advance, executor)
     if as_json:
         print_json(summary)
         return

@@ -1,20 +1,17 @@
 """`coevo search`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
+from coevo.cli.cluster import Dask, open_executor
 from coevo.cli.connection import open_client, resolve_task
 from coevo.cli.options import Db, Device, Json, Seed, Server, TaskArgument, Threads
 from coevo.cli.output import print_json, print_table, progress, short_id
 from coevo.core.errors import InvalidArgument, quote
 from coevo.core.scale import Scale
-from coevo.families.base import Task
-from coevo.families.catalog import DYNAMICS, family_of
+from coevo.families.catalog import family_of
 from coevo.learners.search import SearchSettings
-
-if TYPE_CHECKING:
-    from coevo.client import Client
 
 # The default runs and episodes. An episode on terrain costs hundreds of those of a dynamics task.
 _EFFORT = {"dynamics": (10, SearchSettings.episodes), "terrain": (3, 4)}
@@ -38,12 +35,14 @@ def search(
     seed: Seed = 0,
     device: Device = "cpu",
     threads: Threads = None,
+    dask: Dask = None,
     db: Db = None,
     server: Server = None,
     as_json: Json = False,
 ) -> None:
     """Run elitist searches on a task, and record their curves, champions and time in convergence."""
-    from coevo.experiments.assessing import Protocol, search_tasks
+    from coevo.dynamics.simulator import Simulator
+    from coevo.experiments.assessing import Protocol, search_scale, search_tasks
     from coevo.learners.elitist import check_device
 
     task = resolve_task(argument, db, server)
@@ -53,12 +52,12 @@ def search(
     survivors = max(1, population // 10) if elites is None else elites
     settings = SearchSettings(population, survivors, generations, episodes, _sizes(hidden), mutation)
     protocol = Protocol(settings, runs, seed)
-    with open_client(db, server, device=device) as client:
+    with open_executor(dask, device) as executor, open_client(db, server, device=device) as client:
         (simulator,) = client.simulators([task])
         with progress(task.name or short_id(task.id), runs * generations) as advance:
-            (report,) = search_tasks([simulator], protocol, device, advance)
+            (report,) = search_tasks([simulator], protocol, device, advance, executor)
         (assessment,) = client.record_assessments([report])
-        scale = _scale(client, task, episodes) if family_of(task).calibrated else None
+        scale = search_scale(client, simulator, episodes) if isinstance(simulator, Simulator) else None
     if as_json:
         returns = {name: scale and getattr(scale, name) for name in ("random_return", "reference_return")}
         print_json({**vars(assessment), "curves": report.curves, **returns})
@@ -70,15 +69,6 @@ def search(
     )
     print(f"\nTask {short_id(task.id)}: {_outcome(scale, assessment.final_score)}")
     print(f"Time in convergence: {'undefined' if assessment.tic is None else f'{assessment.tic:.1%}'}.")
-
-
-def _scale(client: "Client", task: Task, episodes: int) -> Scale:
-    if episodes == SearchSettings.episodes:
-        return client.baselines([task])[0].search
-    from coevo.dynamics.baselines import compute_scale
-
-    (simulator,) = client.simulators([DYNAMICS.check(task, "a reference return")])
-    return compute_scale(simulator, DYNAMICS.search_starts(simulator.task, episodes))
 
 
 def _outcome(scale: Scale | None, score: float | None) -> str:

@@ -1,11 +1,13 @@
 """`coevo study rewards`."""
 
+from concurrent.futures import Executor
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Option
 
+from coevo.cli.cluster import Dask, open_executor
 from coevo.cli.connection import open_client
 from coevo.cli.options import Db, Device, Json, Seed, Server, Threads
 from coevo.cli.output import note, print_json, print_table, progress
@@ -55,6 +57,7 @@ def rewards(
     seed: Seed = 0,
     device: Device = "cpu",
     threads: Threads = None,
+    dask: Dask = None,
     db: Db = None,
     server: Server = None,
     as_json: Json = False,
@@ -93,9 +96,9 @@ def rewards(
             raise InvalidArgument("--figure-task needs --figures")
     if figures is not None:
         prepare_path(figures / "tic.png")
-    with open_client(db, server, device=device) as client:
+    with open_executor(dask, device) as executor, open_client(db, server, device=device) as client:
         opened = StudyRun(client, study, run)
-        _complete(opened, device)
+        _complete(opened, device, executor)
         outcomes = opened.outcomes()
         summary, unfiltered = (summarise(outcomes, seed, keep_trivial) for keep_trivial in (False, True))
         if as_json:
@@ -119,7 +122,7 @@ def _given(settings: Settings, **options: object) -> Settings:
     return replace(settings, **given)  # type: ignore[type-var]
 
 
-def _complete(run: "StudyRun", device: str) -> None:
+def _complete(run: "StudyRun", device: str, executor: Executor | None) -> None:
     protocol, total = run.study.protocol, len(run.conditions)
     stored = [total - len(run.pending())]
     note(f"Run {run.name}: {stored[0]} of {total} conditions are stored.")
@@ -130,7 +133,7 @@ def _complete(run: "StudyRun", device: str) -> None:
             stored.append(conditions)
             advance(0, f"{sum(stored)} of {total} conditions stored")
 
-        run.complete(device, advance, recorded)
+        run.complete(device, advance, recorded, executor)
 
 
 def _condition(outcome: "Outcome") -> dict[str, object]:

@@ -1,29 +1,42 @@
 """Assessing tasks: several fresh searches on each, recorded with their TIC."""
 
-from collections.abc import Callable, Sequence
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future
+from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
-from coevo.client import AssessmentReport
+from coevo.client import AssessmentReport, Client
 from coevo.core import pool
 from coevo.core.devices import device_name
 from coevo.core.errors import check_count
 from coevo.core.innovation import Innovation, innovation_metrics, split_gain
 from coevo.core.policy import Population, parameter_count
+from coevo.core.scale import Scale
 from coevo.core.seeds import MAX_SEED, derive_seed
-from coevo.dynamics.starts import SEARCH_EPISODES
+from coevo.dynamics.simulator import Simulator
+from coevo.dynamics.starts import SEARCH_EPISODES, search_starts
+from coevo.dynamics.task import DynamicsTask
 from coevo.families.base import AnySimulator
 from coevo.families.catalog import family_of
-from coevo.learners.elitist import run_searches
-from coevo.learners.search import SearchJob, SearchResult, SearchSettings
+from coevo.learners.elitist import check_device, run_searches
+from coevo.learners.search import Searched, SearchJob, SearchResult, SearchSettings
 from coevo.records.reports import MAX_CURVE_VALUES, MAX_CURVES, MAX_SEARCH_EPISODES
 
 LEARNER = "elitist"
 _BATCH_BYTES = 2**29  # Of policies, were every generation to bring a new champion.
+# Fewer searches in one launch leave part of a large GPU idle.
+CUDA_SEARCHES = 200
+# The most that an executor is given at a time, in searches and in the bytes of their tasks.
+SEARCHES_AHEAD = 1024
+_BYTES_AHEAD = 2**28
 
 Job = SearchJob[AnySimulator]
+Found = tuple[SearchResult, Innovation | None]
 
 
 @dataclass(frozen=True)
@@ -44,41 +57,143 @@ class Protocol:
     def seeds(self, task_id: str) -> list[int]:
         return [derive_seed(self.seed, "assessment", task_id, run) for run in range(self.runs)]
 
+    def jobs(self, simulator: AnySimulator) -> list[Job]:
+        return [SearchJob(simulator, seed) for seed in self.seeds(simulator.task.id)]
+
+
+def assess_tasks(
+    client: Client,
+    tasks: Sequence[DynamicsTask],
+    protocol: Protocol,
+    record: Callable[[Sequence[Simulator], Sequence[AssessmentReport]], None],
+    device: str = "cpu",
+    advance: Callable[[int], None] = lambda generations: None,
+    executor: Executor | None = None,
+) -> None:
+    """Search the tasks, and give them to `record` once each and in their order, whichever finishes first.
+
+    Any thread may call `advance` and `record`. The server's work on a batch overlaps other searches.
+    """
+
+    def prepare(batch: Sequence[DynamicsTask]) -> list[Simulator]:
+        simulators = client.simulators(batch)
+        # Asked for now, while a GPU or a cluster is busy with another batch, and not after the last search.
+        client.baselines(batch)
+        return simulators
+
+    if executor:
+        prepared = (prepare([task])[0] for task in tasks)
+        with closing(_spread(prepared, protocol, device, advance, executor)) as reports:
+            for simulator, report in reports:
+                record([simulator], [report])
+        return
+
+    batches = split_batches(tasks, protocol.runs, device)
+    finished: dict[int, tuple[list[Simulator], list[AssessmentReport]]] = {}
+    lock, due = threading.Lock(), 0
+
+    def assess(index: int) -> None:
+        nonlocal due
+        simulators = prepare(batches[index])
+        reports = search_tasks(simulators, protocol, device, advance)
+        with lock:
+            finished[index] = simulators, reports
+            while due in finished:
+                record(*finished.pop(due))
+                due += 1
+
+    # Threads that run out of batches join the searches that remain.
+    pool.parallel_map(assess, range(len(batches)))
+
+
+def split_batches(tasks: Sequence[DynamicsTask], runs: int, device: str) -> list[Sequence[DynamicsTask]]:
+    """One task at a time on the CPU, so that an interruption loses little. Even, full launches on a GPU."""
+    least = 1 if device == "cpu" else -(-CUDA_SEARCHES // runs)
+    count = len(tasks) // least or min(len(tasks), 1)
+    return [tasks[len(tasks) * index // count : len(tasks) * (index + 1) // count] for index in range(count)]
+
 
 def search_tasks(
     simulators: Sequence[AnySimulator],
     protocol: Protocol,
     device: str = "cpu",
     advance: Callable[[int], None] = lambda generations: None,
+    executor: Executor | None = None,
 ) -> list[AssessmentReport]:
     """A report on each task. This stores nothing, and the same inputs give the same reports."""
-    seeds = [protocol.seeds(simulator.task.id) for simulator in simulators]
-    jobs = [
-        SearchJob(simulator, seed) for simulator, own in zip(simulators, seeds, strict=True) for seed in own
-    ]
-    results = [
-        result
+    if executor:
+        return [report for _, report in _spread(simulators, protocol, device, advance, executor)]
+    jobs = [job for simulator in simulators for job in protocol.jobs(simulator)]
+    found = [
+        each
         for batch in _batches(jobs, protocol.search, device)
-        for result in _search_batch(batch, protocol.search, device, advance)
+        for each in _search_batch(batch, protocol.search, device, advance)
     ]
-    reports = []
-    for index, simulator in enumerate(simulators):
-        runs, innovations = zip(*results[index * protocol.runs : (index + 1) * protocol.runs], strict=True)
-        reports.append(
-            AssessmentReport(
-                task_id=simulator.task.id,
-                learner=LEARNER,
-                settings=asdict(protocol.search),
-                seeds=seeds[index],
-                steps=sum(run.steps for run in runs),
-                curves=np.array([run.curve for run in runs]),
-                episodes=protocol.search.episodes,
-                champions=Population.join([run.champion for run in runs]),
-                device=device_name(device),
-                metrics=innovation_metrics([each for each in innovations if each]),
-            )
-        )
-    return reports
+    return [
+        _report(simulator, protocol, found[index * protocol.runs : (index + 1) * protocol.runs], device)
+        for index, simulator in enumerate(simulators)
+    ]
+
+
+def search_scale(client: Client, simulator: Simulator, episodes: int) -> Scale:
+    """The scale on a search's starts. The server has it already for the usual number of them."""
+    if episodes == SEARCH_EPISODES:
+        return client.baselines([simulator.task])[0].search
+    from coevo.dynamics.baselines import compute_scale
+
+    return compute_scale(simulator, search_starts(simulator.task, episodes))
+
+
+def _report(
+    simulator: AnySimulator, protocol: Protocol, found: Sequence[Found], device: str
+) -> AssessmentReport:
+    runs, innovations = zip(*found, strict=True)
+    return AssessmentReport(
+        task_id=simulator.task.id,
+        learner=LEARNER,
+        settings=asdict(protocol.search),
+        seeds=protocol.seeds(simulator.task.id),
+        steps=sum(run.steps for run in runs),
+        curves=np.array([run.curve for run in runs]),
+        episodes=protocol.search.episodes,
+        champions=Population.join([run.champion for run in runs]),
+        device=device_name(device),
+        metrics=innovation_metrics([each for each in innovations if each]),
+    )
+
+
+def _spread(
+    simulators: Iterable[Searched],
+    protocol: Protocol,
+    device: str,
+    advance: Callable[[int], None],
+    executor: Executor,
+) -> Generator[tuple[Searched, AssessmentReport], None, None]:
+    """Each task's report, in order, from one job per search. A task is fetched once there is room for it."""
+    waiting: deque[tuple[Searched, Future[list[Found]]]] = deque()
+    found: list[Found] = []
+
+    def collect(room: int) -> Iterator[tuple[Searched, AssessmentReport]]:
+        while waiting and (len(waiting) > room or waiting[0][1].done()):
+            simulator, future = waiting[0]
+            found.extend(future.result())
+            waiting.popleft()
+            advance(protocol.search.generations)
+            if len(found) == protocol.runs:
+                yield simulator, _report(simulator, protocol, found, device)
+                found.clear()
+
+    try:
+        for simulator in simulators:
+            check_device(simulator.task, device, executor)
+            size = simulator.words.nbytes if isinstance(simulator, Simulator) else 1
+            for job in protocol.jobs(simulator):
+                waiting.append((simulator, executor.submit(_search_batch, [job], protocol.search, device)))
+                yield from collect(min(SEARCHES_AHEAD, _BYTES_AHEAD // size))
+        yield from collect(0)
+    finally:
+        for _, future in waiting:
+            future.cancel()
 
 
 def _batches(jobs: list[Job], settings: SearchSettings, device: str) -> list[list[Job]]:
@@ -92,12 +207,15 @@ def _batches(jobs: list[Job], settings: SearchSettings, device: str) -> list[lis
 
 
 def _search_batch(
-    jobs: list[Job], settings: SearchSettings, device: str, advance: Callable[[int], None]
-) -> list[tuple[SearchResult, Innovation | None]]:
+    jobs: list[Job],
+    settings: SearchSettings,
+    device: str,
+    advance: Callable[[int], None] = lambda generations: None,
+) -> list[Found]:
     """Each search's result with no policy but the last champion, and its innovation if the family has any."""
     results = run_searches(jobs, settings, device, keep_champions=True, advance=advance)
 
-    def measure(index: int) -> tuple[SearchResult, Innovation | None]:
+    def measure(index: int) -> Found:
         simulator, result = jobs[index].simulator, results[index]
         assert result.champions
         family = family_of(simulator.task)

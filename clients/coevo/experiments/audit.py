@@ -1,6 +1,7 @@
 """The audit: fresh, full searches on a run's best tasks and on sampled ones."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -10,13 +11,12 @@ from coevo.client import Assessment, AssessmentReport, Client, RoundReport
 from coevo.core.devices import device_name
 from coevo.core.errors import Conflict, check_count, quote
 from coevo.core.seeds import derive_seed
-from coevo.dynamics.baselines import compute_scale
 from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.scoring import score
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.starts import search_starts
 from coevo.dynamics.task import MAX_STEPS, DynamicsTask
-from coevo.experiments.assessing import Protocol, search_tasks
+from coevo.experiments.assessing import Protocol, assess_tasks, search_scale
 from coevo.experiments.selection import best_tasks, diversity
 from coevo.experiments.settings import stored_distribution
 from coevo.experiments.statistics import bootstrap_interval
@@ -24,7 +24,6 @@ from coevo.records.content import JsonObject, content_id
 
 MAX_SAMPLES_PER_TASK = 100
 _INNOVATION = ("innovation_share", "innovation_effort")
-_BATCH = {"cpu": 2, "cuda": 50}  # Tasks between saves.
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,7 @@ def audit(
     settings: AuditSettings,
     device: str = "cpu",
     advance: Callable[[int], None] = lambda generations: None,
+    executor: Executor | None = None,
 ) -> JsonObject:
     """Audit the run `name`, and store the result as a run of its own. Stored work is not done again."""
     device_name(device)
@@ -59,7 +59,9 @@ def audit(
     record = client.open_run(f"{name[:150]}-audit-{content_id(identity)[:6]}", "audit", identity)
     summary: JsonObject = {"run": name, "audit": record.name}
     for group, tasks in (("evolved", evolved), ("sampled", sampled)):
-        assessments = assess_group(client, record.name, group, tasks, settings.protocol, device, advance)
+        assessments = assess_group(
+            client, record.name, group, tasks, settings.protocol, device, advance, executor
+        )
         summary[group] = summarise(tasks, assessments)
     if not record.rounds:
         steps = sum(each.steps for each in client.list_assessments(record.name))
@@ -117,30 +119,33 @@ def assess_group(
     protocol: Protocol,
     device: str = "cpu",
     advance: Callable[[int], None] = lambda generations: None,
+    executor: Executor | None = None,
 ) -> list[Assessment]:
     """Each task's assessment under a run and a group, made now unless it is stored."""
     stored = {each.task_id: each for each in client.list_assessments(run, group=group)}
     advance(len(stored) * protocol.runs * protocol.search.generations)
-    missing = [task for task in tasks if task.id not in stored]
-    for first in range(0, len(missing), _BATCH[device]):
-        simulators = client.simulators(missing[first : first + _BATCH[device]])
-        reports = [
-            replace(report, run=run, group=group, metrics=report.metrics | _degeneracy(simulator, report))
-            for simulator, report in zip(
-                simulators, search_tasks(simulators, protocol, device, advance), strict=True
+
+    def record(simulators: Sequence[Simulator], reports: Sequence[AssessmentReport]) -> None:
+        labelled = (
+            replace(
+                report, run=run, group=group, metrics=report.metrics | _degeneracy(client, simulator, report)
             )
-        ]
-        stored |= {each.task_id: each for each in client.record_assessments(reports)}
+            for simulator, report in zip(simulators, reports, strict=True)
+        )
+        stored.update({each.task_id: each for each in client.record_assessments(labelled)})
+
+    missing = [task for task in tasks if task.id not in stored]
+    assess_tasks(client, missing, protocol, record, device, advance, executor)
     return [stored[task.id] for task in tasks]
 
 
-def _degeneracy(simulator: Simulator, report: AssessmentReport) -> JsonObject:
+def _degeneracy(client: Client, simulator: Simulator, report: AssessmentReport) -> JsonObject:
     """Signs that a low TIC is an accident: a tiny gap, one lucky run, or an artefact of the time step."""
     task = simulator.task
     assert report.champions
     assert report.episodes
     starts, ends = search_starts(task, report.episodes), report.curves[:, -1]
-    scale = compute_scale(simulator, starts)
+    scale = search_scale(client, simulator, report.episodes)
     gap = scale.reference_return - scale.random_return
     if scale.trivial:
         return {"gap": gap}

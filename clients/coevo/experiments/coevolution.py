@@ -1,7 +1,9 @@
 """The co-evolution loop: a teacher proposes tasks, agents train on them, and a criterion judges."""
 
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -44,12 +46,20 @@ class _Trial:
 
 
 def evolve(
-    client: Client, name: str, settings: EvolveSettings, rounds: int, device: str = "cpu"
+    client: Client,
+    name: str,
+    settings: EvolveSettings,
+    rounds: int,
+    device: str = "cpu",
+    executor: Executor | None = None,
 ) -> Iterator[Round]:
-    """Start or resume a run, and yield each round once it is recorded, until `rounds` are done."""
+    """Start or resume a run, and yield each round once it is recorded, until `rounds` are done.
+
+    An `executor` runs each round's searches, and changes no result.
+    """
     device_name(device)
     done = client.open_run(name, "evolve", settings.to_json()).rounds
-    loop = _Loop(client, name, settings, device)
+    loop = _Loop(client, name, settings, device, executor)
     if checkpoint := client.get_checkpoint(name):
         done = loop.restore(checkpoint)
     for number in range(done + 1, rounds + 1):
@@ -57,8 +67,11 @@ def evolve(
 
 
 class _Loop:
-    def __init__(self, client: Client, name: str, settings: EvolveSettings, device: str) -> None:
-        self._client, self._name, self._settings, self._device = client, name, settings, device
+    def __init__(
+        self, client: Client, name: str, settings: EvolveSettings, device: str, executor: Executor | None
+    ) -> None:
+        self._client, self._name, self._settings = client, name, settings
+        self._search = partial(run_searches, device=device, executor=executor)
         self._layers = settings.agents.layers(settings.distribution.shape)
         self._teacher = TEACHERS[settings.teacher](settings.distribution, settings.tasks, settings.seed)
         self._criterion = CRITERIA[settings.criterion]
@@ -155,14 +168,14 @@ class _Loop:
             job(index, "agents", Population.join(agents[index])[:room] if agents[index] else None)
             for index in live
         ]
-        trained = run_searches(jobs, settings.agents, self._device)
+        trained = self._search(jobs, settings.agents)
         runs = [
             (index, run)
             for index in live
             if index < probed
             for run in range(settings.probes * self._criterion.needs_probes)
         ]
-        probes = run_searches([job(*run) for run in runs], settings.probe, self._device)
+        probes = self._search([job(*run) for run in runs], settings.probe)
         if self._panel is None and trained:
             fresh = random_population(self._layers, PANEL_SIZE, derive_seed(settings.seed, "panel"))
             self._panel = Population.join([*(each.champion for each in trained[: PANEL_SIZE // 2]), fresh])[

@@ -1,24 +1,23 @@
 """Leite and Izquierdo's experiment: several searches on each sampled task under each reward treatment."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from coevo.client import Assessment, Client
-from coevo.core import pool
+from coevo.client import Assessment, AssessmentReport, Client
 from coevo.core.arrays import Doubles
 from coevo.core.errors import InvalidArgument, check_choice, check_count
 from coevo.dynamics.sampling import Distribution
+from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.task import EMPIRICAL, TREATMENTS, DynamicsTask, HitmapSettings
-from coevo.experiments.assessing import Protocol, search_tasks
+from coevo.experiments.assessing import Protocol, assess_tasks
 from coevo.learners.search import SearchSettings
 from coevo.records.content import content_id
 
 MAX_TASKS = 1000
-# Fewer searches in one launch leave part of a large GPU idle.
-CUDA_SEARCHES = 200
 
 
 @dataclass(frozen=True)
@@ -97,23 +96,15 @@ class StudyRun:
         device: str = "cpu",
         advance: Callable[[int], None] = lambda generations: None,
         recorded: Callable[[int], None] = lambda conditions: None,
+        executor: Executor | None = None,
     ) -> None:
-        """Search and record every pending condition. Any thread may call `advance` and `recorded`.
+        """Search and record the pending conditions in order. Any thread may call `advance` and `recorded`."""
 
-        Each thread takes a batch from start to end, so the server's work on one overlaps the searches of the
-        others. Threads that run out of batches join the searches that remain.
-        """
-        protocol = self.study.protocol
-
-        def assess(tasks: Sequence[DynamicsTask]) -> None:
-            simulators = self._client.simulators(tasks)
-            # Asked for now, while a GPU is busy with another batch, and not after the last search.
-            self._client.baselines(tasks)
-            reports = search_tasks(simulators, protocol, device, advance)
+        def record(_: Sequence[Simulator], reports: Sequence[AssessmentReport]) -> None:
             self._client.record_assessments(replace(report, run=self.name) for report in reports)
-            recorded(len(tasks))
+            recorded(len(reports))
 
-        pool.parallel_map(assess, split_batches(self.pending(), protocol.runs, device))
+        assess_tasks(self._client, self.pending(), self.study.protocol, record, device, advance, executor)
 
     def outcomes(self) -> list[Outcome]:
         """The stored conditions, in the study's order."""
@@ -126,10 +117,3 @@ class StudyRun:
         hitmap = self.study.hitmap if treatment in EMPIRICAL else None
         distribution = Distribution(treatment=treatment, hitmap=hitmap)
         return self._client.generate_tasks(distribution, self.study.protocol.seed, self.study.tasks)
-
-
-def split_batches(tasks: Sequence[DynamicsTask], runs: int, device: str) -> list[Sequence[DynamicsTask]]:
-    """One task at a time on the CPU, so that an interruption loses little. Even, full launches on a GPU."""
-    least = 1 if device == "cpu" else -(-CUDA_SEARCHES // runs)
-    count = len(tasks) // least or min(len(tasks), 1)
-    return [tasks[len(tasks) * index // count : len(tasks) * (index + 1) // count] for index in range(count)]

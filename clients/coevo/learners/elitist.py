@@ -1,7 +1,9 @@
 """The elitist search: each generation keeps its best policies, and fills up with their mutated copies."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -17,10 +19,12 @@ from coevo.families.catalog import family_of
 from coevo.learners.search import SearchJob, SearchResult, SearchSettings
 
 
-def check_device(task: Task, device: str) -> None:
-    """Refuse a device that the task's family has no kernels for."""
+def check_device(task: Task, device: str, executor: Executor | None = None) -> None:
+    """Refuse a device that the task's family has no kernels for, or that an executor's workers do not use."""
     if device in DEVICES and device not in family_of(task).devices:
         raise InvalidArgument(f"a {task.family} task is searched on the CPU; {device} is for dynamics tasks")
+    if executor and device != "cpu":
+        raise InvalidArgument("an executor's workers search on their CPUs; give it or a device, not both")
 
 
 def run_searches(
@@ -30,13 +34,14 @@ def run_searches(
     *,
     keep_champions: bool = False,
     advance: Callable[[int], None] = lambda generations: None,
+    executor: Executor | None = None,
 ) -> list[SearchResult]:
-    """Each job's result, which depends on neither the other jobs nor the thread count.
+    """Each job's result, which depends on neither the other jobs, the thread count nor the executor.
 
     `advance` is told, from any thread, of generations as they finish.
     """
     for job in jobs:
-        check_device(job.simulator.task, device)
+        check_device(job.simulator.task, device, executor)
         job.check(settings)
         check_size(settings.layers(job.simulator.task), settings.population)
     if device_name(device) != "cpu":
@@ -44,7 +49,14 @@ def run_searches(
 
         results = search_on_cuda(cast(Sequence[SearchJob], jobs), settings, keep_champions, advance)
         return [_without_repeats(each) for each in results]
-    return pool.parallel_map(lambda job: _search(job, settings, keep_champions, advance), jobs)
+    search = partial(_search, settings=settings, keep_champions=keep_champions)
+    if not executor:
+        return pool.parallel_map(partial(search, advance=advance), jobs)
+    results = []
+    for result in executor.map(search, jobs):
+        results.append(result)
+        advance(settings.generations)
+    return results
 
 
 def _without_repeats(result: SearchResult) -> SearchResult:
@@ -58,7 +70,7 @@ def _search(
     job: SearchJob[AnySimulator],
     settings: SearchSettings,
     keep_champions: bool,
-    advance: Callable[[int], None],
+    advance: Callable[[int], None] = lambda generations: None,
 ) -> SearchResult:
     task, elites = job.simulator.task, settings.elites
     layers, draws = settings.layers(task), job.draws(settings)
