@@ -20,6 +20,7 @@ COMMANDS = {
     "search": "search:search",
     "train": "train:train",
     "audit": "audit:audit",
+    "report": "report:report",
     "suite freeze": "suite:freeze",
     "serve": "serve:serve",
     "teach": "teach:teach",

@@ -1,7 +1,11 @@
-"""Writing figures to files. This loads no matplotlib, so a path can be refused before any work is done."""
+"""Writing figures and pages to files. This loads no matplotlib, so a path can be refused before any work."""
 
 import io
+import os
+import re
 import warnings
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,10 +18,15 @@ FORMATS = (".png", ".svg", ".pdf")
 DPI = 110
 
 
-def prepare_path(path: Path) -> None:
-    """Check a figure's format, and make its folder."""
-    if path.suffix.lower() not in FORMATS:
-        raise InvalidArgument(f"{path}: a picture's name must end in one of {', '.join(FORMATS)}")
+def file_stem(name: str, length: int = 40) -> str:
+    """A user's words as the start of a file's name, which stays in the current folder. It may be empty."""
+    return re.sub(r"[^\w-]+", "-", name).strip("-")[:length]
+
+
+def prepare_path(path: Path, what: str = "picture", formats: Sequence[str] = FORMATS) -> None:
+    """Check a file's format, and make its folder."""
+    if path.suffix.lower() not in formats:
+        raise InvalidArgument(f"{path}: a {what}'s name must end in one of {', '.join(formats)}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -37,7 +46,18 @@ def render(figure: "Figure", format: str = "png", dpi: int = DPI) -> bytes:
 def save_figure(figure: "Figure", path: Path, dpi: int = DPI) -> None:
     """Write a figure in the format of the path's suffix."""
     prepare_path(path)
+    write_file(path, render(figure, path.suffix[1:].lower(), dpi))
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """A write that fails leaves an earlier file as it was."""
+    target = Path(os.path.realpath(path))
+    partial = target.with_name(f".coevo-{os.getpid()}.part")
     try:
-        path.write_bytes(render(figure, path.suffix[1:].lower(), dpi))
+        partial.write_bytes(content)
+        partial.replace(target)
     except OSError as error:
         raise InvalidArgument(f"{path}: {error.strerror}") from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()

@@ -22,7 +22,7 @@ from coevo.dynamics.scoring import score, trajectories
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.task import DynamicsTask, HitmapSettings
 from coevo.report.planes import plane_for
-from coevo.report.style import BLUE, GREEN, INK, MUTED, ORANGE, RED, tidy
+from coevo.report.style import BLUE, GREEN, INK, PALETTE, RED, tidy
 
 RANDOM_POLICIES = 25
 # Shapes as well as the paper's colours, for readers who cannot tell red from green.
@@ -126,7 +126,7 @@ def draw_episode(top: Axes, bottom: Axes, simulator: Simulator, policy: Populati
     actions = policy.act(reference.observe(task, path))[0].astype(np.float64)
     rewards = reference.reward_rate(task, simulator.reward, path, actions)
     time = task.dt * np.arange(len(path))
-    top.set_prop_cycle(color=[BLUE, GREEN, ORANGE, "#8e44ad", "#17a2b8", RED, "#8c564b", MUTED])
+    top.set_prop_cycle(color=PALETTE)
     for variable, (name, values) in enumerate(zip(shape.state_names, path.T, strict=True)):
         if variable < shape.cyclic:
             turns = (values + math.pi) % math.tau / math.pi - 1

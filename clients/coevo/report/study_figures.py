@@ -24,6 +24,7 @@ from coevo.report.task_figures import colour_bar
 # Two of the search starts, far apart.
 _STARTS = [4, 17]
 _COLUMNS = 3
+_DRAWN_RUNS, _DRAWN_GENERATIONS = 50, 1000
 _KEY = """The rings show two starts. Below, each has
 the reward and every run's champion.
 Paths run from a white circle to a red dot.
@@ -50,24 +51,37 @@ def study_figures(
 def treatment_figure(summary: Summary) -> Figure:
     """Each treatment's TIC: a dot for each task that counts, and the mean with its interval."""
     figure = new_figure(9, 1.5 + 0.45 * len(summary.tic), "Time in convergence by reward treatment")
-    axes = figure.subplots()
-    for row, (treatment, values) in enumerate(summary.tic.items()):
+    draw_tic_rows(
+        figure.subplots(),
+        summary.tic,
+        summary.interval,
+        "TIC of each task, and the mean with its 95% interval",
+    )
+    return figure
+
+
+def draw_tic_rows(
+    axes: Axes,
+    tic: Mapping[str, Sequence[float]],
+    intervals: Mapping[str, Sequence[float] | None],
+    label: str,
+) -> None:
+    """A row for each group of tasks: a dot for each task's TIC, and their mean with its interval."""
+    for row, (group, values) in enumerate(tic.items()):
         offsets = np.resize([0.0, 0.14, -0.14, 0.07, -0.07], len(values))
         axes.plot(sorted(values), row + offsets, "o", color=BLUE, alpha=0.35, ms=5, mew=0, clip_on=False)
-        mean, interval = summary.mean_tic[treatment], summary.interval[treatment]
-        if interval:
+        if interval := intervals[group]:
             axes.plot(interval, [row, row], color=INK, linewidth=2, solid_capstyle="butt")
-        if mean is not None:
-            axes.plot(mean, row, "D", color=INK, mec="white", ms=8)
-        text = "none counts" if mean is None else f"{mean:.0%}  (n = {len(values)})"
+        if values:
+            axes.plot(np.mean(values), row, "D", color=INK, mec="white", ms=8)
+        text = f"{np.mean(values):.0%}  (n = {len(values)})" if values else "none counts"
         axes.text(1.03, row, text, color=INK, fontsize=9, va="center")
-    axes.set(xlim=(0, 1), ylim=(len(summary.tic) - 0.5, -0.5))
-    axes.set_yticks(range(len(summary.tic)), list(summary.tic))
+    axes.set(xlim=(0, 1), ylim=(len(tic) - 0.5, -0.5))
+    axes.set_yticks(range(len(tic)), list(tic), parse_math=False)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(axis="x", color=MUTED, alpha=0.15)
-    tidy(axes, "TIC of each task, and the mean with its 95% interval")
+    tidy(axes, label)
     axes.tick_params(axis="y", length=0, labelsize=9)
-    return figure
 
 
 def convergence_figure(curves: Mapping[str, Doubles], title: str, threshold: float = THRESHOLD) -> Figure:
@@ -110,19 +124,19 @@ def behaviour_figure(client: Client, outcomes: Sequence[Outcome], title: str, se
     return figure
 
 
-def draw_curves(axes: Axes, curves: Doubles, name: str, threshold: float = THRESHOLD) -> None:
+def draw_curves(axes: Axes, curves: Doubles, name: str = "", threshold: float = THRESHOLD) -> None:
     """The runs, their mean, the threshold, and the mean generation at which a run converges."""
     generations = curves.shape[1]
-    axes.plot(curves.T, color=BLUE, alpha=0.3, linewidth=0.8)
-    axes.plot(curves.mean(axis=0), color=BLUE, linewidth=2.2)
+    drawn = np.unique(np.linspace(0, generations - 1, _DRAWN_GENERATIONS).round().astype(int))
+    axes.plot(drawn, curves[:_DRAWN_RUNS, drawn].T, color=BLUE, alpha=0.3, linewidth=0.8)
+    axes.plot(drawn, curves.mean(axis=0)[drawn], color=BLUE, linewidth=2.2)
     performance, flags = performance_range(curves), converged(curves, threshold)
-    if performance is None or flags is None:
-        subtitle(axes, f"{name}: TIC undefined")
-    else:
+    if performance is not None and flags is not None:
         random, optimal = performance
         axes.axhline(random + threshold * (optimal - random), color=RED, linestyle="--", linewidth=1)
         axes.axvline(generations * (1 - flags.mean()), color=MUTED, linestyle="--", linewidth=1)
-        subtitle(axes, f"{name}: TIC {flags.mean():.0%}")
+    if name:
+        subtitle(axes, f"{name}: TIC {'undefined' if flags is None else format(flags.mean(), '.0%')}")
     axes.set_xlim(0, generations)
     tidy(axes, "generation", "best mean return")
 

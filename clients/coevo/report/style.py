@@ -12,16 +12,18 @@ BLUE = "#2563c9"
 RED = "#d92b2b"
 GREEN = "#1a9a4a"
 ORANGE = "#e08214"
+PALETTE = (BLUE, GREEN, ORANGE, "#8e44ad", "#17a2b8", RED, "#8c564b", "#d667ad")
 
 _NAME_LENGTH = 60
 
 
-def new_figure(width: float, height: float, title: str) -> Figure:
+def new_figure(width: float, height: float, title: str = "") -> Figure:
     """An empty figure of a size in inches. The title is plain text, so it may hold a user's words."""
     figure = Figure(
         (width, height), layout=ConstrainedLayoutEngine(h_pad=0.07, w_pad=0.07), facecolor="white"
     )
-    figure.suptitle(title, color=INK, fontsize=13, fontweight="bold", parse_math=False, usetex=False)
+    if title:
+        figure.suptitle(title, color=INK, fontsize=13, fontweight="bold", parse_math=False, usetex=False)
     return figure
 
 

@@ -1,0 +1,240 @@
+"""The page of a run whose tasks evolve, with its own agents or with remote learners."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean, median
+
+from coevo.client import Client, Evaluation, Member, Run
+from coevo.experiments.archive import SOLVED_SCORE
+from coevo.experiments.selection import best_tasks
+from coevo.families.base import Task
+from coevo.report import charts, wording
+from coevo.report.audit_page import TIC, comparison, comparison_headline, latest_audit
+from coevo.report.gallery import RINGS, best_policy, curves_picture, task_card
+from coevo.report.learner_tables import learners_section
+from coevo.report.lineage import MAX_ROWS, draw_lineage
+from coevo.report.page import Card, Headline, Page, Picture, Section
+from coevo.report.reading import Played, Sample, Timeline, read_sample, read_timeline
+from coevo.report.reproducing import evolve_command, settings_section, teach_command
+from coevo.report.style import BLUE, GREEN, ORANGE, task_label
+from coevo.terrain.task import BODIES
+
+GALLERY = 6
+
+# A task of the gallery, with its latest appearance and its fitness.
+Chosen = tuple[Task, Member, float]
+
+
+def evolution_page(client: Client, run: Run) -> Page:
+    timeline, sample = read_timeline(client, run), read_sample(client, run)
+    rounds = [each for each in sample.spread if each.members]
+    terrain, whole = run.settings.get("family") in BODIES, len(sample.spread) == run.rounds
+    headlines, sections, notes = list(_headlines(run, timeline, rounds, terrain)), [], []
+    if rounds:
+        chosen = _fittest(client, run, sample, whole and not terrain)
+        species = charts.commonest(Counter(each.species for played in rounds for each in played.members))
+        sections = [
+            _over_time(rounds, timeline, species, terrain),
+            _lineage(sample.latest, [member for _, member, _ in chosen], species),
+            _gallery(client, chosen, sample, whole and not terrain),
+        ]
+        if audit := latest_audit(client, run):
+            headlines += comparison_headline(audit)
+            sections.append(comparison(client, audit, with_curves=True))
+        elif not terrain:
+            sections.append(_searches(client, [task for task, _, _ in chosen]))
+    else:
+        notes.append("No round with tasks is recorded yet.")
+    if not whole:
+        notes.append(f"The run is large, so the charts of tasks show {len(sample.spread)} of its rounds.")
+    command = (evolve_command if run.kind == "evolve" else teach_command)(run)
+    found = [*sections, learners_section(client, run), settings_section(run, command)]
+    return Page(_summary(run, terrain), headlines, [each for each in found if each], notes)
+
+
+def _summary(run: Run, terrain: bool) -> str:
+    if terrain:
+        text = f"Courses for the {run.settings['family']}, evolved as a curriculum for one agent"
+    elif run.kind == "teach":
+        text = "Control tasks, evolved for remote learners"
+    else:
+        text = "Control tasks, evolved together with the agents that solve them"
+    methods = [f"{name}: {run.settings[name]}" for name in ("teacher", "criterion") if name in run.settings]
+    text += f" ({', '.join(methods)})." if methods else "."
+    if terrain:
+        return f"{text} A score is the share of a course's distance that the agent covers."
+    return f"{text} A score of 0 is a random policy's, and 1 is a reference controller's."
+
+
+def _headlines(run: Run, timeline: Timeline, rounds: Sequence[Played], terrain: bool) -> Iterator[Headline]:
+    size = max((len(each.members) for each in rounds), default=0)
+    yield Headline(f"{run.rounds:,}", f"rounds of {wording.counted(size, 'task')}" if size else "rounds")
+    yield Headline(wording.amount(timeline.total_steps), "steps simulated")
+    for figure in ("difficulty", "score" if terrain else "fitness"):
+        medians = [median(values) for each in rounds if (values := _values(each, figure))]
+        if len(medians) > 1:
+            yield Headline(wording.change(medians[0], medians[-1]), f"median {figure}, first round to last")
+        elif medians:
+            yield Headline(wording.number(medians[0]), f"median {figure}")
+    if rounds and (novel := timeline.statistic("novel")[-1]) is not None:
+        solved = wording.number(timeline.statistic("novel_solved")[-1], ",.0f")
+        yield Headline(f"{novel:,.0f}", f"novel tasks, of which {solved} were solved")
+
+
+def _values(played: Played, figure: str) -> list[float]:
+    return [value for member in played.members if (value := getattr(member, figure)) is not None]
+
+
+def _over_time(
+    rounds: Sequence[Played], timeline: Timeline, species: Mapping[int, str], terrain: bool
+) -> Section:
+    numbers, pictures = [each.number for each in rounds], []
+    bands = "The line is each round's median task; the bands hold 50% and 80% of the tasks."
+    meanings = {
+        "difficulty": "As the teacher reported it."
+        if terrain
+        else "One minus the score that the teacher saw.",
+        "score": "The agent's progress on the round's courses.",
+        "fitness": "What the teacher selects for.",
+    }
+    for figure, meaning in meanings.items():
+        if figure == "score" and not terrain:
+            pictures += _held_out(rounds, "Score")
+        elif any(values := [_values(each, figure) for each in rounds]):
+            image = charts.spread_chart(numbers, values, figure)
+            pictures.append(Picture(figure.capitalize(), f"{meaning} {bands}", image))
+    if terrain:
+        pictures += _held_out(rounds, "Evaluations")
+    pictures += _species(rounds, species), _statuses(rounds)
+    novel = {BLUE: timeline.statistic("novel"), GREEN: timeline.statistic("novel_solved")}
+    if any(novel[BLUE]):
+        image = charts.line_chart([each.number for each in timeline.rounds], novel, "round", "tasks so far")
+        caption = (
+            "A task is novel if agents rank on it as on no earlier one, and none solved it on arrival. "
+            f"It is solved once an agent scores {SOLVED_SCORE}."
+        )
+        pictures.append(Picture("Novelty", caption, image, {"novel": BLUE, "solved later": GREEN}))
+    return Section(
+        "Over time", "How the tasks, and the results on them, changed from round to round.", pictures=pictures
+    )
+
+
+def _held_out(rounds: Sequence[Played], title: str) -> list[Picture]:
+    scores: dict[tuple[str, int], list[float]] = defaultdict(list)
+    for played in rounds:
+        for each in played.evaluations:
+            if each.score is not None:
+                scores[each.learner, played.number].append(each.score)
+    if not scores:
+        return []
+    learners, numbers = Counter(learner for learner, _ in scores), [each.number for each in rounds]
+    colours = charts.commonest(learners)
+    lines = {
+        colour: [fmean(own) if (own := scores.get((learner, number))) else None for number in numbers]
+        for learner, colour in colours.items()
+    }
+    caption = "The mean score on held-out starts, as the server measured it."
+    if len(learners) > len(colours):
+        caption += f" These are the {len(colours)} most active of {len(learners):,} learners."
+    return [Picture(title, caption, charts.line_chart(numbers, lines, "round", "score", unit=True), colours)]
+
+
+def _species(rounds: Sequence[Played], colours: Mapping[int, str]) -> Picture:
+    counts = [Counter(member.species for member in each.members) for each in rounds]
+    total, colours = len(set().union(*counts)), dict(sorted(colours.items()))
+    legend = {str(species): colour for species, colour in colours.items()}
+    if total > len(colours):
+        legend["others"] = charts.OTHER
+    caption = f"Tasks by species: {total:,} in all, and {len(counts[-1]):,} in the last round."
+    image = charts.stacked_chart([each.number for each in rounds], counts, colours)
+    return Picture("Species", caption, image, legend)
+
+
+def _statuses(rounds: Sequence[Played]) -> Picture:
+    counts = [Counter(member.status for member in each.members) for each in rounds]
+    totals = sum(counts, Counter())
+    usual = {"kept": BLUE, "below-floor": ORANGE, "trivial": charts.OTHER}
+    caption = "Tasks by their fate."
+    if totals.keys() <= usual.keys():
+        colours = {status: colour for status, colour in usual.items() if status in totals}
+        caption += " Only kept ones breed. The others are too hard for the agents, or leave nothing to learn."
+    else:
+        colours = charts.commonest(totals)
+    image = charts.stacked_chart([each.number for each in rounds], counts, colours)
+    return Picture("Selection", caption, image, colours)
+
+
+def _lineage(
+    latest: Sequence[Played], marked: Sequence[Member], species: Mapping[int, str]
+) -> Section | None:
+    rounds = [each.members for each in latest if each.members]
+    if not rounds:
+        return None
+    caption = (
+        "A dot is a task in a round, in its species' colour, and hollow if it was not kept. "
+        "Lines lead from its parents, or from itself if it survived. "
+        "The numbers are those of the gallery, and dark lines are their ancestry."
+    )
+    if latest[0].number > 1:
+        caption += f" These are the last {wording.counted(len(latest), 'round')}."
+    if max(map(len, rounds)) > MAX_ROWS:
+        caption += f" Each round shows {MAX_ROWS} tasks: those ancestors, and then the fittest."
+    height = 1.2 + 0.12 * min(max(8, *map(len, rounds)), MAX_ROWS)
+    picture = charts.wide_picture(caption, height, lambda axes: draw_lineage(axes, rounds, marked, species))
+    return Section("Lineage", "Which tasks came from which.", pictures=[picture])
+
+
+def _fittest(client: Client, run: Run, sample: Sample, rank_all: bool) -> list[Chosen]:
+    """The ranking of `coevo evolve` reads every round. Without it, the latest tasks are the fittest."""
+    if rank_all:
+        return [
+            (each.task, each.member, each.fitness)
+            for each in best_tasks(client, run.name, GALLERY, run.rounds)
+        ]
+    members: dict[str, Member] = {}
+    for played in reversed(sample.latest):
+        for member in sorted(played.members, key=lambda each: -each.fitness):
+            if member.status == "kept" and len(members) < GALLERY:
+                members.setdefault(member.task_id, member)
+    return [(client.get_task(each.task_id), each, each.fitness) for each in members.values()]
+
+
+def _gallery(client: Client, chosen: Sequence[Chosen], sample: Sample, rank_all: bool) -> Section:
+    if not chosen:
+        return Section("Gallery", "No task was kept." if rank_all else "No task was kept in the last rounds.")
+    # One agent plays a whole curriculum, so its latest policy also suits courses where it has no evaluation.
+    agent = next(filter(None, (best_policy(each.evaluations) for each in reversed(sample.spread))), None)
+    cards = [_card(client, each, str(number), agent) for number, each in enumerate(chosen, 1)]
+    text = (
+        "The fittest tasks of the whole run, without near copies."
+        if rank_all
+        else "The fittest of the latest tasks."
+    )
+    if chosen[0][0].family == "dynamics":
+        text += f" The policy is the best that is stored from the task's last round. {RINGS}"
+    return Section("Gallery", text, cards=cards)
+
+
+def _card(client: Client, chosen: Chosen, badge: str, agent: Evaluation | None) -> Card:
+    task, member, fitness = chosen
+    shown = best_policy(client.list_evaluations(member.run, round=member.round, task=task.id))
+    facts = {"fitness": wording.number(fitness), "difficulty": wording.number(member.difficulty)}
+    facts |= (
+        {"held-out score": wording.number(shown.score)} if shown else {"score": wording.number(member.score)}
+    )
+    facts |= {"round": f"{member.round:,}", "species": str(member.species)}
+    if not shown and agent and agent.family == task.family != "dynamics":
+        shown = agent
+    return task_card(client, task, facts, shown, badge)
+
+
+def _searches(client: Client, tasks: Sequence[Task]) -> Section:
+    """Evolution stores no curves. Without an audit, `coevo search` may still have left some."""
+    pictures = [
+        curves_picture(client, assessment, f"{task_label(task)}: TIC {wording.percent(assessment.tic)}")
+        for task in tasks
+        if (assessment := next(client.list_assessments(task=task.id), None))
+    ]
+    text = f"Searches on the gallery's tasks. {TIC}" if pictures else "No search on these tasks is stored."
+    advice = "After coevo audit, this part compares the run's best tasks with sampled ones."
+    return Section("Convergence", f"{text} {advice}", pictures=pictures)

@@ -1,0 +1,47 @@
+"""The page of a run that a program of the user's own recorded."""
+
+from itertools import islice
+
+from coevo.client import Client, Run
+from coevo.report import charts, wording
+from coevo.report.audit_page import TIC
+from coevo.report.gallery import assessed_card
+from coevo.report.learner_tables import learners_section
+from coevo.report.page import Headline, Page, Picture, Section
+from coevo.report.reading import read_timeline
+from coevo.report.reproducing import settings_section
+from coevo.report.style import BLUE
+
+MAX_CHARTS = 9
+MAX_CARDS = 6
+
+
+def plain_page(client: Client, run: Run) -> Page:
+    """A chart of each statistic that is a number, and the first assessments."""
+    timeline, sections = read_timeline(client, run), []
+    numbers = [each.number for each in timeline.rounds]
+    names = sorted(timeline.rounds[-1].statistics) if timeline.rounds else []
+    series = ((name, timeline.statistic(name)) for name in names)
+    pictures = [
+        Picture(name, "As the run reported it.", charts.line_chart(numbers, {BLUE: values}, "round", ""))
+        for name, values in islice((each for each in series if each[1][-1] is not None), MAX_CHARTS)
+    ]
+    if pictures:
+        sections.append(Section("Over time", "The statistics of each round.", pictures=pictures))
+    if cards := [
+        assessed_card(client, each) for each in islice(client.list_assessments(run.name), MAX_CARDS)
+    ]:
+        sections.append(
+            Section("Convergence", f"The first assessed tasks, up to {MAX_CARDS}. {TIC}", cards=cards)
+        )
+    if learners := learners_section(client, run):
+        sections.append(learners)
+    return Page(
+        "What the record holds of this run.",
+        [
+            Headline(f"{run.rounds:,}", "rounds"),
+            Headline(wording.amount(timeline.total_steps), "steps reported"),
+        ],
+        [*sections, settings_section(run, None)],
+        [] if sections else ["The run has no statistics, assessments or episodes yet."],
+    )

@@ -1,0 +1,90 @@
+"""Reading as much of a run as a page can show, however large the run is."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from coevo.client import Client, Evaluation, Member, Round, Run
+
+# Rounds, and members and evaluations in all: for the charts, and again for the lineage.
+CHART_ROUNDS, LINEAGE_ROUNDS, MAX_RECORDS = 120, 40, 20_000
+ROUND_EVALUATIONS = 1000
+MAX_POINTS = 500
+
+
+@dataclass(frozen=True)
+class Played:
+    """A round's members, and its first `ROUND_EVALUATIONS` evaluations."""
+
+    number: int
+    members: list[Member]
+    evaluations: list[Evaluation]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`spread` holds rounds from all over a run, and `latest` its last rounds without a gap."""
+
+    spread: list[Played]
+    latest: list[Played]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Evenly spaced rounds, the last among them, and the steps that the run had taken by each."""
+
+    rounds: list[Round]
+    steps: list[int]
+
+    @property
+    def total_steps(self) -> int:
+        return self.steps[-1] if self.steps else 0
+
+    def statistic(self, name: str) -> list[float | None]:
+        """A statistic in each round. Clients may report anything, and only numbers count."""
+        values = (each.statistics.get(name) for each in self.rounds)
+        return [value if isinstance(value, int | float) and abs(value) < 1e300 else None for value in values]
+
+
+def read_timeline(client: Client, run: Run) -> Timeline:
+    """Rounds that are recorded while a page is made are left to the next page."""
+    stride, total, timeline = -(-run.rounds // MAX_POINTS), 0, Timeline([], [])
+    for each in islice(client.list_rounds(run.name), run.rounds):
+        total += each.steps
+        if not (run.rounds - each.number) % stride:
+            timeline.rounds.append(each)
+            timeline.steps.append(total)
+    return timeline
+
+
+def read_sample(client: Client, run: Run) -> Sample:
+    known: dict[int, Played] = {}
+
+    def read(numbers: Iterable[int], most: int) -> list[Played]:
+        chosen, records = [], 0
+        for number in islice(numbers, most):
+            if number not in known:
+                members = list(client.list_members(run.name, round=number))
+                evaluations = islice(client.list_evaluations(run.name, round=number), ROUND_EVALUATIONS)
+                known[number] = Played(number, members, list(evaluations))
+            chosen.append(known[number])
+            records += len(known[number].members) + len(known[number].evaluations)
+            if records >= MAX_RECORDS:
+                break
+        return sorted(chosen, key=lambda each: each.number)
+
+    return Sample(
+        read(_coarse_to_fine(run.rounds), CHART_ROUNDS), read(range(run.rounds, 0, -1), LINEAGE_ROUNDS)
+    )
+
+
+def _coarse_to_fine(rounds: int) -> Iterator[int]:
+    """Every round's number, in an order that covers the run evenly wherever it is cut short."""
+    yield from dict.fromkeys((rounds, 1) if rounds else ())
+    gaps = deque([(1, rounds)])
+    while gaps:
+        low, high = gaps.popleft()
+        if high - low > 1:
+            yield (middle := (low + high) // 2)
+            gaps += (low, middle), (middle, high)

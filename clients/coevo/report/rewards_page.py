@@ -1,0 +1,131 @@
+"""The page of the reward study."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from itertools import islice
+from statistics import fmean, median
+
+from coevo.client import Client, Run
+from coevo.dynamics.task import TREATMENTS, DynamicsTask
+from coevo.experiments.reward_study import Outcome
+from coevo.experiments.reward_summary import counts
+from coevo.experiments.statistics import Effect, anova, bootstrap_interval
+from coevo.report import wording
+from coevo.report.audit_page import TIC, tic_picture
+from coevo.report.gallery import RINGS, assessed_card
+from coevo.report.page import Headline, Page, Section, Table
+from coevo.report.reading import MAX_RECORDS
+from coevo.report.reproducing import flatten, rewards_command, settings_section
+
+
+def rewards_page(client: Client, run: Run) -> Page:
+    """It rests on the stored TIC of each condition, so that a large study's curves need not be read."""
+    outcomes, settings = _outcomes(client, run), flatten(run.settings)
+    planned = settings["tasks"] * len(settings["treatments"])
+    steps = sum(each.assessment.steps for each in outcomes)
+    headlines, sections = [], []
+    if outcomes:
+        groups: dict[str, list[Outcome]] = defaultdict(list)
+        for outcome in outcomes:
+            groups[outcome.task.reward.treatment].append(outcome)
+        counted = [each for each in outcomes if counts(each)]
+        factors: dict[str, list[Hashable]] = {
+            "task": [each.number for each in counted],
+            "treatment": [each.assessment.treatment for each in counted],
+        }
+        effects = anova(_tic(counted), factors)
+        headlines = list(_findings(groups, effects))
+        sections = [_comparison(groups, effects, settings["protocol.seed"]), _gallery(client, outcomes)]
+    headlines += [
+        Headline(f"{len(outcomes):,}", f"conditions, with {settings['protocol.runs']} searches each"),
+        Headline(wording.amount(steps), "steps simulated"),
+    ]
+    unfinished = f"The study is unfinished: {len(outcomes):,} of its {planned:,} conditions are stored."
+    return Page(
+        "Which reward keeps a learner learning for longest? Sampled dynamics get each reward treatment "
+        "in turn, as in the experiment of Leite and Izquierdo.",
+        headlines,
+        [*sections, settings_section(run, rewards_command(run))],
+        [unfinished] if len(outcomes) < planned else [],
+    )
+
+
+def _outcomes(client: Client, run: Run) -> list[Outcome]:
+    """In the order of the treatments. Conditions with the same dynamics share a number."""
+    assessments = {each.task_id: each for each in islice(client.list_assessments(run.name), MAX_RECORDS)}
+    stored = (each.task for each in islice(client.list_tasks(run.name, family="dynamics"), MAX_RECORDS))
+    tasks = [task for task in stored if isinstance(task, DynamicsTask) and task.id in assessments]
+    numbers = {rates: number for number, rates in enumerate(sorted({task.rates for task in tasks}), 1)}
+    tasks.sort(
+        key=lambda task: ((*TREATMENTS, "polynomial").index(task.reward.treatment), numbers[task.rates])
+    )
+    return [Outcome(numbers[task.rates], task, assessments[task.id]) for task in tasks]
+
+
+def _tic(outcomes: Sequence[Outcome], keep_trivial: bool = False) -> list[float]:
+    return [each.assessment.tic or 0.0 for each in outcomes if counts(each, keep_trivial)]
+
+
+def _findings(groups: Mapping[str, list[Outcome]], effects: Mapping[str, Effect]) -> Iterator[Headline]:
+    means = sorted((fmean(values), name) for name, group in groups.items() if (values := _tic(group)))
+    if len(means) > 1:
+        for word, (mean, name) in (("lowest", means[0]), ("highest", means[-1])):
+            yield Headline(wording.percent(mean), f"the {word} mean time in convergence: {name}")
+    for factor in ("treatment", "task"):
+        if (p := effects[factor].p) is not None:
+            yield Headline("p < 0.0001" if p < 1e-4 else f"p = {p:.2g}", f"for an effect of the {factor}")
+
+
+def _comparison(groups: Mapping[str, list[Outcome]], effects: Mapping[str, Effect], seed: int) -> Section:
+    treatments = Table(
+        "A condition counts unless its TIC is undefined, or it is trivial: a reference controller hardly "
+        "beats random policies on it. The last column keeps the trivial ones, as the paper does.",
+        ("treatment", "mean TIC", "95% interval", "tasks", "left out", "median gain", "with trivial tasks"),
+        [_row(name, group, seed) for name, group in groups.items()],
+    )
+    variance = Table(
+        "Analysis of variance of TIC. Each factor is credited with what it explains beyond the other.",
+        ("source", "sum of squares", "degrees of freedom", "F", "p"),
+        [
+            (
+                source,
+                f"{own.sum_of_squares:.3f}",
+                f"{own.degrees_of_freedom:,}",
+                wording.number(own.f),
+                wording.number(own.p, ".2g"),
+            )
+            for source, own in effects.items()
+        ],
+    )
+    picture = tic_picture({name: _tic(group) for name, group in groups.items()}, seed)
+    return Section("Convergence", TIC, pictures=[picture], tables=[treatments, variance])
+
+
+def _row(treatment: str, group: Sequence[Outcome], seed: int) -> list[str]:
+    tic, unfiltered = _tic(group), _tic(group, keep_trivial=True)
+    gains = [gain for each in group if counts(each) and (gain := each.assessment.gain) is not None]
+    return [
+        treatment,
+        wording.number(fmean(tic) if tic else None, ".1%"),
+        wording.interval(bootstrap_interval(tic, seed=seed), ".1%"),
+        f"{len(tic):,}",
+        wording.percent(1 - len(tic) / len(group)),
+        wording.number(median(gains) if gains else None),
+        wording.number(fmean(unfiltered) if unfiltered else None, ".1%"),
+    ]
+
+
+def _gallery(client: Client, outcomes: Sequence[Outcome]) -> Section:
+    by_number: dict[int, list[Outcome]] = defaultdict(list)
+    for outcome in outcomes:
+        by_number[outcome.number].append(outcome)
+    shown = max(by_number.values(), key=lambda own: (sum(map(counts, own)), len(own)))
+    cards = [
+        assessed_card(client, each.assessment, each.task.reward.treatment)
+        for each in shown[: len(TREATMENTS)]
+    ]
+    text = (
+        "One set of dynamics under each reward: one with the fewest conditions left out. "
+        f"The policy is the best of the searches' champions. {RINGS}"
+    )
+    return Section("Gallery", text, cards=cards)

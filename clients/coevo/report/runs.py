@@ -1,0 +1,31 @@
+"""The report of a run: one self-contained HTML page."""
+
+from collections.abc import Callable
+
+from coevo.client import Client, Run
+from coevo.report.audit_page import audit_page
+from coevo.report.evolution_page import evolution_page
+from coevo.report.page import Page, to_html
+from coevo.report.plain_page import plain_page
+from coevo.report.reproducing import flatten
+from coevo.report.rewards_page import rewards_page
+from coevo.report.training_page import training_page
+
+# The page for a kind of run whose settings have these names and types. The first that fits is taken.
+_PAGES: list[tuple[str, dict[str, type], Callable[[Client, Run], Page]]] = [
+    ("evolve", {}, evolution_page),
+    ("teach", {}, evolution_page),
+    ("train", {"task": str, "ppo.anneal": int}, training_page),
+    ("audit", {"audited": str, "rounds": int}, audit_page),
+    ("study", {"tasks": int, "treatments": list, "protocol.runs": int, "protocol.seed": int}, rewards_page),
+]
+
+
+def report_html(client: Client, name: str) -> str:
+    """The page of a stored run, finished or not."""
+    run = client.get_run(name)
+    settings = flatten(run.settings)
+    for kind, types, page in _PAGES:
+        if kind == run.kind and all(isinstance(settings.get(each), types[each]) for each in types):
+            return to_html(run, page(client, run))
+    return to_html(run, plain_page(client, run))
