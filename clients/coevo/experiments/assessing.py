@@ -82,7 +82,11 @@ def assess_tasks(
         return simulators
 
     if executor:
-        prepared = (prepare([task])[0] for task in tasks)
+        # Several at a time, so that the server can give each a thread.
+        step = pool.threads()
+        prepared = (
+            each for first in range(0, len(tasks), step) for each in prepare(tasks[first : first + step])
+        )
         with closing(_spread(prepared, protocol, device, advance, executor)) as reports:
             for simulator, report in reports:
                 record([simulator], [report])

@@ -55,12 +55,20 @@ def open_cluster(address: str, patience: float = 10) -> Iterator[Executor]:
         yield executor
 
 
+class _PromptNanny(distributed.Nanny):  # type: ignore[misc]
+    """By default a busy worker gets seconds to finish a job that nobody wants any more."""
+
+    async def close(self, timeout: float = 1, reason: str = "nanny-close") -> object:
+        return await super().close(timeout, reason)
+
+
 def _start_local() -> distributed.LocalCluster:
     """Each address is spelt out: by default Dask binds all interfaces, and looks up a public route."""
     return distributed.LocalCluster(
         n_workers=pool.threads(),
         threads_per_worker=1,
         processes=True,
+        worker_class=_PromptNanny,
         host="127.0.0.1",
         # Temporary keys, or any user of this machine could run code through the scheduler.
         protocol="tls://",
@@ -69,6 +77,8 @@ def _start_local() -> distributed.LocalCluster:
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
         # A worker that passes its share of the memory would pause for good.
         memory_limit=0,
+        # Ctrl-C reaches every process of a terminal, and this one stops the others.
+        preload=["import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"],
         silence_logs=logging.CRITICAL,
     )
 
