@@ -16,7 +16,7 @@ check: .venv/installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/installed-bench
-	for name in scoring search hitmaps equilibria study cluster stepping remote terrain; do \
+	for name in scoring search hitmaps equilibria study cluster stepping remote terrain history; do \
 		$(BIN)/python benchmarks/$$name.py || exit; done
 
 proto: .venv/installed-dev

@@ -1,9 +1,16 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+
+import grpc
 import pytest
 
-from coevo.client import AssessmentReport
+from coevo.client import AssessmentReport, RoundReport
 from coevo.core.errors import InvalidArgument, NotFound
 from coevo.dynamics.builtin import PENDULUM
 from coevo.dynamics.sampling import Distribution
+from coevo.storage import listing
+from coevo.storage.database import READERS
 
 
 def test_paging_during_inserts_skips_and_repeats_nothing(client, tasks, raw):
@@ -66,3 +73,116 @@ def test_a_mistaken_filter_is_an_error_rather_than_an_empty_list(client):
         list(client.list_tasks(treatment="unifrom"))
     with pytest.raises(InvalidArgument, match="name the run"):
         list(client.list_evaluations(round=1))
+
+
+def assess(client, tics, **report):
+    """Record a TIC, in tenths, for each task."""
+    return client.record_assessments(
+        AssessmentReport(
+            **{"task_id": task.id, "learner": "x", "seeds": [0], "steps": 1} | report,
+            curves=[[0] * 2 * (10 - tic) + [1] * 2 * tic],
+        )
+        for task, tic in tics
+    )
+
+
+@pytest.mark.parametrize("sort", ["tic", "-tic"])
+def test_a_task_that_is_assessed_again_while_paging_is_neither_skipped_nor_repeated(client, tasks, raw, sort):
+    assess(client, zip(tasks, [4, 5, 5, 6], strict=True))
+    seen, token = [], ""
+    while not seen or token:
+        page = raw("list_tasks", sort=sort, page_size=1, page_token=token)
+        seen += [(record.task.id, record.tic) for record in page.tasks]
+        token = page.next_page_token
+        assess(client, zip(tasks, [9, 3, 9, 3], strict=True), steps=len(seen) + 1)
+    before = [(task.id, tic) for task, tic in zip(tasks, [0.4, 0.5, 0.5, 0.6], strict=True)]
+    assert seen == (before if sort == "tic" else before[::-1])
+    assert [each.tic for each in client.list_tasks(sort="tic")] == [0.3, 0.3, 0.9, 0.9]
+
+
+@pytest.mark.parametrize(
+    "asked", [{"sort": "tic"}, {"sort": "-tic"}, {"sort": "-time"}, {"since": {"seconds": 1}}]
+)
+def test_sorted_pages_with_ties_hold_what_there_was_at_the_first(client, tasks, raw, asked):
+    stored = assess(client, zip(tasks, [5, 5, 5, 4], strict=True))
+    seen, token = [], ""
+    while not seen or token:
+        page = raw("list_assessments", **asked, page_size=1, page_token=token)
+        seen += [each.id for each in page.assessments]
+        token = page.next_page_token
+        assess(client, zip(tasks, [3, 5, 9], strict=False), steps=len(seen) + 1)
+    assert sorted(seen) == sorted(each.id for each in stored)
+
+
+def test_a_tasks_tic_history_lists_every_assessment_and_the_task_shows_the_latest(client, tasks):
+    for learner, tic in [("x", 4), ("y", 8), ("x", 6)]:
+        assess(client, [(tasks[0], tic), (tasks[1], 3)], learner=learner)
+    assert [each.tic for each in client.list_assessments(task=tasks[0])] == [0.4, 0.8, 0.6]
+    assert [each.tic for each in client.list_tasks()] == [0.6, 0.3, None, None]
+    assert [each.tic for each in client.list_tasks(learner="y")] == [0.8, 0.3]
+
+
+@pytest.mark.parametrize(
+    ("selection", "message"),
+    [
+        ({"sort": "score"}, "unknown sort 'score'"),
+        ({"sort": "tic; DROP TABLE tasks"}, "unknown sort"),
+        ({"min_tic": float("nan")}, "min_tic must be a number"),
+        ({"min_tic": 0.6, "max_tic": 0.5}, "above max_tic"),
+        ({"min_gian": 0.4}, "did you mean 'min_gain'"),
+        ({"since": "yesterday"}, "must be a datetime"),
+        ({"since": datetime(2031, 1, 1), "until": datetime(2030, 1, 1)}, "later than"),
+        ({"limit": -1}, "the limit must be"),
+    ],
+)
+def test_a_bad_selection_is_explained(client, selection, message):
+    with pytest.raises(InvalidArgument, match=message):
+        list(client.list_tasks(**selection))
+
+
+def test_a_page_token_continues_only_its_own_list(tasks, raw):
+    token = raw("list_tasks", page_size=1).next_page_token
+    for method, fields in [("list_tasks", {"sort": "-time"}), ("list_runs", {})]:
+        with pytest.raises(grpc.RpcError, match="not a page token of this list"):
+            raw(method, page_token=token, **fields)
+
+
+def test_a_list_becomes_a_data_frame_with_its_columns_even_when_empty(client, tasks):
+    assess(client, [(tasks[2], 7), (tasks[1], 4)])
+    frame = client.list_tasks(sort="tic").to_frame()
+    assert frame[["id", "tic"]].to_numpy().tolist() == [[tasks[1].id, 0.4], [tasks[2].id, 0.7]]
+    assert str(frame["create_time"].dt.tz) == "UTC"
+    assert list(client.list_tasks(family="bike").to_frame()) == list(frame)
+
+
+def test_queries_that_take_forever_hold_up_no_run(client, tasks, policies, monkeypatch):
+    reading, release = threading.Semaphore(0), threading.Event()
+
+    def stuck(found, size):
+        next(iter(found))
+        reading.release()
+        release.wait()
+        return [], False
+
+    monkeypatch.setattr(listing, "fitting_rows", stuck)
+    with ThreadPoolExecutor(READERS) as readers:
+        try:
+            for _ in range(READERS):
+                readers.submit(list, client.list_tasks())
+                reading.acquire()
+            client.open_run("run", "evolve", {})
+            client.record_round(RoundReport(run="run", number=1, steps=1))
+            assert client.evaluate(tasks[0].id, policies[0], "x", run="run").run == "run"
+            assert client.get_run("run").rounds == 1
+        finally:
+            release.set()
+
+
+def test_results_that_share_a_commit_each_reach_their_own_caller(client, tasks):
+    def record(steps):
+        return assess(client, [(task, 5) for task in tasks[: steps % 3]], steps=steps)
+
+    with ThreadPoolExecutor(16) as callers:
+        answers = list(callers.map(record, range(48)))
+    assert [[each.steps for each in answer] for answer in answers] == [[n] * (n % 3) for n in range(48)]
+    assert len(list(client.list_assessments())) == 48

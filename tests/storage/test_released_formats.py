@@ -1,6 +1,8 @@
 """What a release stored must open, whole, in every later one. Never regenerate these files."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -9,12 +11,14 @@ from coevo.client import connect
 from coevo.experiments.coevolution import evolve
 from coevo.experiments.settings import EvolveSettings
 from coevo.learners.search import SearchSettings
-from coevo.server import serve
+from coevo.server import back_up, serve
+
+DATA = Path(__file__).parent / "data"
 
 
 @pytest.fixture
 def old(db):
-    shutil.copy(Path(__file__).parent / "data" / "format1.db", db)
+    shutil.copy(DATA / "format1.db", db)
     with serve(db) as address, connect(address) as client:
         yield client
 
@@ -37,3 +41,68 @@ def test_its_run_resumes(old):
     (played,) = evolve(old, "old", EvolveSettings(tasks=4, agents=search, probe=search), 3)
     assert played.number == 3
     assert any(member.parent_keys for member in old.list_members("old", round=3))
+
+
+def rows(path):
+    with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as connection:
+        tables = connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall()
+        return {name: connection.execute(f"SELECT * FROM {name}").fetchall() for (name,) in tables}
+
+
+def test_a_backup_keeps_the_first_format_and_the_upgrade_changes_no_stored_row(db, tmp_path):
+    shutil.copy(DATA / "format1.db", db)
+    back_up(db, tmp_path / "copy.db")
+    before = rows(DATA / "format1.db")
+    assert rows(tmp_path / "copy.db") == rows(db) == before
+    with serve(db):
+        pass
+    after = rows(db)
+    assert before.pop("alembic_version") != after["alembic_version"]
+    assert {name: after[name] for name in before} == before
+
+
+def test_the_upgrade_finds_the_lineage_and_standings_of_the_first_format(old):
+    children = [each for each in old.list_members() if each.parent_keys]
+    assert children
+    for member in children:
+        found = {(each.key, each.parent_key, each.parent_id) for each in old.list_ancestors(member.task_id)}
+        assert {
+            (member.key, *each) for each in zip(member.parent_keys, member.parent_ids, strict=True)
+        } <= found
+    for learner, task in {(each.learner, each.task_id) for each in old.list_evaluations(min_score=-1e9)}:
+        scores = [each.score for each in old.list_evaluations(task=task, learner=learner)]
+        assert task in [each.id for each in old.list_tasks(learner=learner)]
+        for attempt, score in {
+            "first": scores[0],
+            "last": scores[-1],
+            "mean": sum(scores) / len(scores),
+        }.items():
+            [standing] = [
+                each for each in old.leaderboard([task], attempt=attempt) if each.learner == learner
+            ]
+            assert (standing.score, standing.evaluations) == (pytest.approx(score), len(scores))
+
+
+@pytest.fixture
+def second(db):
+    shutil.copy(DATA / "format2.db", db)
+    with serve(db) as address, connect(address) as client:
+        yield client
+
+
+def test_the_second_format_answers_every_kind_of_query(second):
+    lists = (second.list_runs, second.list_members, second.list_evaluations, second.list_episode_logs)
+    assert [len(list(each())) for each in lists] == [2, 3, 4, 1]
+    [hardest] = second.list_tasks("bikes", sort="-difficulty", limit=1)
+    assert [each.changes[-1].part for each in second.list_ancestors(hardest.id)] == [
+        "course.points[0:0]",
+        "course.gaps",
+    ]
+    [assessed] = second.list_tasks(min_tic=0)
+    assert assessed.tic == 0.875
+    assert [(each.learner, each.evaluations) for each in second.leaderboard([assessed.id])] == [
+        ("network", 2),
+        ("stream", 1),
+    ]
+    for stored in second.list_evaluations(family="dynamics"):
+        assert second.replay(stored).matches

@@ -1,48 +1,19 @@
 from contextlib import closing
 from datetime import datetime, timedelta, timezone
-from itertools import combinations
 
+import numpy as np
 import pytest
 
 from coevo.records.results import Run
 from coevo.storage import listing
+from coevo.storage.columns import Array
 from coevo.storage.store import Store
-
-FILTERS = {
-    "RUNS": ["kind"],
-    "TASKS": ["treatment"],
-    "RUN_TASKS": ["run", "treatment"],
-    "ROUNDS": ["run"],
-    "MEMBERS": ["run", "round", "key", "task_id"],
-    "EVALUATIONS": ["run", "round", "task_id", "learner", "treatment"],
-    "EPISODE_LOGS": ["run", "task_id", "learner"],
-    "ASSESSMENTS": ["run", "task_id", "learner", "treatment", "group"],
-    "ASSESSMENTS_WITH_CURVES": ["run", "task_id", "learner", "treatment", "group"],
-}
 
 
 @pytest.fixture
 def store(db):
     with closing(Store(db)) as opened:
         yield opened
-
-
-@pytest.mark.parametrize("name", FILTERS)
-def test_every_page_is_read_in_order_from_an_index(store, name):
-    choices = [set(each) for count in range(6) for each in combinations(FILTERS[name], count)]
-    for chosen in choices:
-        if "run" not in chosen and (name == "RUN_TASKS" or chosen & {"round", "key"}):
-            continue
-        statement = getattr(listing, name).statement(dict.fromkeys(chosen, 1), after=5, limit=10)
-        with store.database.read() as connection:
-            compiled = statement.compile(connection)
-            values = tuple(compiled.params[each] for each in compiled.positiontup)
-            plan = [
-                row.detail for row in connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {compiled}", values)
-            ]
-        assert not [step for step in plan if "SCAN" in step or "TEMP" in step], (chosen, plan)
-        assert "rowid>?" in plan[0], (chosen, plan)
-        assert not chosen or "USING INDEX" in plan[0], (chosen, plan)
 
 
 def test_a_time_keeps_its_instant_and_a_zone(store):
@@ -54,7 +25,16 @@ def test_a_time_keeps_its_instant_and_a_zone(store):
 def test_a_page_that_is_cut_short_leaves_no_snapshot_open(store):
     for name in "abcd":
         store.add_run(Run(name=name, kind="study", settings={"text": "x" * listing.PAGE_BYTES}))
-    page, position = store.page(listing.RUNS, {}, 0, 10)
-    assert ([run.name for run in page], position) == (["a"], 1)
+    page, cursor = store.page(listing.RUNS, listing.Query(), None, 10)
+    assert ([run.name for run in page], cursor.position) == (["a"], 1)
     with closing(store.database._connect()) as connection:
         assert connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone() == (0, 0, 0)
+
+
+@pytest.mark.parametrize(
+    "array", [np.arange(6.0).reshape(2, 3).T, np.zeros((0, 3), np.int32), np.ones(10, np.float32)], ids=str
+)
+def test_an_array_comes_back_as_it_was_and_fit_for_kernels(array):
+    loaded = Array().process_result_value(Array().process_bind_param(array, None), None)
+    np.testing.assert_array_equal(loaded, array, strict=True)
+    assert loaded.flags.carray

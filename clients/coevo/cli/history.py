@@ -1,16 +1,36 @@
-"""`coevo history`: each list runs from the oldest record to the newest."""
+"""`coevo history`: each command names its filters and its table, and `lists` adds the rest."""
 
-from collections.abc import Callable, Iterable, Mapping
+import json
+from importlib.resources import files
 from itertools import islice
-from typing import Annotated, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
-from coevo.cli.connection import open_client, resolve_task_id
-from coevo.cli.options import Db, Json, Server
-from coevo.cli.output import print_json, print_table, short_id, task_columns, task_json
+from coevo.cli.connection import resolve_task_id
+from coevo.cli.listing import Row, lists
+from coevo.cli.options import TaskArgument
+from coevo.cli.output import short_id, task_columns, task_json
 from coevo.core.arrays import Doubles
+from coevo.core.errors import InvalidArgument
+from coevo.records.changes import Change
 from coevo.records.content import field_values
+from coevo.records.results import (
+    SORTS,
+    Assessment,
+    Descent,
+    EpisodeLog,
+    Evaluation,
+    Member,
+    Round,
+    Run,
+    Standing,
+    TaskRecord,
+)
+
+if TYPE_CHECKING:
+    from coevo.client import Client, Records
 
 RunFilter = Annotated[str | None, Option("--run", metavar="NAME", help="Only this run.")]
 TaskFilter = Annotated[
@@ -26,192 +46,259 @@ LearnerFilter = Annotated[str | None, Option("--learner", metavar="NAME", help="
 TreatmentFilter = Annotated[str | None, Option("--treatment", help="Only tasks with this reward treatment.")]
 FamilyFilter = Annotated[str | None, Option("--family", help="Only dynamics, bike or walker tasks.")]
 RoundFilter = Annotated[int | None, Option("--round", help="Only this round of the run.")]
-Limit = Annotated[int | None, Option("--limit", min=1, max=10**9, help="Stop after this many rows.")]
-
-Listed = TypeVar("Listed")
 
 
+def _run_row(each: Run) -> Row:
+    return {"name": each.name, "kind": each.kind, "rounds": each.rounds, "started": each.create_time}
+
+
+@lists(_run_row, sorts=Run)
 def runs(
-    run: RunFilter = None, limit: Limit = None, db: Db = None, server: Server = None, as_json: Json = False
-) -> None:
-    """List runs."""
-    with open_client(db, server, create=False) as client:
-        _print(
-            islice(client.list_runs() if run is None else [client.get_run(run)], limit),
-            as_json,
-            lambda each: {
-                "name": each.name,
-                "kind": each.kind,
-                "rounds": each.rounds,
-                "started": each.create_time,
-            },
-        )
-
-
-def tasks(
+    client: "Client",
     run: RunFilter = None,
+    kind: Annotated[str | None, Option(help="Only runs of this kind, such as evolve or study.")] = None,
+    **selection: Any,
+) -> "Records[Run]":
+    """List runs."""
+    from coevo.client import Records
+
+    if run is None:
+        return client.list_runs(kind=kind, **selection)
+    name, selection["limit"] = client.get_run(run).name, None
+    return Records(Run, (each for each in client.list_runs(kind=kind, **selection) if each.name == name))
+
+
+def _round_row(each: Round) -> Row:
+    figures = [
+        f"{name}={value:.4g}" for name, value in each.statistics.items() if isinstance(value, int | float)
+    ]
+    return {
+        "time": each.create_time,
+        "run": each.run,
+        "round": each.number,
+        "steps": each.steps,
+        "statistics": figures,
+    }
+
+
+@lists(_round_row, sorts=Round)
+def rounds(client: "Client", run: RunFilter = None, **selection: Any) -> "Records[Round]":
+    """List rounds, with their reported statistics."""
+    return client.list_rounds(run, **selection)
+
+
+def _task_row(each: TaskRecord) -> Row:
+    columns = task_columns(each.task)
+    summary = columns.pop("summary")
+    return {
+        "id": short_id(each.id),
+        "parents": list(map(short_id, each.parents)),
+        **columns,
+        "difficulty": each.difficulty,
+        "TIC": each.tic,
+        "gain": each.gain,
+        "summary": summary,
+    }
+
+
+def _task_fields(each: TaskRecord) -> Row:
+    own = ("parents", *SORTS[TaskRecord], "create_time")
+    return task_json(each.task) | {name: getattr(each, name) for name in own}
+
+
+@lists(_task_row, sorts=TaskRecord, fields=_task_fields)
+def tasks(
+    client: "Client",
+    run: RunFilter = None,
+    learner: LearnerFilter = None,
     treatment: TreatmentFilter = None,
     family: FamilyFilter = None,
-    limit: Limit = None,
-    db: Db = None,
-    server: Server = None,
-    as_json: Json = False,
-) -> None:
-    """List stored tasks, each once, with the tasks that it was bred from."""
-    with open_client(db, server, create=False) as client:
-        _print(
-            islice(client.list_tasks(run, treatment=treatment, family=family), limit),
-            as_json,
-            lambda each: {
-                "id": short_id(each.id),
-                "parents": list(map(short_id, each.parents)),
-                **task_columns(each.task),
-            },
-            lambda each: task_json(each.task) | {"parents": each.parents, "create_time": each.create_time},
-        )
+    **selection: Any,
+) -> "Records[TaskRecord]":
+    """List stored tasks, each once, with their parents and their latest difficulty, TIC and gain."""
+    return client.list_tasks(run, learner=learner, treatment=treatment, family=family, **selection)
 
 
+def _score_row(each: Evaluation) -> Row:
+    return {
+        "id": short_id(each.id),
+        "task": short_id(each.task_id),
+        "policy": each.policy_id and short_id(each.policy_id),
+        "family": each.family,
+        "run": each.run,
+        "round": each.round,
+        "learner": each.learner,
+        "return": each.mean_return,
+        "score": each.score,
+        "progress": _mean(each.progress),
+        "device": each.device,
+    }
+
+
+@lists(_score_row, sorts=Evaluation)
 def scores(
+    client: "Client",
     run: RunFilter = None,
     round: RoundFilter = None,
     task: TaskFilter = None,
     learner: LearnerFilter = None,
     treatment: TreatmentFilter = None,
     family: FamilyFilter = None,
-    limit: Limit = None,
-    db: Db = None,
-    server: Server = None,
-    as_json: Json = False,
-) -> None:
+    **selection: Any,
+) -> "Records[Evaluation]":
     """List evaluations: complete episodes from held-out starts."""
-    with open_client(db, server, create=False) as client:
-        evaluations = client.list_evaluations(
-            run, round=round, task=task, learner=learner, treatment=treatment, family=family
-        )
-        _print(
-            islice(evaluations, limit),
-            as_json,
-            lambda each: {
-                "task": short_id(each.task_id),
-                "family": each.family,
-                "run": each.run,
-                "round": each.round,
-                "learner": each.learner,
-                "return": each.mean_return,
-                "score": each.score,
-                "progress": _mean(each.progress),
-                "device": each.device,
-            },
-        )
+    return client.list_evaluations(
+        run, round=round, task=task, learner=learner, treatment=treatment, family=family, **selection
+    )
 
 
+def _episode_row(each: EpisodeLog) -> Row:
+    return {
+        "time": each.create_time,
+        "task": short_id(each.task_id),
+        "run": each.run,
+        "learner": each.learner,
+        "episodes": len(each.returns),
+        "steps": int(each.lengths.sum()),
+        "mean return": each.mean_return,
+        "progress": _mean(each.progress),
+    }
+
+
+@lists(_episode_row, sorts=EpisodeLog)
 def episodes(
+    client: "Client",
     run: RunFilter = None,
     task: TaskFilter = None,
     learner: LearnerFilter = None,
-    limit: Limit = None,
-    db: Db = None,
-    server: Server = None,
-    as_json: Json = False,
-) -> None:
+    **selection: Any,
+) -> "Records[EpisodeLog]":
     """List the returns of remote learners' training episodes, a row for each task and commit."""
-    with open_client(db, server, create=False) as client:
-        _print(
-            islice(client.list_episode_logs(run, task=task, learner=learner), limit),
-            as_json,
-            lambda each: {
-                "time": each.create_time,
-                "task": short_id(each.task_id),
-                "run": each.run,
-                "learner": each.learner,
-                "episodes": len(each.returns),
-                "steps": int(each.lengths.sum()),
-                "mean return": each.mean_return,
-                "progress": _mean(each.progress),
-            },
-        )
+    return client.list_episode_logs(run, task=task, learner=learner, **selection)
 
 
+def _tic_row(each: Assessment) -> Row:
+    return {
+        "time": each.create_time,
+        "task": short_id(each.task_id),
+        "family": each.family,
+        "reward": each.treatment,
+        "run": each.run,
+        "group": each.group,
+        "learner": each.learner,
+        "runs": len(each.seeds),
+        "steps": each.steps,
+        "TIC": each.tic,
+        "gain": each.gain,
+        "final score": each.final_score,
+        "trivial": each.trivial,
+        "curves": {True: "confirmed", False: "unconfirmed", None: "reported"}[each.confirmed],
+    }
+
+
+@lists(_tic_row, sorts=Assessment, fields=lambda each: field_values(each) | {"reported": each.reported})
 def tic(
+    client: "Client",
     run: RunFilter = None,
     task: TaskFilter = None,
     learner: LearnerFilter = None,
     treatment: TreatmentFilter = None,
     family: FamilyFilter = None,
     group: Annotated[str | None, Option(help="Only this group, such as evolved or sampled.")] = None,
+    confirmed: Annotated[
+        bool | None, Option("--confirmed/--unconfirmed", help="Only curves that did, or did not, check out.")
+    ] = None,
     curves: Annotated[bool, Option("--curves", help="Print JSON, with the learning curves.")] = False,
-    limit: Limit = None,
-    db: Db = None,
-    server: Server = None,
-    as_json: Json = False,
-) -> None:
-    """List assessments of time in convergence."""
-    with open_client(db, server, create=False) as client:
-        assessments = client.list_assessments(
-            run, task=task, learner=learner, treatment=treatment, family=family, group=group, curves=curves
-        )
-        _print(
-            islice(assessments, limit),
-            as_json or curves,
-            lambda each: {
-                "task": short_id(each.task_id),
-                "family": each.family,
-                "reward": each.treatment,
-                "run": each.run,
-                "group": each.group,
-                "learner": each.learner,
-                "runs": len(each.seeds),
-                "TIC": each.tic,
-                "gain": each.gain,
-                "final score": each.final_score,
-                "trivial": each.trivial,
-                "curves": {True: "confirmed", False: "unconfirmed", None: "reported"}[each.confirmed],
-            },
-            lambda each: field_values(each) | {"reported": each.reported},
-        )
+    **selection: Any,
+) -> "Records[Assessment]":
+    """List assessments of time in convergence. With --task, that is the task's history of TIC."""
+    filters: dict[str, Any] = {"task": task, "learner": learner, "treatment": treatment, "family": family}
+    return client.list_assessments(
+        run, group=group, confirmed=confirmed, curves=curves, **filters, **selection
+    )
 
 
+def _member_row(each: Member) -> Row:
+    return {
+        "run": each.run,
+        "round": each.round,
+        "key": each.key,
+        "task": short_id(each.task_id),
+        "parent keys": each.parent_keys,
+        "parent tasks": list(map(short_id, each.parent_ids)),
+        "species": each.species,
+        "status": each.status,
+        "fitness": each.fitness,
+        "difficulty": each.difficulty,
+        "score": each.score,
+    }
+
+
+@lists(_member_row, sorts=Member)
 def lineage(
+    client: "Client",
     run: RunFilter = None,
     round: RoundFilter = None,
     task: TaskFilter = None,
-    limit: Limit = None,
-    db: Db = None,
-    server: Server = None,
-    as_json: Json = False,
-) -> None:
+    **selection: Any,
+) -> "Records[Member]":
     """List each round's genomes, with their parents and the teacher's reported figures."""
-    with open_client(db, server, create=False) as client:
-        _print(
-            islice(client.list_members(run, round=round, task=task), limit),
-            as_json,
-            lambda each: {
-                "run": each.run,
-                "round": each.round,
-                "key": each.key,
-                "task": short_id(each.task_id),
-                "parent keys": each.parent_keys,
-                "parent tasks": list(map(short_id, each.parent_ids)),
-                "species": each.species,
-                "status": each.status,
-                "fitness": each.fitness,
-                "difficulty": each.difficulty,
-                "score": each.score,
-            },
-        )
+    return client.list_members(run, round=round, task=task, **selection)
+
+
+def _descent_rows(each: Descent) -> list[Row]:
+    step = {"run": each.run, "round": each.round, "key": each.key}
+    pair = {"parent": short_id(each.parent_id), "child": short_id(each.task_id)}
+    return [step | pair | field_values(change) for change in each.changes or [Change(part="(a copy)")]]
+
+
+@lists(_descent_rows, empty="No recorded genome of this task has a parent.")
+def ancestors(
+    client: "Client", task: TaskArgument, run: RunFilter = None, **selection: Any
+) -> "Records[Descent]":
+    """List the steps that lead to a task, newest first, with what each changed."""
+    return client.list_ancestors(resolve_task_id(task), run, **selection)
+
+
+@lists(_descent_rows, empty="No recorded genome of this task has a child.")
+def descendants(
+    client: "Client", task: TaskArgument, run: RunFilter = None, **selection: Any
+) -> "Records[Descent]":
+    """List the steps that lead from a task, oldest first, with what each changed."""
+    return client.list_descendants(resolve_task_id(task), run, **selection)
+
+
+@lists(field_values, empty="No learner has a score on this suite. Name other tasks, --run or --suite.")
+def leaderboard(
+    client: "Client",
+    named: Annotated[
+        list[str] | None,
+        Argument(metavar="[TASK]...", help="The suite's tasks.", show_default="the shipped suite"),
+    ] = None,
+    run: Annotated[str | None, Option(metavar="NAME", help="Take this run's tasks as the suite.")] = None,
+    suite: Annotated[Path | None, Option(metavar="FILE", help="A suite from coevo suite freeze.")] = None,
+    attempt: Annotated[
+        str, Option(metavar="mean|first|last", help="What counts of a learner's evaluations on one task.")
+    ] = "mean",
+    **selection: Any,
+) -> "Records[Standing]":
+    """Rank learners by the server's evaluations on a common suite. A skipped task earns nothing."""
+    from coevo.client import Records
+
+    if bool(named) + (run is not None) + (suite is not None) > 1:
+        raise InvalidArgument("a leaderboard has one suite: give tasks, --run or --suite")
+    ids = list(map(resolve_task_id, named or ())) if named or run is not None else _suite_ids(suite)
+    return Records(Standing, islice(client.leaderboard(ids, run=run, attempt=attempt), selection["limit"]))
+
+
+def _suite_ids(path: Path | None) -> list[str]:
+    # Loading the suite's tasks would import the simulator, and only their ids are needed.
+    source = path or files("coevo.experiments") / "suites" / "v1.json"
+    try:
+        return [str(each["id"]) for each in json.loads(source.read_bytes())["tasks"]]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InvalidArgument(f"{source} cannot be read as a suite: {error}") from None
 
 
 def _mean(values: Doubles | None) -> float | None:
     return None if values is None else float(values.mean())
-
-
-def _print(
-    records: Iterable[Listed],
-    as_json: bool,
-    columns: Callable[[Listed], Mapping[str, object]],
-    fields: Callable[[Listed], Mapping[str, object]] = field_values,
-) -> None:
-    if as_json:
-        print_json(list(map(fields, records)))
-    else:
-        print_table(map(columns, records))

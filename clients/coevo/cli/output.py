@@ -1,12 +1,14 @@
 """Results on standard output; notes and progress on standard error. Users' text is never read as markup."""
 
+import csv
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import is_dataclass
 from datetime import datetime
-from typing import Any
+from itertools import chain, islice
+from typing import Any, TypeVar
 
 import numpy as np
 import typer
@@ -16,29 +18,59 @@ from coevo.families.catalog import family_of
 from coevo.records.content import field_values
 
 SHORT_ID = 10
+BLOCK_ROWS = 1000
+# A spreadsheet takes text that begins with one of these for a formula.
+_FORMULA_SIGNS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
+
+Item = TypeVar("Item")
 
 
 def print_json(value: object) -> None:
     """One JSON value, which may hold dataclasses, NumPy values and times."""
-    print(json.dumps(value, allow_nan=False, default=_jsonable), flush=True)
+    print(_json(value), flush=True)
+
+
+def print_json_list(values: Iterable[object]) -> None:
+    """A JSON list, written as its values come."""
+    opening = "["
+    for block in _blocks(values):
+        sys.stdout.write(opening + _json(block)[1:-1])
+        opening = ", "
+    print("[]" if opening == "[" else "]", flush=True)
+
+
+def print_csv(headings: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Exact numbers and quoted text, written as the rows come. Lists and objects are JSON."""
+    writer = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    blocks = _blocks([*map(_csv_cell, row)] for row in rows)
+    # A query that is refused prints no headings.
+    first = next(blocks, [])
+    print(",".join(headings))
+    writer.writerows(chain(first, chain.from_iterable(blocks)))
 
 
 def print_table(rows: Iterable[Mapping[str, object]], empty: str = "Nothing to list.") -> None:
-    """A column for each key of the rows. Lines are never wrapped or cut, so that they can be piped."""
-    listed = list(rows)
-    if not listed:
+    """A column for each key of the rows. Lines are never wrapped or cut, so that they can be piped.
+
+    A long table is written in blocks, and a column widens when a later block needs it to.
+    """
+    widths: dict[str, int] = {}
+    numeric: set[str] = set()
+    for number, block in enumerate(_blocks(rows)):
+        columns = []
+        for heading in block[0]:
+            values = [row[heading] for row in block]
+            cells = [heading, *map(_cell, values)]
+            width = widths[heading] = max(widths.get(heading, 0), *map(len, cells))
+            if any(isinstance(value, int | float | np.number) for value in values):
+                numeric.add(heading)
+            columns.append([cell.rjust(width) if heading in numeric else cell.ljust(width) for cell in cells])
+        header, *lines = ("  ".join(cells).rstrip() for cells in zip(*columns, strict=True))
+        if not number:
+            typer.secho(header, bold=True)
+        print("\n".join(lines))
+    if not widths:
         note(empty)
-        return
-    columns = []
-    for heading in listed[0]:
-        values = [row[heading] for row in listed]
-        cells = [heading, *map(_cell, values)]
-        width = max(map(len, cells))
-        numeric = any(isinstance(value, int | float | np.number) for value in values)
-        columns.append([cell.rjust(width) if numeric else cell.ljust(width) for cell in cells])
-    header, *lines = ("  ".join(cells).rstrip() for cells in zip(*columns, strict=True))
-    typer.secho(header, bold=True)
-    print("\n".join(lines))
 
 
 def note(text: str) -> None:
@@ -102,6 +134,28 @@ def progress(description: str, total: float, completed: float = 0) -> Iterator[C
 
     with bar:
         yield advance
+
+
+def _blocks(items: Iterable[Item]) -> Iterator[list[Item]]:
+    rest = iter(items)
+    while block := list(islice(rest, BLOCK_ROWS)):
+        yield block
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, allow_nan=False, default=_jsonable)
+
+
+def _csv_cell(value: object) -> object:
+    match value:
+        case None | int() | float():
+            return value
+        case str():
+            text = printable(value)
+            return f"'{text}" if text.lstrip().startswith(_FORMULA_SIGNS) else text
+        case datetime():
+            return value.isoformat()
+    return _json(value)
 
 
 def _jsonable(value: Any) -> object:

@@ -2,17 +2,22 @@
 
 from coevo.client.client import Client, Policy, connect
 from coevo.client.credentials import Credentials
+from coevo.client.history import Records
 from coevo.client.stream import RemoteBatch
 from coevo.families.base import PopulationScores
+from coevo.records.changes import Change
 from coevo.records.reports import AssessmentReport, MemberReport, Offer, RoundReport
 from coevo.records.results import (
     Assessment,
     Assignment,
+    Descent,
     EpisodeLog,
     Evaluation,
     Member,
+    Replay,
     Round,
     Run,
+    Standing,
     TaskRecord,
 )
 from coevo.wire.errors import StreamLost, Unauthenticated
@@ -21,8 +26,10 @@ __all__ = [
     "Assessment",
     "AssessmentReport",
     "Assignment",
+    "Change",
     "Client",
     "Credentials",
+    "Descent",
     "EpisodeLog",
     "Evaluation",
     "Member",
@@ -30,10 +37,13 @@ __all__ = [
     "Offer",
     "Policy",
     "PopulationScores",
+    "Records",
     "RemoteBatch",
+    "Replay",
     "Round",
     "RoundReport",
     "Run",
+    "Standing",
     "StreamLost",
     "TaskRecord",
     "Unauthenticated",

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any, TypeVar
 
 import grpc
@@ -10,7 +11,7 @@ import grpc
 from coevo.client.credentials import Credentials
 from coevo.core.errors import Cancelled, CoevoError, Unavailable, check_number
 from coevo.records.reports import MAX_BATCH
-from coevo.wire.methods import METHODS
+from coevo.wire.methods import BACK_UP, METHODS
 from coevo.wire.stream import METHOD, SERVICE
 from coevo.wire.transport import (
     CLIENT_OPTIONS,
@@ -98,13 +99,25 @@ class Channel:
         advice = "" if self._answered or "refused" in details else f" ({self._advice})"
         return Disconnected(f"the server at {self.address} is unavailable{advice}: {details}")
 
-    def pages(self, method: str, /, **filters: Any) -> Iterator[Any]:
+    def pages(self, method: str, /, limit: float = math.inf, **filters: Any) -> Iterator[Any]:
         token = ""
-        while True:
-            records, token = self.call(method, page_size=MAX_BATCH, page_token=token, **filters)
+        while limit:
+            records, token = self.call(method, page_size=min(limit, MAX_BATCH), page_token=token, **filters)
             yield from records
+            limit -= len(records)
             if not token:
                 return
+
+    def download(self, path: Path) -> None:
+        """Write the server's backup to a file, from its start."""
+        back_up: grpc.UnaryStreamMultiCallable[bytes, bytes] = self._channel.unary_stream(
+            BACK_UP.path, response_deserializer=BACK_UP.read_response
+        )
+        try:
+            with path.open("wb") as file:
+                file.writelines(back_up(b"", metadata=self._metadata))
+        except grpc.RpcError as error:
+            raise self.explain(error) from None
 
 
 def batches(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:

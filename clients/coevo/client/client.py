@@ -3,12 +3,15 @@
 import logging
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any, Self, cast, overload
 
 from numpy.typing import ArrayLike
 
 from coevo.client.channel import Channel, batches
 from coevo.client.credentials import Credentials
+from coevo.client.history import History
 from coevo.client.stream import RemoteBatch
 from coevo.core.arrays import Floats
 from coevo.core.episodes import whole_numbers
@@ -22,16 +25,15 @@ from coevo.dynamics.task import DynamicsTask
 from coevo.families.base import AnyDistribution, AnySimulator, PopulationScores, Task
 from coevo.families.catalog import simulators_for
 from coevo.records.content import JsonObject, dump_json
+from coevo.records.files import new_file
 from coevo.records.reports import MAX_BATCH, AssessmentReport, Offer, RoundReport
 from coevo.records.results import (
     Assessment,
     Assignment,
-    EpisodeLog,
     Evaluation,
-    Member,
+    Replay,
     Round,
     Run,
-    TaskRecord,
 )
 from coevo.terrain.sampling import TerrainDistribution
 from coevo.terrain.task import TerrainTask
@@ -54,15 +56,12 @@ def connect(address: str, credentials: Credentials | None = None, patience: floa
     return Client(Channel(address, credentials or Credentials.from_environment(), patience))
 
 
-class Client:
-    """Threads may share one client, and every call is safe to repeat. A task id may be a unique prefix.
-
-    Lists are iterators that fetch pages as they go, from the oldest record to the newest.
-    """
+class Client(History):
+    """Threads may share one client, and every call is safe to repeat. An id may be a unique prefix."""
 
     def __init__(self, channel: Channel) -> None:
         self.address = channel.address
-        self._channel = channel
+        super().__init__(channel)
 
     def __deepcopy__(self, memo: object) -> Self:
         # Gymnasium copies an environment's keywords, and a connection can only be shared.
@@ -235,58 +234,15 @@ class Client:
         """Store a run's next round and its checkpoint, in one transaction. Its tasks must be stored."""
         return cast(Round, self._channel.call("record_round", report=report))
 
-    def list_runs(self, *, kind: str | None = None) -> Iterator[Run]:
-        return self._channel.pages("list_runs", kind=kind)
+    def replay(self, evaluation: Evaluation | str) -> Replay:
+        """Run a stored evaluation again, from its policy or streamed actions. Nothing is recorded."""
+        id = evaluation if isinstance(evaluation, str) else evaluation.id
+        return cast(Replay, self._channel.call("replay_evaluation", evaluation_id=id))
 
-    def list_tasks(
-        self, run: str | None = None, *, treatment: str | None = None, family: str | None = None
-    ) -> Iterator[TaskRecord]:
-        return self._channel.pages("list_tasks", run=run, treatment=treatment, family=family)
-
-    def list_rounds(self, run: str | None = None) -> Iterator[Round]:
-        return self._channel.pages("list_rounds", run=run)
-
-    def list_members(
-        self,
-        run: str | None = None,
-        *,
-        round: int | None = None,
-        key: int | None = None,
-        task: str | None = None,
-    ) -> Iterator[Member]:
-        return self._channel.pages("list_members", run=run, round=round, key=key, task_id=task)
-
-    def list_evaluations(
-        self,
-        run: str | None = None,
-        *,
-        round: int | None = None,
-        task: str | None = None,
-        learner: str | None = None,
-        treatment: str | None = None,
-        family: str | None = None,
-    ) -> Iterator[Evaluation]:
-        filters = {"run": run, "task_id": task, "learner": learner, "treatment": treatment, "family": family}
-        return self._channel.pages("list_evaluations", round=round, **filters)
-
-    def list_assessments(
-        self,
-        run: str | None = None,
-        *,
-        task: str | None = None,
-        learner: str | None = None,
-        treatment: str | None = None,
-        family: str | None = None,
-        group: str | None = None,
-        curves: bool = False,
-    ) -> Iterator[Assessment]:
-        filters = {"run": run, "task_id": task, "learner": learner, "treatment": treatment, "group": group}
-        return self._channel.pages("list_assessments", curves=curves, family=family, **filters)
-
-    def list_episode_logs(
-        self, run: str | None = None, *, task: str | None = None, learner: str | None = None
-    ) -> Iterator[EpisodeLog]:
-        return self._channel.pages("list_episode_logs", run=run, task_id=task, learner=learner)
+    def back_up(self, path: str | Path) -> None:
+        """Copy the server's database, as it is at one moment, to a new file on this machine."""
+        with new_file(path) as draft:
+            self._channel.retry(partial(self._channel.download, draft))
 
     def _stored(self, tasks: Sequence[Task | str]) -> list[str]:
         self.create_tasks(task for task in tasks if not isinstance(task, str))

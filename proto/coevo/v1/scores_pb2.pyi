@@ -551,7 +551,7 @@ class GetPolicyRequest(_message.Message):
 
     POLICY_ID_FIELD_NUMBER: _builtins.int
     policy_id: _builtins.str
-    """From an Evaluation."""
+    """From an Evaluation. A unique prefix will do."""
     def __init__(
         self,
         *,

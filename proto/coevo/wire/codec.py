@@ -22,6 +22,7 @@ from coevo.dynamics.task import DynamicsTask, HitmapSettings, Reward
 from coevo.families.base import PopulationScores, Task
 from coevo.families.catalog import family_of
 from coevo.records import reports, results
+from coevo.records.changes import Change
 from coevo.records.content import dump_json, load_json
 from coevo.terrain.course import Course, Profile
 from coevo.terrain.sampling import TerrainDistribution
@@ -36,6 +37,7 @@ RECORDS: tuple[type, ...] = (
     *(reports.AssessmentReport, reports.MemberReport, reports.RoundReport, PopulationScores),
     *(results.TaskRecord, results.Evaluation, results.Assessment, results.Run, results.Round, results.Member),
     *(EndedEpisodes, results.EpisodeLog, reports.Offer, results.Assignment),
+    *(Change, results.Descent, results.Standing, results.Replay),
     *(Course, Profile, RewardWeights, Variation, TerrainDistribution),
 )
 
@@ -150,13 +152,20 @@ def _split_time(time: datetime) -> Mapping[str, Any]:
     return {"seconds": (time - _EPOCH) // timedelta(seconds=1), "nanos": time.microsecond * 1000}
 
 
+def _build_time(seconds: int, nanos: int) -> datetime:
+    try:
+        return _EPOCH + timedelta(0, seconds, nanos // 1000)
+    except OverflowError:
+        raise InvalidArgument(f"{seconds:,} seconds from 1970 is no time in the years 1 to 9999") from None
+
+
 _FORMS = {record.__name__: _Form(vars, record) for record in RECORDS} | {
     "FloatArray": _array_form("<f4"),
     "DoubleArray": _array_form("<f8"),
     "IntArray": _array_form("<i4"),
     "LongArray": _array_form("<i8"),
     "JsonObject": _Form(lambda content: {"text": dump_json(content)}, load_json),
-    "Timestamp": _Form(_split_time, lambda seconds, nanos: _EPOCH + timedelta(0, seconds, nanos // 1000)),
+    "Timestamp": _Form(_split_time, _build_time),
     "Term": _Form(Term._asdict, Term),
     "Polynomial": _Form(lambda terms: {"terms": terms}, lambda terms: terms),
     "Range": _Form(lambda ends: {"low": ends[0], "high": ends[1]}, lambda low, high: (low, high)),

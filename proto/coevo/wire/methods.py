@@ -4,11 +4,12 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 
 from coevo.core.errors import InvalidArgument
-from coevo.v1 import assignments_pb2, history_pb2, runs_pb2, scores_pb2, tasks_pb2
+from coevo.v1 import assignments_pb2, backups_pb2, history_pb2, replays_pb2, runs_pb2, scores_pb2, tasks_pb2
 from coevo.wire.codec import decode, encode, is_value
 from coevo.wire.transport import MAX_MESSAGE_BYTES
 
@@ -58,15 +59,16 @@ class Method:
         return values if len(values) > 1 else values[0]
 
 
-# Every call but the stream, by its name in Python: "get_task" for GetTask.
+def _method(declared: MethodDescriptor) -> Method:
+    messages = map(GetMessageClass, (declared.input_type, declared.output_type))
+    return Method(declared.containing_service.full_name, declared.name, *messages)
+
+
+# Every call but the streams, by its name in Python: "get_task" for GetTask.
 METHODS = {
-    re.sub(r"\B(?=[A-Z])", "_", method.name).lower(): Method(
-        service.full_name,
-        method.name,
-        GetMessageClass(method.input_type),
-        GetMessageClass(method.output_type),
-    )
-    for module in (tasks_pb2, scores_pb2, runs_pb2, assignments_pb2, history_pb2)
+    re.sub(r"\B(?=[A-Z])", "_", method.name).lower(): _method(method)
+    for module in (tasks_pb2, scores_pb2, runs_pb2, assignments_pb2, history_pb2, replays_pb2)
     for service in module.DESCRIPTOR.services_by_name.values()
     for method in service.methods
 }
+BACK_UP = _method(backups_pb2.DESCRIPTOR.services_by_name["BackupService"].methods_by_name["BackUp"])

@@ -2,10 +2,9 @@
 
 import asyncio
 import logging
-import threading
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ import numpy as np
 
 from coevo.core.episodes import EndedEpisodes
 from coevo.records.results import EpisodeLog
+from coevo.server.commits import Committer
 from coevo.server.judge import Origin
 from coevo.storage.store import Store
 
@@ -30,36 +30,19 @@ class _Delivery(NamedTuple):
     steps: list[EndedEpisodes]
 
 
-class Recorder:
-    """One thread, which commits everything that arrived during its last commit."""
-
+class Recorder(Committer[_Delivery, None]):
     def __init__(self, store: Store) -> None:
+        super().__init__(self._record)
         self._store = store
-        self._thread = ThreadPoolExecutor(1, "coevo-record")
-        self._lock = threading.Lock()
-        self._waiting: list[_Delivery] = []
-        self._next: Future[None] = Future()
 
-    def close(self) -> None:
-        """Commit what is waiting."""
-        self._thread.shutdown()
-
-    def submit(self, delivery: _Delivery) -> Future[None]:
-        with self._lock:
-            if not self._waiting:
-                self._next = self._thread.submit(self._commit)
-            self._waiting.append(delivery)
-            return self._next
-
-    def _commit(self) -> None:
-        with self._lock:
-            deliveries, self._waiting = self._waiting, []
+    def _record(self, deliveries: list[_Delivery]) -> list[None]:
         try:
             self._store.add_episode_logs([log for each in deliveries for log in _logs(each)])
         except Exception as error:
             # The streams may be gone, and then nobody else would say so.
             _log.error("episodes of %d streams were not recorded: %s", len(deliveries), error)
             raise
+        return [None] * len(deliveries)
 
 
 class Ledger:
@@ -93,8 +76,7 @@ class Ledger:
         """Return once every episode is on disk."""
         self.deliver()
         if self._commits:
-            # Other streams wait for the same commit, so this one's cancellation must not reach it.
-            await asyncio.shield(asyncio.wrap_future(self._commits[-1][0]))
+            await asyncio.wrap_future(self._commits[-1][0])
         self._settle()
 
     def _settle(self) -> None:

@@ -1,8 +1,10 @@
 """ScoreService: populations, evaluations and assessments."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain, islice
 
 from coevo.core.arrays import Floats
 from coevo.core.episodes import Longs
@@ -15,18 +17,22 @@ from coevo.families.catalog import family_of, simulators_for
 from coevo.records.content import check_name
 from coevo.records.reports import MAX_BATCH, MAX_INTEGER, AssessmentReport, check_single
 from coevo.records.results import Assessment, Evaluation
+from coevo.server.commits import Committer
 from coevo.server.judge import Judge, Origin, check_work
-from coevo.server.tasks import TaskService
+from coevo.server.tasks import Prepared, TaskService
 from coevo.storage.store import Evaluated, Store
 
 CACHED_SIMULATORS = 32
+
+# An assessment, and its champions with their evaluations.
+_Judged = tuple[Assessment, list[Evaluated]]
 
 
 def checked_origin(store: Store, learner: str, run: str | None, round: int | None = None) -> Origin:
     """Refuse a bad name, an unknown run, or a round without its run."""
     check_name("a learner's name", learner)
     if run is not None:
-        store.run(run)
+        store.check_run(run)
     if round is not None:
         check_count("a round's number", round, 1, MAX_INTEGER)
         if run is None:
@@ -46,13 +52,24 @@ def _chosen_starts(task: Task, given: dict[str, Starts | None]) -> Starts:
 
 
 class ScoreService:
+    """A method that records gives a future, so that its thread is free while the commit is awaited."""
+
     def __init__(self, store: Store, tasks: TaskService, judge: Judge) -> None:
         self._store = store
         self._tasks = tasks
         self._judge = judge
-        # A remote search scores the same task in call after call.
+        self._evaluations = Committer(store.add_evaluations)
+        self._assessments = Committer(self._add_assessments)
+        # A remote learner names the same task in call after call.
         self._simulator = lru_cache(CACHED_SIMULATORS)(self._load_simulator)
+        self._stored_simulator = lru_cache(CACHED_SIMULATORS)(lambda task: tasks.simulators([task])[0])
         self._task = lru_cache(CACHED_SIMULATORS)(tasks.get_task)
+        self._baselines = lru_cache(CACHED_SIMULATORS)(lambda task: tasks.baselines([task])[0])
+
+    def close(self) -> None:
+        """Commit what is waiting."""
+        self._evaluations.close()
+        self._assessments.close()
 
     def score_population(
         self,
@@ -72,40 +89,54 @@ class ScoreService:
 
     def evaluate_policy(
         self, task_id: str, policy: Population, learner: str, run: str | None = None, round: int | None = None
-    ) -> Evaluation:
+    ) -> Future[Evaluation]:
         check_single("what is evaluated", policy)
         origin = checked_origin(self._store, learner, run, round)
-        task = self._tasks.get_task(task_id)
+        task = self._task(task_id)
         check_work([(task, policy, EVALUATION_EPISODES)])
-        [[(_, simulator, baselines)]] = self._tasks.prepared([task])
+        [[(_, simulator, baselines)]] = self._prepared([task])
         [evaluated] = self._judge.evaluate(simulator, baselines, policy, origin)
         check_cancelled()
-        return self._store.add_evaluation(*evaluated)
+        return self._evaluations.submit(evaluated)
 
     def get_policy(self, policy_id: str) -> Population:
         return self._store.policy(policy_id)
 
-    def record_assessments(self, reports: Sequence[AssessmentReport]) -> list[Assessment]:
+    def record_assessments(self, reports: Sequence[AssessmentReport]) -> Future[list[Assessment]]:
         check_count("the number of reports in one call", len(reports), 0, MAX_BATCH)
         for run in {report.run for report in reports if report.run is not None}:
-            self._store.run(run)
-        tasks = self._store.tasks([report.task_id for report in reports])
-        reports = [replace(report, task_id=task.id) for report, task in zip(reports, tasks, strict=True)]
+            self._store.check_run(run)
+        ids = [report.task_id for report in reports]
+        tasks = [self._task(ids[0])] if len(ids) == 1 else self._store.tasks(ids)
+        reports = [
+            report if report.task_id == task.id else replace(report, task_id=task.id)
+            for report, task in zip(reports, tasks, strict=True)
+        ]
         check_work(
             (task, report.champions, EVALUATION_EPISODES + (report.episodes or 0))
             for report, task in zip(reports, tasks, strict=True)
             if report.champions
         )
-        judged: list[tuple[Assessment, list[Evaluated]]] = []
-        for group in self._tasks.prepared(tasks):
+        judged: list[_Judged] = []
+        for group in self._prepared(tasks):
             judged += parallel_map(lambda job: self._judge.assess(job[1], job[2], reports[job[0]]), group)
         check_cancelled()
+        return self._assessments.submit(judged)
+
+    def _add_assessments(self, calls: list[list[_Judged]]) -> list[list[Assessment]]:
+        judged = list(chain.from_iterable(calls))
         evaluated = [each for _, champions in judged for each in champions]
-        return self._store.add_assessments([assessment for assessment, _ in judged], evaluated)
+        stored = iter(self._store.add_assessments([assessment for assessment, _ in judged], evaluated))
+        return [list(islice(stored, len(call))) for call in calls]
+
+    def _prepared(self, tasks: Sequence[Task]) -> Iterable[list[Prepared]]:
+        if len(tasks) != 1:
+            return self._tasks.prepared(tasks)
+        return [[(0, self._stored_simulator(tasks[0]), self._baselines(tasks[0]))]]
 
     def _load_simulator(self, task: Task) -> AnySimulator:
         try:
             self._store.tasks([task.id])
         except NotFound:
             return simulators_for([task], self._tasks.compute_rewards)[0]
-        return self._tasks.simulators([task])[0]
+        return self._stored_simulator(task)

@@ -17,7 +17,7 @@ from coevo.records.results import Evaluation
 from coevo.server.judge import Origin, evaluation_of, results_of
 from coevo.server.scores import checked_origin
 from coevo.server.tasks import TaskService
-from coevo.storage.store import Store
+from coevo.storage.store import Evaluated, Store
 
 # A step cannot be cancelled, so it is kept under about a second.
 MAX_STEP_WORK = 10**9
@@ -81,10 +81,12 @@ class Examination:
             self.running -= len(ended.slots)
         return not self.running
 
-    def record(self) -> None:
+    def evaluated(self) -> Evaluated:
         actions = np.stack(self._actions)
-        evaluated = evaluation_of(self._task, self._baselines, self._results, actions, "cpu", self._origin)
-        self.evaluation = self._store.add_evaluation(*evaluated)
+        return evaluation_of(self._task, self._baselines, self._results, actions, "cpu", self._origin)
+
+    def record(self) -> None:
+        [self.evaluation] = self._store.add_evaluations([self.evaluated()])
 
 
 class Sessions:

@@ -3,11 +3,15 @@
 import io
 import json
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Dialect, LargeBinary, Text, TypeDecorator
+
+# Where the line of text that ends a .npy header begins.
+_HEADER_TEXT = 10
 
 
 class Time(TypeDecorator[datetime]):
@@ -51,4 +55,20 @@ class Array(TypeDecorator[NDArray[Any]]):
         return buffer.getvalue()
 
     def process_result_value(self, value: bytes | None, dialect: Dialect) -> Any:
-        return None if value is None else np.load(io.BytesIO(value), allow_pickle=False)
+        if value is None:
+            return None
+        start = value.index(b"\n", _HEADER_TEXT) + 1
+        shape, fortran_order, dtype = _array_header(value[:start])
+        return (
+            np.frombuffer(value, dtype, offset=start)
+            .reshape(shape, order="F" if fortran_order else "C")
+            .copy()
+        )
+
+
+@lru_cache(256)
+def _array_header(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    # Parsing a header takes longer than all the rest of a row, and most rows have the same one.
+    file = io.BytesIO(header)
+    np.lib.format.read_magic(file)
+    return np.lib.format.read_array_header_1_0(file)

@@ -1,6 +1,7 @@
 """Opening the file safely, and transactions on it."""
 
 import sqlite3
+import tempfile
 import threading
 import time
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from pathlib import Path
 from sqlalchemy import Connection, Engine, QueuePool, create_engine
 from sqlalchemy.exc import DBAPIError
 
-from coevo.core.errors import CoevoError, Exhausted, InvalidArgument, Unavailable
+from coevo.core.errors import CoevoError, Exhausted, InvalidArgument, NotFound, Unavailable
 from coevo.storage.schema import APPLICATION_ID, REVISION
 
 BUSY_SECONDS = 30.0
@@ -21,9 +22,12 @@ MAX_CHECKED_BYTES = 32 * 2**20
 
 
 class Database:
-    """One writing connection and a few reading ones, on a file that is ours and up to date."""
+    """One writing connection and a few reading ones, on a file that is ours and up to date.
 
-    def __init__(self, path: str | Path) -> None:
+    Without `upgrade`, the file is left as it is, and is fit only to be copied.
+    """
+
+    def __init__(self, path: str | Path, upgrade: bool = True) -> None:
         self.path = Path(path).expanduser().resolve()
         if self.path.exists() and not self.path.is_file():
             raise InvalidArgument(f"{self.path} is not a file, so it cannot hold a database")
@@ -31,9 +35,13 @@ class Database:
         self._writer = self._engine(1, "synchronous=FULL", "foreign_keys=ON")
         self._readers = self._engine(READERS, "query_only=ON")
         with self._explained():
-            if self._revision() != REVISION:
-                self._migrate()
-            self._use_wal()
+            revision = self._revision()
+            if upgrade:
+                if revision != REVISION:
+                    self._migrate()
+                self._use_wal()
+            elif revision is None:
+                raise NotFound(f"there is no database at {self.path}")
 
     def close(self) -> None:
         """Close the connections. The last process to do so folds the write-ahead log into the file."""
@@ -52,6 +60,24 @@ class Database:
         """A transaction that holds the write lock from its start, so that what it reads stays true."""
         with self._lock, self._explained(), _transaction(self._writer, "BEGIN IMMEDIATE") as connection:
             yield connection
+
+    def copy_to(self, path: Path) -> None:
+        """Write one snapshot to a new file that needs no log beside it, and check every page of that."""
+        with self._explained(), closing(self._connect("query_only=ON", mode="rw")) as source:
+            try:
+                with closing(sqlite3.connect(path)) as copy:
+                    source.backup(copy)
+                    copy.execute("PRAGMA journal_mode=DELETE")
+                    if not _sound(copy):
+                        raise self._damaged()
+            except sqlite3.OperationalError as error:
+                raise Unavailable(f"cannot copy {self.path}: {error}") from None
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A path for a passing file on the database's own disk. A temporary folder may be in memory."""
+        with tempfile.TemporaryDirectory(prefix=".coevo-", dir=self.path.parent) as folder:
+            yield Path(folder) / self.path.name
 
     def _connect(self, *pragmas: str, mode: str = "rwc") -> sqlite3.Connection:
         uri = f"{self.path.as_uri()}?mode={mode}"
@@ -89,9 +115,7 @@ class Database:
                     f"{self.path} comes from a newer coevo (format {revision}, and this one reads "
                     f"{REVISION}); upgrade coevo to open it"
                 )
-            if size <= MAX_CHECKED_BYTES and connection.execute("PRAGMA quick_check(1)").fetchone() != (
-                "ok",
-            ):
+            if size <= MAX_CHECKED_BYTES and not _sound(connection):
                 raise self._damaged()
             return str(revision)
 
@@ -151,6 +175,10 @@ class Database:
 
     def _damaged(self) -> CoevoError:
         return CoevoError(f"{self.path} is damaged; restore it from a backup, or choose another file")
+
+
+def _sound(connection: sqlite3.Connection) -> bool:
+    return bool(connection.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
 
 
 @contextmanager

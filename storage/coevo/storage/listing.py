@@ -1,92 +1,187 @@
-"""History in pages. A page starts after a position, so its cost does not grow with its depth."""
+"""History in pages. A page is read from an index and starts after a row, so its cost does not grow with the
+size of the table or with its depth in the list."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Generic
+from typing import Any, Generic, NamedTuple
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, Row, Select, UnaryExpression, select
-from sqlalchemy.sql.operators import custom_op
+from sqlalchemy import Column, ColumnElement, Connection, Row, Select, Table, bindparam, func, select, tuple_
 
-from coevo.records.results import Assessment, EpisodeLog, Evaluation, Member, Round, Run, TaskRecord
+from coevo.core.errors import InvalidArgument
+from coevo.records.results import Assessment, EpisodeLog, Evaluation, Member, Round, Run
 from coevo.storage import schema
-from coevo.storage.rows import Kept, to_record, to_task
+from coevo.storage.rows import Kept, to_record, unindexed
 
 # Keeps a response under gRPC's default limit of 4 MiB, unless one record is huge.
 PAGE_BYTES = 2 * 2**20
+# Fewer rows than this are quicker to fetch and sort than to seek in the list's order.
+FEW = 1000
+# The newest position that a list may show. A listing's query may use it too.
+HORIZON = bindparam("horizon", type_=schema.tasks.c.position.type)
 
-# Filters from the most selective to the least. The first one given chooses the index.
+# Filters from the most selective to the least.
 _SELECTIVITY = ("task_id", "run", "group", "learner", "treatment", "family", "kind")
-_WITHIN_RUN = ("key", "round")
+
+
+@dataclass(frozen=True)
+class Query:
+    """Columns that must equal a value or lie in a closed range, and the order: "time", or a figure."""
+
+    equal: Mapping[str, object] = field(default_factory=dict)
+    ranges: Mapping[str, tuple[Any, Any]] = field(default_factory=dict)
+    sort: str = "time"
+    descending: bool = False
+
+
+class Cursor(NamedTuple):
+    """The position of the last row given, and the table's newest position when the list began."""
+
+    position: int
+    horizon: int
 
 
 @dataclass(frozen=True)
 class Listing(Generic[Kept]):
-    """A query with a column `position` and a column for each filter, and how its rows become records."""
+    """Rows of `table`, which are never changed where they are sorted, and how they become records.
 
-    query: Select[Any]
+    `rows` has the table's `position` and a column for each filter. For a filter that comes from another
+    table, `elsewhere` gives that table's column of task ids.
+    """
+
+    table: Table
+    rows: Select[Any]
     build: Callable[[Row[Any]], Kept]
-
-    def statement(self, filters: Mapping[str, object], after: int, limit: int) -> Select[Any]:
-        columns = self.query.selected_columns
-        given = {name: value for name, value in filters.items() if value is not None}
-        leader = next((name for name in _SELECTIVITY if name in given), None)
-        conditions = [
-            (columns[name] if name == leader or name in _WITHIN_RUN else _unindexed(columns[name])) == value
-            for name, value in given.items()
-        ]
-        return self.query.where(columns.position > after, *conditions).order_by(columns.position).limit(limit)
+    elsewhere: Mapping[str, Column[Any]] = field(default_factory=dict)
 
     def page(
-        self, connection: Connection, filters: Mapping[str, object], after: int, size: int
-    ) -> tuple[list[Kept], int | None]:
-        """Up to `size` records past a position, and the position to go on from if there are more."""
-        records: list[Kept] = []
-        held = 0
-        with connection.execute(self.statement(filters, after, size + 1)) as rows:
-            for row in rows:
-                held += sum(each.nbytes if isinstance(each, np.ndarray) else len(str(each)) for each in row)
-                if len(records) == size or (records and held > PAGE_BYTES):
-                    return records, after
-                records.append(self.build(row))
-                after = row.position
-        return records, None
+        self, connection: Connection, query: Query, cursor: Cursor | None, size: int
+    ) -> tuple[list[Kept], Cursor | None]:
+        """Up to `size` records past a cursor, and the cursor to go on from if there are more."""
+        horizon = cursor.horizon if cursor else connection.scalar(select(func.max(self.table.c.position)))
+        statement = self._statement(connection, query, cursor).limit(size + 1)
+        with connection.execute(statement, {"horizon": horizon}) as found:
+            rows, more = fitting_rows(found, size)
+        return list(map(self.build, rows)), Cursor(rows[-1].position, horizon or 0) if more else None
+
+    def _statement(self, connection: Connection, query: Query, cursor: Cursor | None) -> Select[Any]:
+        order, ranges = query.sort, dict(query.ranges)
+        if order != "time":
+            # Any bound leaves out the rows without the figure.
+            low, high = ranges.get(order, (None, None))
+            ranges[order] = (-math.inf if low is None else low, high)
+        elif "create_time" in ranges and "create_time" not in self.elsewhere:
+            order = "create_time"
+        else:
+            order = "position"
+        query = Query(query.equal, ranges, query.sort, query.descending)
+        own = query.equal.keys() - self.elsewhere.keys()
+        indexed = _best_index(self.table, own, order)
+        statement = self.rows
+        if (few := self._few(connection, query, indexed)) is not None:
+            statement, indexed = statement.where(few), ()
+        columns = {
+            name: column if name in indexed else unindexed(column)
+            for name, column in self.rows.selected_columns.items()
+        }
+        keys = [columns[order], self.table.c.position] if order != "position" else [columns[order]]
+        if "position" in indexed and not cursor and (edge := self._edge(connection, query, indexed)):
+            statement = statement.where(keys[0] <= edge if query.descending else keys[0] >= edge)
+        if cursor:
+            statement = statement.where(self._past(connection, cursor, keys, order, query.descending))
+            if order in ranges:
+                # The cursor is the tighter bound on its side, and SQLite seeks by only one.
+                low, high = ranges[order]
+                ranges[order] = (low, None) if query.descending else (None, high)
+        if order != "position":
+            statement = statement.where(unindexed(self.table.c.position) <= HORIZON)
+        statement = statement.where(*_conditions(query, columns, [*query.equal, *ranges]))
+        return statement.order_by(*(key.desc() if query.descending else key for key in keys))
+
+    def _few(
+        self, connection: Connection, query: Query, indexed: Collection[str]
+    ) -> ColumnElement[bool] | None:
+        """A condition that finds the rows through a filter which hardly any pass, if there is one."""
+        for name in (*query.equal, *query.ranges):
+            key = self.elsewhere.get(name, self.table.c.position)
+            if name in indexed or not (names := _best_index(key.table, query.equal, name)):
+                continue
+            passing = select(key).where(*_conditions(query, key.table.c, names)).correlate(None)
+            if connection.execute(passing.offset(FEW).limit(1)).first() is None:
+                task_id = "id" if self.table is schema.tasks else "task_id"
+                return self.table.c[task_id if name in self.elsewhere else "position"].in_(passing)
+        return None
+
+    def _edge(self, connection: Connection, query: Query, indexed: Collection[str]) -> int | None:
+        """The position before which some filter passes nothing. It skips the earlier runs."""
+        position = self.table.c.position
+        first, last = (func.max, min) if query.descending else (func.min, max)
+        edges = [
+            connection.scalar(select(first(position)).where(self.table.c[name] == value))
+            for name, value in query.equal.items()
+            if name not in indexed and name in _best_index(self.table, [name], "position")
+        ]
+        return last(filter(None, edges), default=None)
+
+    def _past(
+        self, connection: Connection, cursor: Cursor, keys: list[Any], order: str, descending: bool
+    ) -> ColumnElement[bool]:
+        value = connection.scalar(select(self.table.c[order]).filter_by(position=cursor.position))
+        if value is None:
+            raise InvalidArgument("that page token comes from another database")
+        row, last = tuple_(*keys), (value, cursor.position)[: len(keys)]
+        return row < last if descending else row > last
 
 
-def _unindexed(column: ColumnElement[Any]) -> ColumnElement[Any]:
-    # Without statistics SQLite would choose among the indexes blindly; a unary plus rules one out.
-    return UnaryExpression(column, operator=custom_op("+"), type_=column.type)
+def fitting_rows(found: Iterable[Row[Any]], size: int) -> tuple[list[Row[Any]], bool]:
+    """The first rows, as many as make a page, and whether more follow."""
+    rows: list[Row[Any]] = []
+    held = 0
+    for row in found:
+        held += sum(each.nbytes if isinstance(each, np.ndarray) else len(str(each)) for each in row)
+        if len(rows) == size or (rows and held > PAGE_BYTES):
+            return rows, True
+        rows.append(row)
+    return rows, False
 
 
-def _task_record(row: Row[Any]) -> TaskRecord:
-    return TaskRecord(task=to_task(row), parents=row.parents or (), create_time=row.create_time)
+def _best_index(table: Table, equal: Collection[str], column: str) -> tuple[str, ...]:
+    """The columns, up to `column`, of the index that holds in its order the fewest rows that are `equal`."""
+    indexes = [("position",), *((*index.columns.keys(), "position") for index in table.indexes)]
+    usable = [names[: names.index(column) + 1] for names in indexes if column in names]
+    usable = [names for names in usable if all(name in equal for name in names[:-1])]
+
+    def rank(names: tuple[str, ...]) -> tuple[int, int, tuple[str, ...]]:
+        return _SELECTIVITY.index(names[0]) if names[1:] else len(_SELECTIVITY), -len(names), names
+
+    return min(usable, key=rank, default=())
 
 
-_tasks, _links = schema.tasks, schema.run_tasks
-_task_columns = (
-    _tasks.c.name,
-    _tasks.c.family,
-    _tasks.c.treatment,
-    _tasks.c.definition,
-    _tasks.c.create_time,
-)
-_first_parents = (
-    select(_links.c.parents)
-    .where(_links.c.task_id == _tasks.c.id, _links.c.parents.is_not(None))
-    .order_by(_links.c.position)
-    .limit(1)
-    .scalar_subquery()
-)
+def _conditions(query: Query, columns: Any, names: Iterable[str]) -> Iterator[ColumnElement[bool]]:
+    for name in names:
+        if name in query.equal:
+            yield columns[name] == query.equal[name]
+        low, high = query.ranges.get(name, (None, None))
+        if low is not None:
+            yield columns[name] >= low
+        if high is not None:
+            yield columns[name] <= high
 
-TASKS = Listing(select(_tasks.c.position, *_task_columns, _first_parents.label("parents")), _task_record)
-RUN_TASKS = Listing(select(_links, *_task_columns).join_from(_links, _tasks), _task_record)
-RUNS = Listing(select(schema.runs), partial(to_record, Run))
-ROUNDS = Listing(select(schema.rounds), partial(to_record, Round))
-MEMBERS = Listing(select(schema.members), partial(to_record, Member))
-EVALUATIONS = Listing(select(schema.evaluations), partial(to_record, Evaluation))
-EPISODE_LOGS = Listing(select(schema.episode_logs), partial(to_record, EpisodeLog))
-ASSESSMENTS = Listing(select(schema.assessments), partial(to_record, Assessment))
+
+def _whole(table: Table, kind: type[Kept]) -> Listing[Kept]:
+    return Listing(table, select(table), partial(to_record, kind))
+
+
+RUNS = _whole(schema.runs, Run)
+ROUNDS = _whole(schema.rounds, Round)
+MEMBERS = _whole(schema.members, Member)
+EVALUATIONS = _whole(schema.evaluations, Evaluation)
+EPISODE_LOGS = _whole(schema.episode_logs, EpisodeLog)
+ASSESSMENTS = _whole(schema.assessments, Assessment)
 ASSESSMENTS_WITH_CURVES = Listing(
-    ASSESSMENTS.query.add_columns(schema.curves.c.curves).join(schema.curves), ASSESSMENTS.build
+    schema.assessments,
+    ASSESSMENTS.rows.add_columns(schema.curves.c.curves).outerjoin(schema.curves),
+    ASSESSMENTS.build,
 )

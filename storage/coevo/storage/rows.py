@@ -1,11 +1,11 @@
 """Records to and from rows."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import fields
 from typing import Any, TypeVar
 
-from sqlalchemy import Column, Connection, Row, Select, Table
+from sqlalchemy import ColumnElement, Connection, Row, Select, Table, UnaryExpression
 from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy.sql.operators import custom_op
 
 from coevo.families.base import Task
 from coevo.families.catalog import family_named
@@ -19,8 +19,8 @@ Kept = TypeVar("Kept", bound=Record)
 
 def to_record(kind: type[Kept], row: Row[Any]) -> Kept:
     """The record whose fields are the row's columns of the same names."""
-    values = row._mapping
-    return kind(**{field.name: values[field.name] for field in fields(kind) if field.name in values})
+    names = kind.__dataclass_fields__
+    return kind(**{name: value for name, value in zip(row._fields, row, strict=True) if name in names})
 
 
 def to_task(row: Row[Any]) -> Task:
@@ -35,8 +35,13 @@ def insert_new(connection: Connection, table: Table, rows: Iterable[Mapping[str,
 
 
 def select_among(
-    connection: Connection, query: Select[Any], key: Column[Any], keys: Sequence[Any]
+    connection: Connection, query: Select[Any], key: ColumnElement[Any], keys: Sequence[Any]
 ) -> Iterator[Any]:
     """The rows of a query whose `key` is one of any number of `keys`."""
     for start in range(0, len(keys), _KEYS_PER_QUERY):
         yield from connection.execute(query.where(key.in_(keys[start : start + _KEYS_PER_QUERY])))
+
+
+def unindexed(column: ColumnElement[Any]) -> ColumnElement[Any]:
+    """Without statistics SQLite would choose among the indexes blindly; a unary plus rules one out."""
+    return UnaryExpression(column.self_group(), operator=custom_op("+"), type_=column.type)

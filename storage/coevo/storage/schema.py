@@ -1,6 +1,7 @@
 """The tables. Columns are named after the fields of records, and `position` gives the order of history.
 
 An index ends in the row's position implicitly, so a filter on its columns reads a page in order.
+Triggers, which the migrations create, fill `learner_tasks` and `descents`.
 """
 
 from typing import Any
@@ -22,7 +23,7 @@ from sqlalchemy import (
 from coevo.storage.columns import Array, Json, Time
 
 # The newest file in migrations/versions.
-REVISION = "0001"
+REVISION = "0002"
 APPLICATION_ID = int.from_bytes(b"CoEv")
 
 metadata = MetaData()
@@ -122,6 +123,8 @@ evaluations = _history(
     Column("progress", Array),
     Column("causes", Array),
     Index("ix_evaluations_run_round", "run", "round"),
+    Index("ix_evaluations_learner_score", "learner", "score"),
+    Index("ix_evaluations_task_id_score", "task_id", "score"),
 )
 
 # What replays an evaluation that has no policy.
@@ -226,3 +229,47 @@ run_tasks = Table(
     Column("parents", Json),
     UniqueConstraint("run", "task_id"),
 )
+
+# Each task once per learner that has an evaluation or an assessment on it. `attempts` counts the scores.
+learner_tasks = Table(
+    "learner_tasks",
+    metadata,
+    Column("position", Integer, primary_key=True),
+    _required("learner", Text, index=True),
+    _task_id(),
+    _required("attempts", Integer),
+    _required("score_sum", Float),
+    Column("first_score", Float),
+    Column("last_score", Float),
+    UniqueConstraint("task_id", "learner"),
+)
+
+# Each genome once per parent, from the round in which it first was a member.
+descents = _history(
+    "descents",
+    _required("run", Text, ForeignKey("runs.name")),
+    _required("round", Integer),
+    _required("key", Integer),
+    _task_id(index=True),
+    _required("parent_key", Integer),
+    _required("parent_id", Text, ForeignKey("tasks.id"), index=True),
+    UniqueConstraint("run", "key", "parent_key"),
+    Index("ix_descents_run_parent_key", "run", "parent_key"),
+)
+
+
+def _sortable(table: Table, *figures: str) -> None:
+    """Index the time and the figures, alone and within a run."""
+    for name in ("create_time", *figures):
+        Index(f"ix_{table.name}_{name}", table.c[name])
+        if "run" in table.c:
+            Index(f"ix_{table.name}_run_{name}", table.c.run, table.c[name])
+
+
+_sortable(tasks)
+_sortable(runs)
+_sortable(rounds)
+_sortable(episode_logs)
+_sortable(evaluations, "score")
+_sortable(assessments, "tic", "gain", "final_score")
+_sortable(members, "difficulty", "fitness")

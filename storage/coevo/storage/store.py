@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Table, select, update
+from sqlalchemy import Connection, Table, TextualSelect, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from coevo.core.arrays import Floats
@@ -18,15 +18,27 @@ from coevo.dynamics.resolved import ResolvedReward
 from coevo.families.base import Task
 from coevo.families.catalog import family_of
 from coevo.records.reports import Offer, RoundReport
-from coevo.records.results import Assessment, Assignment, EpisodeLog, Evaluation, Round, Run
+from coevo.records.results import (
+    Assessment,
+    Assignment,
+    Descent,
+    EpisodeLog,
+    Evaluation,
+    Round,
+    Run,
+    Standing,
+)
 from coevo.storage import assignments, schema
 from coevo.storage.database import Database
+from coevo.storage.leaderboard import standings
 from coevo.storage.lineage import add_members, link_tasks
-from coevo.storage.listing import Listing
+from coevo.storage.listing import Cursor, Listing, Query
+from coevo.storage.relatives import relatives
 from coevo.storage.rows import Kept, insert_new, select_among, to_record, to_task
 
 # An evaluation and what replays it: a policy, or the actions (steps, episodes, actions) that a learner sent.
 Evaluated = tuple[Evaluation, Population | Floats]
+Result = TypeVar("Result", Evaluation, Assessment)
 
 
 class Store:
@@ -34,6 +46,7 @@ class Store:
 
     def __init__(self, path: str | Path) -> None:
         self.database = Database(path)
+        self._known_runs: set[str] = set()
 
     def close(self) -> None:
         self.database.close()
@@ -66,7 +79,10 @@ class Store:
         """The task for each id, or unique prefix of one."""
         with self.database.read() as connection:
             exact = {row.id: row for row in _among(connection, schema.tasks, "id", prefixes)}
-            rows = {each: exact.get(each) or _task_by_prefix(connection, each) for each in prefixes}
+            rows = {
+                each: exact.get(each) or _by_prefix(connection, schema.tasks, "task", each)
+                for each in prefixes
+            }
         found = {each: to_task(row) for each, row in rows.items()}
         return [found[prefix] for prefix in prefixes]
 
@@ -102,30 +118,35 @@ class Store:
             insert_new(connection, schema.baselines, rows)
 
     def policy(self, policy_id: str) -> Population:
+        """The policy with an id, or a unique prefix of one."""
         with self.database.read() as connection:
-            for row in _among(connection, schema.policies, "id", [policy_id]):
-                return Population(row.layers, row.weights)
-        raise NotFound(f"there is no policy {quote(policy_id)}")
+            row = _by_prefix(connection, schema.policies, "policy", policy_id)
+        return Population(row.layers, row.weights)
 
-    def add_evaluation(self, evaluation: Evaluation, replay: Population | Floats) -> Evaluation:
-        """The evaluation as it is stored: the earlier one, if it is not new."""
+    def evaluated(self, evaluation_id: str) -> Evaluated:
+        """The evaluation with an id, or a unique prefix of one, and what replays it."""
+        with self.database.read() as connection:
+            row = _by_prefix(connection, schema.evaluations, "evaluation", evaluation_id)
+            streamed = _among(connection, schema.actions, "evaluation_id", [row.id])
+        return to_record(Evaluation, row), streamed[0].actions if streamed else self.policy(row.policy_id)
+
+    def add_evaluations(self, evaluated: Sequence[Evaluated]) -> list[Evaluation]:
+        """Each evaluation as it is stored: the earlier one, if it is not new."""
         with self.database.write() as connection:
-            _add_evaluations(connection, [(evaluation, replay)])
-            return to_record(Evaluation, _among(connection, schema.evaluations, "id", [evaluation.id])[0])
+            _add_evaluations(connection, evaluated)
+            return _as_stored(connection, schema.evaluations, [each for each, _ in evaluated])
 
     def add_assessments(
         self, assessments: Sequence[Assessment], evaluated: Sequence[Evaluated]
     ) -> list[Assessment]:
         """The assessments as they are stored, without their curves."""
-        ids = [each.id for each in assessments]
         with self.database.write() as connection:
             _add_evaluations(connection, evaluated)
             insert_new(connection, schema.assessments, map(vars, assessments))
             curves = ({"assessment_id": each.id, "curves": each.curves} for each in assessments)
             insert_new(connection, schema.curves, curves)
             link_tasks(connection, ((each.run, each.task_id, None) for each in assessments if each.run))
-            rows = {row.id: row for row in _among(connection, schema.assessments, "id", ids)}
-        return [to_record(Assessment, rows[id]) for id in ids]
+            return _as_stored(connection, schema.assessments, assessments)
 
     def add_run(self, run: Run) -> Run:
         """The stored run of this name, which is `run` unless there already was one."""
@@ -136,6 +157,11 @@ class Store:
     def run(self, name: str) -> Run:
         with self.database.read() as connection:
             return _run(connection, name)
+
+    def check_run(self, name: str) -> None:
+        """Refuse an unknown run. None is ever removed, so each is looked up once."""
+        if name not in self._known_runs:
+            self._known_runs.add(self.run(name).name)
 
     def checkpoint(self, run: str) -> bytes | None:
         with self.database.read() as connection:
@@ -191,25 +217,47 @@ class Store:
             return fresh, False
 
     def page(
-        self, listing: Listing[Kept], filters: Mapping[str, object], after: int, size: int
-    ) -> tuple[list[Kept], int | None]:
+        self, listing: Listing[Kept], query: Query, cursor: Cursor | None, size: int
+    ) -> tuple[list[Kept], Cursor | None]:
         with self.database.read() as connection:
-            return listing.page(connection, filters, after, size)
+            return listing.page(connection, query, cursor, size)
+
+    def relatives(
+        self, walk: TextualSelect, task_id: str, run: str | None, cursor: Cursor | None, size: int
+    ) -> tuple[list[Descent], Cursor | None]:
+        with self.database.read() as connection:
+            return relatives(connection, walk, task_id, run, cursor, size)
+
+    def run_task_ids(self, run: str, limit: int) -> list[str]:
+        with self.database.read() as connection:
+            _run(connection, run)
+            return list(
+                connection.scalars(select(schema.run_tasks.c.task_id).filter_by(run=run).limit(limit))
+            )
+
+    def standings(self, task_ids: Sequence[str], attempt: str) -> list[Standing]:
+        with self.database.read() as connection:
+            return standings(connection, task_ids, attempt)
 
 
 def _among(connection: Connection, table: Table, column: str, keys: Sequence[str]) -> list[Any]:
     return list(select_among(connection, select(table), table.c[column], keys))
 
 
-def _task_by_prefix(connection: Connection, prefix: str) -> Any:
-    start, id = prefix.lower(), schema.tasks.c.id
+def _as_stored(connection: Connection, table: Table, records: Sequence[Result]) -> list[Result]:
+    rows = {row.id: row for row in _among(connection, table, "id", [each.id for each in records])}
+    return [to_record(type(each), rows[each.id]) for each in records]
+
+
+def _by_prefix(connection: Connection, table: Table, what: str, prefix: str) -> Any:
+    start, id = prefix.lower(), table.c.id
     # Ids are hexadecimal, so all that begin with `start` sort below `start + "g"`.
-    rows = connection.execute(select(schema.tasks).where(id >= start, id < f"{start}g").limit(2)).all()
+    rows = connection.execute(select(table).where(id >= start, id < f"{start}g").limit(2)).all()
     if not prefix or not rows:
-        raise NotFound(f"there is no stored task {quote(prefix)}")
+        raise NotFound(f"there is no stored {what} {quote(prefix)}")
     if len(rows) > 1:
         raise InvalidArgument(
-            f"{quote(prefix)} begins several task ids, such as {rows[0].id} and {rows[1].id}"
+            f"{quote(prefix)} begins several {what} ids, such as {rows[0].id} and {rows[1].id}"
         )
     return rows[0]
 

@@ -7,6 +7,7 @@ from functools import partial
 from coevo.core.arrays import Doubles, Ints
 from coevo.core.episodes import Longs
 from coevo.families.base import Task
+from coevo.records.changes import Change
 from coevo.records.content import JsonObject, content_id, field_values
 
 
@@ -26,10 +27,17 @@ def _content(record: object) -> str:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TaskRecord(Record):
-    """A stored task. `parents` are the task ids of the parents of the first genome that decoded to it."""
+    """A stored task. `parents` are the task ids of the parents of the first genome that decoded to it.
+
+    `difficulty` is the latest that a teacher reported, and `tic` and `gain` are the latest assessment's:
+    within the run, and of the learner, that the list asked for.
+    """
 
     task: Task
     parents: tuple[str, ...] = ()
+    difficulty: float | None = None
+    tic: float | None = None
+    gain: float | None = None
 
     @property
     def id(self) -> str:
@@ -159,3 +167,47 @@ class Assignment(Record):
     learner: str
     task_id: str
     steps: int
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Descent(Record):
+    """A genome and one of its parents, with what differs between their tasks, in its first `round`."""
+
+    run: str
+    round: int
+    key: int
+    task_id: str
+    parent_key: int
+    parent_id: str
+    changes: tuple[Change, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standing:
+    """A learner's mean score over a whole suite. It has `evaluations` on so many `tasks`."""
+
+    rank: int
+    learner: str
+    score: float
+    tasks: int
+    skipped: int
+    evaluations: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Replay:
+    """A stored evaluation and its recomputation: `identical` bit for bit, and `matches` within rounding."""
+
+    stored: Evaluation
+    again: Evaluation
+    identical: bool
+    matches: bool
+
+
+# The figures by which each list can be sorted and bounded. Every list can also be by time.
+SORTS: dict[type, tuple[str, ...]] = {
+    TaskRecord: ("difficulty", "tic", "gain"),
+    Member: ("difficulty", "fitness"),
+    Evaluation: ("score",),
+    Assessment: ("tic", "gain", "final_score"),
+}

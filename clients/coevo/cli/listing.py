@@ -1,0 +1,107 @@
+"""What the lists of `coevo history` share: options for the selection, the connection and the format."""
+
+import functools
+import inspect
+import re
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from coevo.cli.connection import open_client
+from coevo.cli.options import Db, Json, Server
+from coevo.cli.output import print_csv, print_json_list, print_table
+from coevo.core.errors import InvalidArgument, quote
+from coevo.records.content import field_values
+from coevo.records.results import SORTS
+from coevo.records.rows import columns_of
+
+if TYPE_CHECKING:
+    from coevo.client import Records
+
+Row = Mapping[str, object]
+Command = Callable[..., "Records[Any]"]
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_TIME_HELP = "a local date or time (2030-01-31, 2030-01-31T18:00), or an age (30m, 12h, 7d)"
+_SHARED = {
+    "limit": Annotated[int | None, Option("--limit", min=1, max=10**9, help="Stop after this many rows.")],
+    "db": Db,
+    "server": Server,
+}
+_FORMATS = {"as_json": Json, "as_csv": Annotated[bool, Option("--csv", help="Print CSV, without arrays.")]}
+
+
+def lists(
+    table: Callable[[Any], Row | list[Row]],
+    *,
+    sorts: type | None = None,
+    fields: Callable[[Any], Row] = field_values,
+    empty: str = "Nothing to list.",
+) -> Callable[[Command], Callable[..., None]]:
+    """Make a command of a function that takes a client, its own options and a selection, and gives records.
+
+    `table` and `fields` give a record's rows in a table and its object in JSON. `sorts` is the kind of record
+    of a list that can be sorted and bounded.
+    """
+
+    def decorate(query: Command) -> Callable[..., None]:
+        _, *own, _ = inspect.signature(query).parameters.values()
+        added = (_selection_options(sorts) if sorts else {}) | _SHARED | _FORMATS
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        parameters = [each.replace(kind=keyword) for each in own] + [
+            inspect.Parameter(name, keyword, default=False if name in _FORMATS else None, annotation=option)
+            for name, option in added.items()
+        ]
+
+        @functools.wraps(query)
+        def command(db: Db, server: Server, as_json: bool, as_csv: bool, **options: Any) -> None:
+            # Only JSON can hold curves.
+            as_json = as_json or options.get("curves", False)
+            if as_json and as_csv:
+                raise InvalidArgument("--csv cannot be combined with --json or --curves")
+            options |= {name: _time(options[name]) for name in ("since", "until") if options.get(name)}
+            with open_client(db, server, create=False) as client:
+                records = query(client, **options)
+                if as_json:
+                    print_json_list(map(fields, records))
+                elif as_csv:
+                    columns = columns_of(records.kind)
+                    print_csv(list(columns), ([read(each) for read in columns.values()] for each in records))
+                else:
+                    groups = (rows if isinstance(rows, list) else [rows] for rows in map(table, records))
+                    print_table((row for rows in groups for row in rows), empty)
+
+        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        command.__annotations__ = {each.name: each.annotation for each in parameters}
+        return command
+
+    return decorate
+
+
+def _selection_options(kind: type) -> dict[str, Any]:
+    def option(value: Any, metavar: str, help: str) -> Any:
+        return Annotated[value | None, Option(metavar=metavar, help=help, rich_help_panel="Order and bounds")]
+
+    figures = SORTS.get(kind, ())
+    keys = ", ".join(["time (the default)", *figures])
+    return {
+        "sort": option(str, "KEY", f"By {keys}. A leading minus reverses the order."),
+        "since": option(str, "TIME", f"From {_TIME_HELP}."),
+        "until": option(str, "TIME", "Before such a time."),
+        **{
+            f"{end}_{name}": option(float, "X", f"The {word} {name.replace('_', ' ')} to list.")
+            for name in figures
+            for end, word in (("min", "lowest"), ("max", "highest"))
+        },
+    }
+
+
+def _time(text: str) -> datetime:
+    try:
+        if age := re.fullmatch(r"([0-9]+(?:\.[0-9]+)?)([smhdw])", text):
+            return datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: float(age[1])})
+        return datetime.fromisoformat(text)
+    except (ValueError, OverflowError):
+        raise InvalidArgument(f"a time is {_TIME_HELP}, not {quote(text)}") from None

@@ -1,0 +1,36 @@
+"""Copies of the database: into a local file, or over a stream. No client names a path on the server."""
+
+from concurrent.futures import Executor
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from coevo.records.files import new_file
+from coevo.server.calls import Context, on_thread, refuse
+from coevo.storage.database import Database
+from coevo.v1.backups_pb2 import BackUpResponse
+from coevo.wire.methods import BACK_UP
+
+CHUNK_BYTES = 2**20
+
+
+def back_up(db: str | Path, path: str | Path) -> None:
+    """Copy a database, which may be in use, to a new file. An older format is copied as it is."""
+    with closing(Database(db, upgrade=False)) as database, new_file(path) as draft:
+        database.copy_to(draft)
+
+
+class BackupService:
+    def __init__(self, database: Database, executor: Executor) -> None:
+        self._database, self._executor = database, executor
+
+    async def back_up(self, request: bytes, context: Context) -> None:
+        # The copy is sent from disk, because a snapshot held for a slow client would make the log grow.
+        try:
+            with self._database.scratch() as copy:
+                await on_thread(self._executor, partial(self._database.copy_to, copy))
+                with copy.open("rb") as file:
+                    while data := await on_thread(self._executor, partial(file.read, CHUNK_BYTES)):
+                        await context.write(BackUpResponse(data=data).SerializeToString())
+        except Exception as error:
+            await refuse(context, BACK_UP.name, error)

@@ -1,0 +1,48 @@
+"""Many callers to one commit. Waiting for the disk takes far longer than writing another row."""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Generic, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Committer(Generic[Item, Result]):
+    """One thread, which commits everything that arrived during its last commit.
+
+    `write` stores some items in one transaction, and gives a result for each.
+    """
+
+    def __init__(self, write: Callable[[list[Item]], Sequence[Result]]) -> None:
+        self._write = write
+        self._thread = ThreadPoolExecutor(1, "coevo-commit")
+        self._lock = threading.Lock()
+        self._waiting: list[tuple[Item, Future[Result]]] = []
+
+    def close(self) -> None:
+        """Commit what is waiting."""
+        self._thread.shutdown()
+
+    def submit(self, item: Item) -> Future[Result]:
+        """The item's result, once it is on disk. The item is written even if nobody waits for that."""
+        future: Future[Result] = Future()
+        future.set_running_or_notify_cancel()
+        with self._lock:
+            if not self._waiting:
+                self._thread.submit(self._commit)
+            self._waiting.append((item, future))
+        return future
+
+    def _commit(self) -> None:
+        with self._lock:
+            taken, self._waiting = self._waiting, []
+        try:
+            results = self._write([item for item, _ in taken])
+        except Exception as error:
+            for _, future in taken:
+                future.set_exception(error)
+        else:
+            for (_, future), result in zip(taken, results, strict=True):
+                future.set_result(result)

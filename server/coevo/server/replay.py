@@ -1,0 +1,67 @@
+"""Running a stored evaluation again, and comparing."""
+
+from collections.abc import Mapping
+from itertools import chain, repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coevo.core.arrays import Floats
+from coevo.core.policy import Population
+from coevo.core.pool import check_cancelled
+from coevo.core.scale import Baselines
+from coevo.records.results import Evaluation, Replay
+from coevo.server.judge import CONFIRMATION_TOLERANCE, RESULTS, Judge, Origin
+from coevo.server.sessions import Sessions
+from coevo.server.tasks import TaskService
+from coevo.storage.store import Store
+
+
+class ReplayService:
+    def __init__(self, store: Store, tasks: TaskService, judge: Judge, sessions: Sessions) -> None:
+        self._store, self._tasks, self._judge, self._sessions = store, tasks, judge, sessions
+
+    def replay_evaluation(self, evaluation_id: str) -> Replay:
+        stored, source = self._store.evaluated(evaluation_id)
+        [[(_, simulator, baselines)]] = self._tasks.prepared([self._tasks.get_task(stored.task_id)])
+        if isinstance(source, Population):
+            origin = Origin(stored.learner, stored.run, stored.round)
+            [(again, _)] = self._judge.evaluate(simulator, baselines, source, origin)
+        else:
+            again = self._from_actions(stored, source)
+        one, other = _outcome(stored), _outcome(again)
+        identical = all(np.array_equal(one[name], other[name]) for name in one)
+        return Replay(
+            stored=stored,
+            again=again,
+            identical=identical,
+            matches=identical or _close(stored, again, baselines),
+        )
+
+    def _from_actions(self, stored: Evaluation, actions: Floats) -> Evaluation:
+        session, examination = self._sessions.examination(
+            stored.task_id, stored.learner, stored.run, stored.round
+        )
+        # Rounded otherwise, an episode may outlast the recorded actions.
+        for step in chain(actions, repeat(actions[-1])):
+            check_cancelled()
+            if examination.note(step, session.batch.step(step)):
+                break
+        return examination.evaluated()[0]
+
+
+def _outcome(evaluation: Evaluation) -> Mapping[str, NDArray[Any]]:
+    return {name: getattr(evaluation, name) for name in (*RESULTS, "mean_return", "score")}
+
+
+def _close(stored: Evaluation, again: Evaluation, baselines: Baselines | None) -> bool:
+    """Whether rounding can explain the difference. Terrain has no scale, so the return's size stands in."""
+    scale = baselines and baselines.evaluation
+    span = scale.reference_return - scale.random_return if scale else again.mean_return
+    means = [stored.mean_return, stored.returns.mean()]
+    if not np.allclose(means, again.mean_return, rtol=1e-6, atol=CONFIRMATION_TOLERANCE * abs(span)):
+        return False
+    if stored.score is None or again.score is None:
+        return stored.score is again.score
+    return abs(stored.score - again.score) <= CONFIRMATION_TOLERANCE
