@@ -69,19 +69,40 @@ def test_a_trained_policy_is_evaluated_here_and_on_box2d(coevo, monkeypatch):
     assert coevo("history runs --json")[0]["settings"]["ppo"]["anneal"] == 8000
 
 
+def test_evolve_teaches_a_walker_and_resumes(coevo, monkeypatch):
+    monkeypatch.setattr("coevo.cli.curriculum.BOX2D_EPISODES", 1)
+    line = "evolve --family walker --run legs --steps 20000 --episode-steps 100 --set pretraining=1"
+    line += " --set PPO.hidden=[16] --set fresh=False --criterion difficulty --tasks 4"
+    first = coevo(f"{line} --json")
+    assert (first["rounds"], first["steps"] // 100, len(first["validation"]["levels"])) == (1, 200, 9)
+    assert "2 rounds" in (text := coevo(f"{line} --rounds 2 --box2d"))
+    assert "BipedalWalkerHardcore-v3: mean return" in text
+    assert coevo("history runs --json")[0]["settings"]["ppo"]["hidden"] == [16]
+    assert {each["family"] for each in coevo("history tasks --run legs --json")} == {"walker"}
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
         ("task equilibria bike", "is for dynamics tasks"),
-        ("evolve --family bike", "only dynamics tasks can be evolved"),
-        ("teach --run a --family walker", "only dynamics tasks can be evolved"),
+        ("evolve --family bike --probes 3", "--probes does not apply"),
+        ("evolve --family bike --box2d", "--box2d does not apply"),
+        ("evolve --family bike --set reach", "--set takes"),
+        ("evolve --family bike --set seed=1", "unknown setting of neat"),
+        ("evolve --family bike --set mutation=9", "mutation must be"),
+        ("evolve --family bike --set ppo.hiden=[8]", "did you mean 'hidden'"),
+        ("evolve --set reach=1", "--set does not apply"),
+        ("evolve --steps 5", "--steps does not apply"),
+        ("teach --run a --family walker --teacher plr --criterion advantage", "use learnability"),
+        ("study curricula --teachers neat,acel", "did you mean 'accel'"),
+        ("study curricula --family dynamics", "choose from bike, walker"),
         ("search bike --device cuda", "searched on the CPU"),
         ("train bike --box2d", "--box2d is for walker tasks"),
         ("task sample --family bkie", "did you mean 'bike'"),
         ("task sample --family bike --terms 2", "--terms does not apply"),
         ("task sample --difficulty 0.5", "--difficulty does not apply"),
         ("task sample --family bike --difficulty hard", "--difficulty takes"),
-        ("task sample --family bike --difficulty nan", "from 0 to 1"),
+        ("task sample --family bike --difficulty nan", "from 0 to 2"),
         ("task plot bike --kind phase", "course, episode"),
         ("task plot bike --start 0,0", "takes no --start"),
         ("task plot pendulum -o a.gif", "must end in"),

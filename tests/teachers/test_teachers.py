@@ -50,14 +50,14 @@ def test_a_round_in_which_every_task_is_pruned_brings_new_ones(make):
 
 @every_teacher
 def test_pruned_tasks_neither_survive_nor_breed(make):
-    teacher = make(Distribution(), 12, 0)
+    teacher, kept = make(Distribution(), 12, 0), {}
     for generation in range(30):
         candidates = teacher.ask()
         fitness = noisy(candidates, generation)
         teacher.tell(fitness)
+        kept |= {each.key: each.key in fitness for each in candidates}
         for each in teacher.ask():
-            survivor = each.key in {old.key for old in candidates}
-            assert set([each.key] if survivor else each.parents) <= set(fitness)
+            assert kept.get(each.key, set(each.parents) <= set(fitness))
 
 
 @every_teacher

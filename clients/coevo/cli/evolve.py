@@ -6,8 +6,21 @@ from typing import Annotated
 
 from typer import Option
 
+from coevo.cli.box2d import Box2d
+from coevo.cli.cluster import Dask, open_executor
 from coevo.cli.connection import open_client
-from coevo.cli.options import Db, Device, Json, Seed, Server, Threads, takes_distribution
+from coevo.cli.curriculum import TERRAIN_CRITERIA, Tasks, Teacher, evolve_courses, given
+from coevo.cli.options import (
+    Courses,
+    Db,
+    Device,
+    Json,
+    Seed,
+    Server,
+    Threads,
+    refuse_options,
+    takes_teachers_distribution,
+)
 from coevo.cli.output import note, print_json, printable, progress, short_id
 from coevo.dynamics.equations import format_equation
 from coevo.dynamics.sampling import Distribution
@@ -19,16 +32,26 @@ from coevo.records.content import content_id
 LISTED = 5
 
 
-@takes_distribution
+@takes_teachers_distribution
 def evolve(
-    distribution: Distribution,
+    distribution: Distribution | Courses,
     run: Annotated[
         str | None, Option(metavar="NAME", help="The same name resumes.", show_default="from the settings")
     ] = None,
-    rounds: Annotated[int, Option(min=1, help="Rounds in all, with those already done.")] = DEFAULT_ROUNDS,
-    tasks: Annotated[int, Option(help="Tasks in each round.")] = EvolveSettings.tasks,
-    teacher: Annotated[str, Option(help="neat, mutation or random.")] = EvolveSettings.teacher,
-    criterion: Annotated[str, Option(help="tic, difficulty or regret.")] = EvolveSettings.criterion,
+    rounds: Annotated[
+        int | None,
+        Option(
+            min=1,
+            help="Rounds in all, with those done.",
+            show_default=f"{DEFAULT_ROUNDS}; on terrain, the budget",
+        ),
+    ] = None,
+    tasks: Tasks = None,
+    teacher: Teacher = EvolveSettings.teacher,
+    criterion: Annotated[
+        str | None,
+        Option(help=f"tic, difficulty or regret. {TERRAIN_CRITERIA}", show_default="tic; by teacher"),
+    ] = None,
     generations: Annotated[
         int, Option(help="Generations of training for each task's agents in each round.")
     ] = EvolveSettings.agents.generations,
@@ -45,21 +68,51 @@ def evolve(
     novelty: Annotated[
         float, Option(help="The most by which novelty raises fitness, as a share.")
     ] = EvolveSettings.novelty,
+    steps: Annotated[
+        int | None, Option(help="On terrain: the budget.", show_default="10 million; walker 30")
+    ] = None,
+    box2d: Box2d = False,
     seed: Seed = 0,
     device: Device = "cpu",
+    dask: Dask = None,
     threads: Threads = None,
     db: Db = None,
     server: Server = None,
     as_json: Json = False,
 ) -> None:
     """Co-evolve tasks and agents, and list the hardest tasks."""
+    if isinstance(distribution, Courses):
+        refuse_options(
+            distribution.body,
+            generations=generations != EvolveSettings.agents.generations,
+            probes=probes != EvolveSettings.probes,
+            probe_generations=probe_generations != EvolveSettings.probe.generations,
+            probe_population=probe_population != EvolveSettings.probe.population,
+            gain_floor=gain_floor != EvolveSettings.gain_floor,
+            novelty=novelty != EvolveSettings.novelty,
+            device=device != "cpu",
+            dask=dask is not None,
+            box2d=box2d and distribution.body != "walker",
+        )
+        distribution.changes.update(given(tasks=tasks, criterion=criterion))
+        return evolve_courses(distribution, teacher, seed, steps, rounds, run, box2d, db, server, as_json)
+    refuse_options("dynamics", steps=steps is not None, box2d=box2d)
+    rounds = rounds or DEFAULT_ROUNDS
     agents = replace(EvolveSettings.agents, generations=generations)
     probe = SearchSettings(probe_population, max(1, probe_population // 10), probe_generations)
     settings = EvolveSettings(
-        distribution, teacher, criterion, tasks, agents, probe, probes, gain_floor, novelty, seed
+        distribution,
+        teacher,
+        agents=agents,
+        probe=probe,
+        probes=probes,
+        gain_floor=gain_floor,
+        novelty=novelty,
+        seed=seed,
+        **given(tasks=tasks, criterion=criterion),
     )
     name = f"evolve-{content_id(settings.to_json())[:6]}" if run is None else run
-    with open_client(db, server, device=device) as client:
+    with open_executor(dask, device) as executor, open_client(db, server, device=device) as client:
         from coevo.experiments import coevolution
         from coevo.experiments.selection import best_tasks
 
@@ -67,7 +120,7 @@ def evolve(
         if done < rounds:
             note(f"Run {name}: rounds {done + 1} to {rounds}. If it is stopped, the same command resumes it.")
         with progress(name, rounds, min(done, rounds)) as advance:
-            for played in coevolution.evolve(client, name, settings, rounds, device):
+            for played in coevolution.evolve(client, name, settings, rounds, device, executor):
                 kept, best = played.statistics["kept"], played.statistics["best_fitness"] or 0
                 status = f"round {played.number}: {kept} tasks kept, best fitness {best:.2f}"
                 advance(1, status)

@@ -2,9 +2,10 @@
 
 import functools
 import inspect
+import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
@@ -65,7 +66,8 @@ _Family = Annotated[str, _sampling(f"The kind of task: {', '.join(FAMILIES)}.")]
 _EpisodeSteps = Annotated[
     int | None,
     _sampling(
-        "Steps in an episode.", show_default=f"{Distribution.steps}; {TerrainDistribution.steps} on terrain"
+        "Steps in an episode.",
+        show_default=f"{Distribution.steps}; up to {TerrainDistribution.steps} on terrain",
     ),
 ]
 
@@ -91,10 +93,6 @@ def _distribution(
     episode_steps: _EpisodeSteps = None,
     integrator: Annotated[str, _sampling(" or ".join(INTEGRATORS) + ".")] = Distribution.integrator,
 ) -> Distribution:
-    if family != "dynamics":
-        raise InvalidArgument(
-            f"only dynamics tasks can be evolved; the {family} has coevo task sample, search and train"
-        )
     steps = Distribution.steps if episode_steps is None else episode_steps
     hitmap = None if hitmap_resolution is None else HitmapSettings(hitmap_resolution)
     shape = Shape(cyclic, bounded, actions)
@@ -105,7 +103,7 @@ def _terrain_distribution(
     family: _Family = "dynamics",
     episode_steps: _EpisodeSteps = None,
     difficulty: Annotated[
-        str, _sampling("On terrain: from 0 (smooth) to 1, or a range to draw from.", metavar="D|LOW,HIGH")
+        str, _sampling("On terrain: from 0 (smooth) to 2, or a range to draw from.", metavar="D|LOW,HIGH")
     ] = "0,1",
     new_courses: Annotated[
         bool,
@@ -120,14 +118,48 @@ def _terrain_distribution(
     return TerrainDistribution(family, (low, high), not new_courses, steps=steps)
 
 
+class Courses(NamedTuple):
+    """A body, and the settings of its teacher that the options change."""
+
+    body: str
+    changes: dict[str, Any]
+
+
+def _courses(
+    family: _Family = "dynamics",
+    episode_steps: _EpisodeSteps = None,
+    assignments: Annotated[
+        list[str] | None,
+        _sampling("On terrain: a setting of the teacher, such as reach=1.2.", "--set", metavar="NAME=VALUE"),
+    ] = None,
+) -> Courses:
+    changes = {} if episode_steps is None else {"episode_steps": episode_steps}
+    for assignment in assignments or ():
+        name, _, value = assignment.partition("=")
+        try:
+            changes[name.strip().lower().replace("-", "_")] = json.loads(value.lower())
+        except (ValueError, RecursionError):
+            raise InvalidArgument(
+                f"--set takes a number, true, false or a list, as in reach=1.2, not {quote(assignment)}"
+            ) from None
+    return Courses(family, changes)
+
+
+def refuse_options(family: str, **changed: bool) -> None:
+    """Refuse the first option that was changed, since the family has no use for it."""
+    for name in filter(changed.__getitem__, changed):
+        option = "set" if name == "assignments" else name.replace("_", "-")
+        raise InvalidArgument(f"--{option} does not apply to --family {family}")
+
+
 def takes_distribution(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's parameter `distribution` with the options that build one of dynamics tasks."""
-    return _with_distribution(command, _distribution)
-
-
-def takes_any_distribution(command: Callable[..., None]) -> Callable[..., None]:
-    """The same for a command that serves every family."""
+    """Replace a command's parameter `distribution` with the options that build one to sample from."""
     return _with_distribution(command, _terrain_distribution)
+
+
+def takes_teachers_distribution(command: Callable[..., None]) -> Callable[..., None]:
+    """The same for a command with a teacher, which on terrain gets `Courses`."""
+    return _with_distribution(command, _courses)
 
 
 def _with_distribution(
@@ -143,9 +175,9 @@ def _with_distribution(
         check_choice("family", family := values["family"], FAMILIES)
         build: Callable[..., object] = _distribution if family == "dynamics" else for_terrain
         taken = inspect.signature(build).parameters
-        for name, value in values.items():
-            if name not in taken and value != options[name].default:
-                raise InvalidArgument(f"--{name.replace('_', '-')} does not apply to --family {family}")
+        refuse_options(
+            family, **{name: values[name] != options[name].default for name in options if name not in taken}
+        )
         command(distribution=build(**{name: values[name] for name in taken}), **given)
 
     with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -6,13 +6,13 @@ from typing import Annotated
 from typer import Option
 
 from coevo.cli.connection import open_client, resolve_task, resolve_tasks
-from coevo.cli.options import Db, Json, Seed, Server, TaskArgument, TaskArguments, takes_any_distribution
+from coevo.cli.options import Db, Json, Seed, Server, TaskArgument, TaskArguments, takes_distribution
 from coevo.cli.output import print_json, print_table, task_columns
 from coevo.families.base import AnyDistribution, Task
 from coevo.families.catalog import family_of
 
 
-@takes_any_distribution
+@takes_distribution
 def sample(
     distribution: AnyDistribution,
     count: Annotated[int, Option("--count", "-n", min=1, help="How many tasks.")] = 1,

@@ -5,23 +5,39 @@ from typing import Annotated
 from typer import Option
 
 from coevo.cli.connection import open_client
-from coevo.cli.options import Db, Json, Seed, Server, Threads, takes_distribution
+from coevo.cli.curriculum import TERRAIN_CRITERIA, Tasks, Teacher, given
+from coevo.cli.options import (
+    Courses,
+    Db,
+    Json,
+    Seed,
+    Server,
+    Threads,
+    refuse_options,
+    takes_teachers_distribution,
+)
 from coevo.cli.output import note, print_json, printable, progress
 from coevo.dynamics.sampling import Distribution
 from coevo.experiments.teach_settings import TEACHING_CRITERIA, TeachSettings
 
 
-@takes_distribution
+@takes_teachers_distribution
 def teach(
-    distribution: Distribution,
+    distribution: Distribution | Courses,
     run: Annotated[str, Option(metavar="NAME", help="What learners ask for. The same name resumes.")],
     rounds: Annotated[
         int | None, Option(min=1, help="Rounds in all, with those already done.", show_default="until Ctrl-C")
     ] = None,
-    tasks: Annotated[int, Option(help="Tasks in each round.")] = TeachSettings.tasks,
+    tasks: Tasks = None,
     budget: Annotated[int, Option(help="Steps of training in each assignment.")] = TeachSettings.budget,
-    teacher: Annotated[str, Option(help="neat, mutation or random.")] = TeachSettings.teacher,
-    criterion: Annotated[str, Option(help=" or ".join(TEACHING_CRITERIA) + ".")] = TeachSettings.criterion,
+    teacher: Teacher = TeachSettings.teacher,
+    criterion: Annotated[
+        str | None,
+        Option(
+            help=f"{' or '.join(TEACHING_CRITERIA)}. {TERRAIN_CRITERIA}",
+            show_default="difficulty; by teacher",
+        ),
+    ] = None,
     random_policies: Annotated[
         int, Option(help="Fresh policies that each task is checked against.")
     ] = TeachSettings.random_policies,
@@ -32,10 +48,21 @@ def teach(
     as_json: Json = False,
 ) -> None:
     """Evolve tasks for remote learners, from their evaluations."""
-    settings = TeachSettings(distribution, teacher, criterion, tasks, budget, random_policies, seed)
-    with open_client(db, server) as client:
-        from coevo.experiments import teaching
+    from coevo.experiments import teaching
+    from coevo.experiments.course_teaching import CourseTeachSettings
 
+    settings: TeachSettings | CourseTeachSettings
+    changes = given(tasks=tasks, criterion=criterion)
+    if isinstance(distribution, Courses):
+        refuse_options(distribution.body, random_policies=random_policies != TeachSettings.random_policies)
+        settings = CourseTeachSettings.of(
+            distribution.body, teacher, budget, seed, **distribution.changes | changes
+        )
+    else:
+        settings = TeachSettings(
+            distribution, teacher, budget=budget, random_policies=random_policies, seed=seed, **changes
+        )
+    with open_client(db, server) as client:
         done = client.open_run(run, "teach", settings.to_json()).rounds
         if rounds is None or done < rounds:
             note(f"Run {run}: from round {done + 1}. Learners ask {client.address} for its assignments.")

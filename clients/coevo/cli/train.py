@@ -5,10 +5,10 @@ from typing import Annotated
 
 from typer import Option
 
+from coevo.cli.box2d import Box2d, on_box2d, print_box2d
 from coevo.cli.connection import open_client, resolve_task
 from coevo.cli.options import Db, Json, Seed, Server, TaskArgument, Threads
 from coevo.cli.output import note, print_json, printable, progress
-from coevo.core.policy import Population
 from coevo.families.catalog import FAMILIES
 from coevo.learners.ppo_settings import MAX_STEPS, PpoSettings
 from coevo.records.content import JsonObject, content_id, field_values
@@ -16,7 +16,6 @@ from coevo.terrain.task import CAUSES
 
 DEFAULT_STEPS = 4_000_000
 BOX2D_EPISODES = 20
-_BOX2D = {"BipedalWalker-v3": False, "BipedalWalkerHardcore-v3": True}
 
 
 def train(
@@ -27,9 +26,7 @@ def train(
     run: Annotated[
         str | None, Option(metavar="NAME", help="The same name resumes.", show_default="from the settings")
     ] = None,
-    box2d: Annotated[
-        bool, Option("--box2d", help="Also run a walker's policy on Gymnasium's BipedalWalker and Hardcore.")
-    ] = False,
+    box2d: Box2d = False,
     seed: Seed = 0,
     threads: Threads = None,
     db: Db = None,
@@ -59,7 +56,7 @@ def train(
 
             policy, taken = training.train(client, name, task, settings, steps, show)
         evaluation = client.evaluate(task, policy, training.LEARNER, run=name)
-    elsewhere = _on_box2d(policy) if box2d else None
+    elsewhere = on_box2d(policy, BOX2D_EPISODES) if box2d else None
     if as_json:
         print_json({**field_values(evaluation), "steps": taken, "box2d": elsewhere})
         return
@@ -73,20 +70,4 @@ def train(
         print("The task is trivial, so there is no score.")
     else:
         print(f"Score: {evaluation.score:.3f} (0 is random, 1 is the reference controller).")
-    for env, figures in (elsewhere or {}).items():
-        finished = f"{figures['finished']} of {BOX2D_EPISODES} finished"
-        print(f"{env}: mean return {figures['mean_return']:.1f}, {finished}.")
-
-
-def _on_box2d(policy: Population) -> dict[str, JsonObject]:
-    from coevo.experiments.box2d import evaluate_on_box2d
-
-    results = {env: evaluate_on_box2d(policy, range(BOX2D_EPISODES), hard) for env, hard in _BOX2D.items()}
-    return {
-        env: {
-            "mean_return": float(each.returns.mean()),
-            "finished": int(each.finished.sum()),
-            "returns": each.returns,
-        }
-        for env, each in results.items()
-    }
+    print_box2d(elsewhere)

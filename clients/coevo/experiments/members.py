@@ -5,12 +5,13 @@ from statistics import fmean
 
 from coevo.client import MemberReport
 from coevo.core.policy import Population
+from coevo.families.base import Task
 from coevo.records.content import JsonObject
 from coevo.teachers.base import Candidate
 
 
 def member_report(
-    candidate: Candidate,
+    candidate: Candidate[Task],
     fitness: float | None = None,
     score: float | None = None,
     judged_score: float | None = None,

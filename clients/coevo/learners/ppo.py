@@ -2,34 +2,40 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from coevo.core import pool
 from coevo.core.arrays import Doubles, Floats, finite_array
 from coevo.core.checkpoint import read_checkpoint, write_checkpoint
-from coevo.core.episodes import Batch, EndedEpisodes, Longs
-from coevo.core.errors import InvalidArgument, Unavailable, check_count
+from coevo.core.episodes import Batch, Bools, EndedEpisodes, Longs
+from coevo.core.errors import InvalidArgument, check_count
 from coevo.core.policy import Population, parameter_count
 from coevo.core.seeds import MAX_SEED, generator
 from coevo.core.tiles import aligned_zeros
 from coevo.learners import ppo_kernels as kernels
 from coevo.learners.ppo_kernels import Samples
-from coevo.learners.ppo_settings import MAX_STEPS, PpoSettings, Training
-
-try:
-    import torch
-except ImportError as error:
-    raise Unavailable("PPO needs an extra: in coevo's folder, run pip install '.[torch]'") from error
+from coevo.learners.ppo_settings import MAX_STEPS, Appraisal, PpoSettings, Training
+from coevo.learners.tensors import one_thread, torch
 
 MAX_ROLLOUT_BYTES = 2**30
 # Observations are not clipped, so one that has hardly varied yet must not be magnified without bound.
 VARIANCE_FLOOR = 1e-3
 _POLICY, _VALUE = range(2)
+
+
+class _Rollout(NamedTuple):
+    """By step and slot. `beyond` is the value of the last state of an episode that ran out of time."""
+
+    observations: Floats
+    actions: Floats
+    deviations: Floats
+    rewards: Floats
+    ends: Bools
+    beyond: Floats
 
 
 class Ppo:
@@ -70,20 +76,14 @@ class Ppo:
         the tasks alone. Without `restart`, the running episodes go on.
         """
         check_count("steps", steps, 1, MAX_STEPS)
-        slots, shape = len(batch.rewards), (batch.observations.shape[1], batch.action_size)
-        if shape != (self.layers[0], self.layers[-1]):
-            raise InvalidArgument(
-                f"this learner has {self.layers[0]} observations and {self.layers[-1]} actions, "
-                f"but the batch's tasks have {shape[0]} and {shape[1]}"
-            )
-        if 4 * max(self.settings.rollout, slots) * sum(shape) > MAX_ROLLOUT_BYTES:
-            raise InvalidArgument("a rollout of these tasks would pass 1 GiB; use a smaller one")
+        slots = len(batch.rewards)
+        self._check_fit(batch, max(self.settings.rollout, slots))
         if restart:
             batch.reset(seeds=generator(self.seed, "starts", self.steps).integers(MAX_SEED, size=slots))
         length = -(-steps // slots)
         updates = -(-length // max(self.settings.rollout // slots, 1))
         ended: list[EndedEpisodes] = []
-        divergence = value_error = 0.0
+        divergence, value_error, surprise = 0.0, 0.0, np.zeros(slots)
         for update in range(updates):
             pool.check_cancelled()
             self._anneal()
@@ -91,12 +91,28 @@ class Ppo:
             # Equal shares, since many epochs on a short last rollout would overfit it.
             samples = self._gather(batch, (length + update) // updates, normaliser, random, ended)
             value_error += math.sqrt(np.square(samples.advantages).mean()) / updates
-            with _one_thread():
+            surprise += samples.advantages.reshape(-1, slots).clip(min=0).sum(axis=0) / length
+            with one_thread():
                 self._update(samples, normaliser, random)
             divergence += self._divergence(samples, normaliser) / updates
             _blend(self._seen, samples.observations, self.steps)
             self.steps += len(samples.observations)
-        return Training(length * slots, ended, divergence, value_error, float(self._noise().mean()))
+        return Training(length * slots, ended, divergence, value_error, float(self._noise().mean()), surprise)
+
+    def appraise(self, batch: Batch, longest: int) -> Appraisal:
+        """Play out the running episodes as in training, for `longest` steps at most, and learn nothing.
+
+        The batch must not reset by itself. The steps count among the learner's, and so towards annealing.
+        """
+        check_count("an episode's steps", longest, 1, MAX_STEPS)
+        self._check_fit(batch, longest * len(batch.rewards))
+        ended: list[EndedEpisodes] = []
+        random, normaliser = generator(self.seed, "appraisal", self.steps), self._normaliser()
+        rollout = self._play(batch, longest, normaliser, random, ended, once=True)
+        running = rollout.ends.cumsum(axis=0) == rollout.ends
+        surprise = self._judge(rollout, normaliser)[0].clip(min=0).mean(axis=0, where=running, dtype=float)
+        self.steps += (steps := int(running.sum()))
+        return Appraisal(steps, ended, surprise)
 
     def policy(self) -> Population:
         """The policy without noise, whose first layer takes the normaliser in."""
@@ -166,6 +182,16 @@ class Ppo:
         if self.settings.anneal:
             log_noise.clip(max=math.log(share * self.settings.noise), out=log_noise)
 
+    def _check_fit(self, batch: Batch, steps: int) -> None:
+        shape = batch.observations.shape[1], batch.action_size
+        if shape != (self.layers[0], self.layers[-1]):
+            raise InvalidArgument(
+                f"this learner has {self.layers[0]} observations and {self.layers[-1]} actions, "
+                f"but the batch's tasks have {shape[0]} and {shape[1]}"
+            )
+        if 4 * steps * sum(shape) > MAX_ROLLOUT_BYTES:
+            raise InvalidArgument("a rollout of these tasks would pass 1 GiB; use a smaller one")
+
     def _gather(
         self,
         batch: Batch,
@@ -174,8 +200,30 @@ class Ppo:
         random: np.random.Generator,
         ended: list[EndedEpisodes],
     ) -> Samples:
-        """Step every slot `length` times, and judge each action. Episodes that end are added to `ended`."""
-        settings, slots = self.settings, len(batch.rewards)
+        """Step every slot `length` times, and judge each action."""
+        rollout = self._play(batch, length, normaliser, random, ended)
+        sums = kernels.discounted_sums(rollout.rewards, rollout.ends, self.settings.discount)
+        _blend(self._earned, sums.reshape(-1, 1), self.steps)
+        advantages, values = self._judge(rollout, normaliser)
+        return Samples(
+            rollout.observations[:-1].reshape(-1, self.layers[0]),
+            rollout.actions.reshape(-1, self.layers[-1]),
+            self._log_probabilities(rollout.deviations).ravel(),
+            advantages.ravel(),
+            (advantages + values).ravel(),
+        )
+
+    def _play(
+        self,
+        batch: Batch,
+        length: int,
+        normaliser: Floats,
+        random: np.random.Generator,
+        ended: list[EndedEpisodes],
+        once: bool = False,
+    ) -> _Rollout:
+        """Take `length` steps, or with `once` only until each slot's episode ends. Those go to `ended`."""
+        slots = len(batch.rewards)
         observations = np.empty((length + 1, slots, self.layers[0]), np.float32)
         rewards, ends = np.empty((length, slots), np.float32), np.zeros((length, slots), np.bool_)
         deviations = random.standard_normal((length, slots, self.layers[-1]), np.float32)
@@ -193,25 +241,25 @@ class Ppo:
                 ends[step, over] = True
                 # Running out of time is no fault of the state, so its value stands in for the rest.
                 beyond[step, over] = self._infer(_VALUE, normaliser, finals)[:, 0] * ~batch.terminated[over]
-                if np.array_equal(batch.observations[over], finals):  # This batch does not reset by itself.
+                if once:
+                    if (batch.terminated | batch.truncated).all():
+                        length = step + 1
+                        break
+                elif np.array_equal(batch.observations[over], finals):  # This batch does not reset by itself.
                     batch.reset(over)
         observations[length] = batch.observations
+        floored = np.maximum(rewards[:length], np.float32(self.settings.reward_floor))
+        return _Rollout(
+            observations[: length + 1], actions, deviations, floored, ends[:length], beyond[:length]
+        )
 
-        rewards = np.maximum(rewards, np.float32(settings.reward_floor))
-        _blend(
-            self._earned, kernels.discounted_sums(rewards, ends, settings.discount).reshape(-1, 1), self.steps
-        )
-        rewards = rewards / math.sqrt(self._earned[1, 0] + 1e-8) + settings.discount * beyond
-        flat = observations.reshape(-1, self.layers[0])
-        values = self._infer(_VALUE, normaliser, flat).reshape(length + 1, slots)
-        advantages = kernels.estimate_advantages(rewards, values, ends, settings.discount, settings.trace)
-        return Samples(
-            flat[:-slots],
-            actions.reshape(-1, self.layers[-1]),
-            self._log_probabilities(deviations).ravel(),
-            advantages.ravel(),
-            (advantages + values[:-1]).ravel(),
-        )
+    def _judge(self, rollout: _Rollout, normaliser: Floats) -> tuple[Floats, Floats]:
+        """Each step's advantage, and the value of the state before it, in scaled rewards."""
+        discount, trace = self.settings.discount, self.settings.trace
+        rewards = rollout.rewards / math.sqrt(self._earned[1, 0] + 1e-8) + discount * rollout.beyond
+        flat = rollout.observations.reshape(-1, self.layers[0])
+        values = self._infer(_VALUE, normaliser, flat).reshape(len(rewards) + 1, -1)
+        return kernels.estimate_advantages(rewards, values, rollout.ends, discount, trace), values[:-1]
 
     def _update(self, samples: Samples, normaliser: Floats, random: np.random.Generator) -> None:
         settings, count, advantages = self.settings, len(samples.advantages), samples.advantages
@@ -295,14 +343,3 @@ def _blend(moments: Doubles, values: Floats, earlier: int) -> None:
     share, shift = len(values) / (earlier + len(values)), values.mean(axis=0, dtype=np.float64) - moments[0]
     moments[0] += share * shift
     moments[1] += share * (values.var(axis=0, dtype=np.float64) - moments[1] + (1 - share) * shift**2)
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """Tensors this small are slower on more threads, and their sums would depend on the count."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)

@@ -80,6 +80,7 @@ class Training:
 
     Over its updates, `divergence` is the mean KL divergence from the policy that gathered the steps, and
     `value_error` the root mean square advantage, in scaled rewards. `noise` is the mean at the end.
+    `surprise` is each slot's mean positive advantage.
     """
 
     steps: int
@@ -87,8 +88,18 @@ class Training:
     divergence: float
     value_error: float
     noise: float
+    surprise: Doubles
 
     @property
     def returns(self) -> Doubles:
         """Each ended episode's return, with action noise and without the reward floor."""
         return np.concatenate([np.zeros(0), *(each.returns for each in self.ended)])
+
+
+@dataclass(frozen=True, eq=False)
+class Appraisal:
+    """One call of `Ppo.appraise`. The fields are those of `Training`."""
+
+    steps: int
+    ended: Sequence[EndedEpisodes]
+    surprise: Doubles

@@ -1,28 +1,37 @@
 """What a teacher is."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Generic, Protocol
+
+from typing_extensions import TypeVar
 
 from coevo.core.errors import InvalidArgument, check_number, quote
 from coevo.dynamics.task import DynamicsTask
+from coevo.families.base import Task
 from coevo.records.content import JsonObject
+
+Taught = TypeVar("Taught", bound=Task, default=DynamicsTask, covariant=True)
 
 
 @dataclass(frozen=True)
-class Candidate:
-    """A proposed task. Its `key` is unique within a run, even where two genomes decode to one task."""
+class Candidate(Generic[Taught]):
+    """A proposed task. Its `key` is unique within a run, even where two genomes decode to one task.
+
+    Without `train`, an agent that is shared by all tasks only plays it, and learns nothing there.
+    """
 
     key: int
-    task: DynamicsTask
+    task: Taught
     parents: tuple[int, ...] = ()
     species: int = 0
+    train: bool = True
 
 
-class Teacher(Protocol):
+class Teacher(Protocol[Taught]):
     """A teacher is made from a distribution, a number of tasks per round, and a seed."""
 
-    def ask(self) -> list[Candidate]:
+    def ask(self) -> Sequence[Candidate[Taught]]:
         """This round's tasks. Asking again gives the same ones. Parents come from earlier rounds."""
 
     def tell(self, fitness: Mapping[int, float]) -> None:

@@ -9,6 +9,7 @@ from neat.innovation import InnovationTracker
 from coevo.dynamics.polynomial import Term
 from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.task import DynamicsTask
+from coevo.teachers.markings import Genome
 
 FIRST_TERMS = 2
 # As large as sampled coefficients get. Without a bound, tasks grow hard by outrunning the integrator.
@@ -46,28 +47,13 @@ class GenomeConfig:
         return self.random.randint(shape.actions if equation == shape.states else 0, shape.factors)
 
 
-class PolynomialGenome:
-    """Genes by historical marking, with the methods that neat-python calls."""
+class PolynomialGenome(Genome[Gene]):
+    """Terms by historical marking, with the methods that neat-python calls."""
 
-    def __init__(self, key: int) -> None:
-        self.key = key
-        self.genes: dict[int, Gene] = {}
-        self.fitness: float | None = None
-
-    def configure_new(self, config: GenomeConfig) -> None:
+    def configure_new(self, config: GenomeConfig, terms: int = FIRST_TERMS) -> None:
         for equation in range(config.equations):
-            for _ in range(min(FIRST_TERMS, config.distribution.terms)):
+            for _ in range(min(terms, config.distribution.terms)):
                 self._add_term(config, equation)
-
-    def configure_crossover(
-        self, first: "PolynomialGenome", second: "PolynomialGenome", config: GenomeConfig
-    ) -> None:
-        """Genes with one marking come from either parent, and the others from the fitter."""
-        fitter, other = sorted(
-            (first, second), key=lambda parent: (parent.fitness or 0, parent.key), reverse=True
-        )
-        for marking, gene in fitter.genes.items():
-            self.genes[marking] = config.random.choice([gene, other.genes.get(marking, gene)])
 
     def mutate(self, config: GenomeConfig) -> None:
         random = config.random
@@ -111,9 +97,6 @@ class PolynomialGenome:
             for equation in range(states + 1)
         ]
         return config.distribution.build(tuple(polynomials[:states]), polynomials[states])
-
-    def save(self) -> list[Any]:
-        return [[marking, *gene] for marking, gene in self.genes.items()]
 
     @staticmethod
     def restore(key: int, saved: list[Any]) -> "PolynomialGenome":

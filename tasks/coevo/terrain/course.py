@@ -1,5 +1,6 @@
 """Courses as data: the parameters of a generator, or an explicit profile."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,6 +69,18 @@ class Course:
     def most_points(self) -> int:
         """No ground from these parameters has more points."""
         return int(self.cells * (1 + 3 / int(self.spacing[0]))) + 64
+
+    @property
+    def parameters(self) -> list[float]:
+        """The values in the order of the fields, without the seed. A range takes two places."""
+        ranges = (end for name in RANGE_LIMITS for end in getattr(self, name))
+        return [self.cells, self.noise, self.amplitude, self.wavelength, *ranges]
+
+    @staticmethod
+    def from_parameters(parameters: Sequence[float], seed: int | None = None) -> "Course":
+        cells, noise, amplitude, wavelength, *ends = parameters
+        ranges = dict(zip(RANGE_LIMITS, zip(ends[::2], ends[1::2], strict=True), strict=True))
+        return Course(int(cells), noise, amplitude, wavelength, **ranges, seed=seed)
 
 
 @dataclass(frozen=True)

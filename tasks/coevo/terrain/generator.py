@@ -1,41 +1,54 @@
 """Turning a course's parameters and a seed into ground, fast enough to do at every reset."""
 
 import math
-from dataclasses import astuple
 
+import numpy as np
+
+from coevo.core.arrays import Doubles, Floats
 from coevo.core.draws import draw, uniform
 from coevo.core.jit import inlined, kernel
-from coevo.core.tiles import Pointer
-from coevo.terrain.course import CELL, RUN_OUT, START, Course
+from coevo.core.tiles import Pointer, address, shifted
+from coevo.terrain.course import CELL, RUN_OUT, START
 
-# Where `parameters` puts each value. A range takes two places.
+# Where `Course.parameters` puts each value. A range takes two places.
 _CELLS, _NOISE, _AMPLITUDE, _WAVELENGTH = range(4)
 _GAPS, _STUMPS, _STAIRS, _STAIR_STEPS, _STRUCTURES, _SPACING, PARAMETERS = range(4, 17, 2)
 _FLAT_CELLS, _PIT_DEPTH, _TREAD, _SMALLEST = 20, 4, 4, 0.05
 
 
-def parameters(course: Course) -> list[float]:
-    """A course's values in the order of its fields, without the seed."""
-    return [end for value in astuple(course)[:-1] for end in (value if isinstance(value, tuple) else [value])]
+def lay_ground(parameters: Doubles, seed: int) -> Floats:
+    """The (x, y) points of the ground from a course's parameters, or from a row of them for each cell."""
+    table = np.array(parameters, np.float64, order="C", ndmin=2)
+    cells = int(table[0, _CELLS])
+    assert table.shape in ((1, PARAMETERS), (cells, PARAMETERS))
+    ground = np.empty((4 * cells + 64, 2), np.float32)
+    return ground[: _lay_ground(table, seed, ground)]
 
 
 @kernel
-def generate(course: Pointer, seed: int, ground: Pointer) -> int:
-    """Write x and y of each point in turn, and give their number.
+def _lay_ground(table: Doubles, seed: int, ground: Floats) -> int:
+    return generate(address(table), PARAMETERS * (len(table) > 1), seed, address(ground))
+
+
+@kernel
+def generate(course: Pointer, stride: int, seed: int, ground: Pointer) -> int:
+    """Write x and y of each point in turn, and give their number. Each cell's parameters are `stride` on.
 
     Roughness, hills and obstacles draw apart, so a small change of one parameter changes the ground little.
     """
     rough, hilly, obstacles = draw(seed, 0), draw(seed, 1), draw(seed, 2)
     end, count = course[_CELLS] - 1, _add(ground, 0, 0.0, 0.0)
     x, wander, slope, hill, y = 0.0, 0.0, 0.0, 0.0, 0.0
-    cell, built, pause, pull = 0, 0, 0, 0.01 / CELL * min(course[_NOISE], 1.0)
+    cell, built, pause = 0, 0, 0
     # The first obstacle has as long a run-up as the others.
     next_obstacle = max(_FLAT_CELLS - 1, round(START / CELL + course[_SPACING]))
     while x < end:
         cell += 1
         x += 1
+        course = shifted(course, stride)
         # BipedalWalker's random walk, which is drawn back to the starting level and pauses after an obstacle.
         if cell > _FLAT_CELLS and cell != pause:
+            pull = 0.01 / CELL * min(course[_NOISE], 1.0)
             slope = 0.8 * slope + pull * ((wander < 0) - (wander > 0))
             slope += course[_NOISE] * uniform(rough, cell, -1 / 14, 1 / 14)
             wander += slope

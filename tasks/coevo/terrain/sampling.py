@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from coevo.core.arrays import Doubles
 from coevo.core.errors import check_choice, check_count, check_number
 from coevo.core.seeds import MAX_SEED, generator
 from coevo.terrain.builtin import SMOOTH
-from coevo.terrain.course import NUMBER_LIMITS, RANGE_LIMITS, Course, Profile, Range, checked_range
+from coevo.terrain.course import MAX_CELLS, NUMBER_LIMITS, RANGE_LIMITS, Course, Profile, Range, checked_range
 from coevo.terrain.task import RewardWeights, TerrainTask, Variation
 
 # The course at difficulty 1. Every size falls in proportion to the easiest course's, at difficulty 0.
@@ -32,20 +33,27 @@ HARDEST = {
     ),
 }
 EASIEST = {"bike": SMOOTH, "walker": Course(stair_steps=(1, 1))}
+MAX_DIFFICULTY = 2
+# What may grow apart from the rest.
+SIZES = ("noise", "amplitude", "gaps", "stumps", "stairs", "structures")
+
+# For each of a course's parameters: its size, and its limit. The number of stairs grows with their height.
+_SIZE_OF = [0, 0, 1, 0, 2, 2, 3, 3, 4, 4, 4, 4, 5, 5, 0, 0]
+_LIMITS = Course(MAX_CELLS, **{name: high for name, (_, high) in (NUMBER_LIMITS | RANGE_LIMITS).items()})  # type: ignore[arg-type]
+
+
+def parameters_at(body: str, difficulties: Doubles) -> Doubles:
+    """The parameters of courses, from rows that hold a difficulty for each of `SIZES`."""
+    easiest, hardest = np.array([EASIEST[body].parameters, HARDEST[body].parameters])
+    grown = easiest + difficulties[..., _SIZE_OF] * (hardest - easiest)
+    return np.asarray(np.minimum(grown.round(6), _LIMITS.parameters))
 
 
 def course_at(body: str, difficulty: float, seed: int | None = None) -> Course:
-    """The body's course of a difficulty from 0 to 1."""
+    """The body's course of a difficulty from 0 to 2."""
     check_choice("body", body, HARDEST)
-    check_number("difficulty", difficulty, 0, 1)
-    easiest, hardest = vars(EASIEST[body]), vars(HARDEST[body])
-    sizes = {
-        name: np.round(
-            np.add(easiest[name], difficulty * np.subtract(hardest[name], easiest[name])), 6
-        ).tolist()
-        for name in (*NUMBER_LIMITS, *RANGE_LIMITS)
-    }
-    return Course(easiest["cells"], **sizes, seed=seed)
+    check_number("difficulty", difficulty, 0, MAX_DIFFICULTY)
+    return Course.from_parameters(parameters_at(body, np.full(len(SIZES), float(difficulty))).tolist(), seed)
 
 
 @dataclass(frozen=True)
@@ -63,7 +71,9 @@ class TerrainDistribution:
     variation: Variation | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "difficulty", checked_range("difficulty", self.difficulty, 0, 1))
+        object.__setattr__(
+            self, "difficulty", checked_range("difficulty", self.difficulty, 0, MAX_DIFFICULTY)
+        )
         self.build(Course())
 
     def build(self, course: Course | Profile) -> TerrainTask:

@@ -15,7 +15,7 @@ from coevo.core.tiles import LANES, Pointer, Rows, address, aligned_zeros, clip,
 from coevo.terrain import bike, walker
 from coevo.terrain import state as s
 from coevo.terrain.course import RUN_OUT, START, Course
-from coevo.terrain.generator import PARAMETERS, generate, parameters
+from coevo.terrain.generator import PARAMETERS, generate
 from coevo.terrain.ground import cast, height, segment, span
 from coevo.terrain.solver import WORK_ROWS
 from coevo.terrain.state import DT, RAY_LANES, RAYS, Lane, lane_of, part
@@ -40,7 +40,7 @@ def lay_out(tasks: Sequence[TerrainTask]) -> tuple[Doubles, Floats]:
         if isinstance(task.course, Course):
             row[_SEED], row[_COURSE:] = (
                 -1 if task.course.seed is None else task.course.seed,
-                parameters(task.course),
+                task.course.parameters,
             )
         else:
             row[_FIRST_POINT], row[_POINTS] = used, len(task.course.points)
@@ -66,7 +66,7 @@ def _lay(ground: Pointer, task: Pointer, profiles: Pointer, seed: int) -> int:
     points = int(task[_POINTS])
     if not points:
         return generate(
-            shifted(task, _COURSE), int(task[_SEED]) if task[_SEED] >= 0 else draw(seed, 2), ground
+            shifted(task, _COURSE), 0, int(task[_SEED]) if task[_SEED] >= 0 else draw(seed, 2), ground
         )
     for word in range(2 * points):
         ground[word] = profiles[2 * int(task[_FIRST_POINT]) + word]

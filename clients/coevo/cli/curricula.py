@@ -1,0 +1,85 @@
+"""`coevo study curricula`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from coevo.cli.cluster import Dask, open_executor
+from coevo.cli.connection import open_client
+from coevo.cli.options import Db, Json, Seed, Server, Threads
+from coevo.cli.output import note, print_json, print_table, progress
+from coevo.report.files import prepare_path, save_figure
+
+if TYPE_CHECKING:
+    from coevo.experiments.curriculum_summary import CurriculumSummary
+
+_QUICK = {"seeds": 2, "steps": 400_000, "courses": 16, "pretraining": 2**20, "checks": 60}
+
+
+def curricula(
+    quick: Annotated[bool, Option("--quick", help="A small study, in about a minute.")] = False,
+    family: Annotated[str, Option(help="bike or walker.")] = "bike",
+    teachers: Annotated[
+        list[str] | None,
+        Option(metavar="A,B", help="With commas between.", show_default="all; walker: neat,accel,random"),
+    ] = None,
+    seeds: Annotated[
+        int | None, Option(help="Runs of each teacher.", show_default="5; walker 3; quick 2")
+    ] = None,
+    steps: Annotated[
+        int | None, Option(help="Each run's budget.", show_default="10 million; walker 30; quick 0.4")
+    ] = None,
+    run: Annotated[
+        str | None, Option(metavar="NAME", help="The study to start or resume.", show_default="by settings")
+    ] = None,
+    figures: Annotated[Path | None, Option(metavar="FOLDER", help="Draw the study's figures there.")] = None,
+    seed: Seed = 0,
+    dask: Dask = None,
+    threads: Threads = None,
+    db: Db = None,
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """Compare teachers of courses under one budget, on frozen levels.
+
+    The same command resumes an interrupted study, and prints a finished one again.
+    """
+    from coevo.experiments.curriculum_study import CurriculumStudy, complete
+    from coevo.experiments.curriculum_summary import summarise
+    from coevo.experiments.processes import open_processes
+
+    sizes: dict[str, Any] = _QUICK if quick else {"seeds": 3} if family == "walker" else {}
+    given = {name: value for name, value in {"seeds": seeds, "steps": steps}.items() if value is not None}
+    named = tuple(" ".join(teachers or ()).replace(",", " ").lower().split())
+    study = CurriculumStudy(family, named, seed=seed, **sizes | given)
+    name = study.name if run is None else run
+    if figures is not None:
+        prepare_path(figures / "levels.png")
+    total = sum(settings.rounds for runs in study.runs.values() for settings in runs.values())
+    with open_executor(dask) if dask else open_processes() as executor, open_client(db, server) as client:
+        note(f"Run {name}: {total:,} rounds in all. If it is stopped, the same command resumes it.")
+        with progress("Training", total) as advance:
+            complete(client, name, study, executor, advance)
+        summary = summarise(client, name)
+    if as_json:
+        means = {teacher: result.test.mean for teacher, result in summary.results.items()}
+        print_json({"run": name, "settings": study.to_json(), "test_progress": means, **vars(summary)})
+    else:
+        _print_summary(summary)
+    if figures is not None:
+        from coevo.report.curriculum_figures import curriculum_figures
+
+        for title, figure in curriculum_figures(summary):
+            save_figure(figure, figures / f"{title}.png")
+            note(f"Drew {figures / title}.png")
+
+
+def _print_summary(summary: "CurriculumSummary") -> None:
+    from coevo.experiments.curriculum_summary import check_rows, result_rows
+
+    print("Percent of the distance on the test suite: means over seeds, with 95% intervals\n")
+    print_table(result_rows(summary))
+    if summary.checks:
+        print("\nThe CNN and the GAN on fresh courses\n")
+        print_table(check_rows(summary))

@@ -1,0 +1,26 @@
+"""torch, which is an extra, and the way that small networks run on it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from coevo.core.errors import Unavailable
+
+try:
+    import torch
+except ImportError as error:
+    raise Unavailable(
+        "PPO, the CNN and the GAN need an extra: in coevo's folder, run pip install '.[torch]'"
+    ) from error
+
+__all__ = ["one_thread", "torch"]
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Tensors this small are slower on more threads, and their sums would depend on the count."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
