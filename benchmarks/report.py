@@ -73,11 +73,11 @@ def main(folder):
     coevo(folder, "evolve", "--run=usual")
     with serve(folder / "coevo.db") as address, connect(address) as client:
         tasks = client.generate_tasks(Distribution(), 0, 1000)
-        for rounds, size in ((2000, 16), (100, 2000)):
+        for rounds, size in ((1000, 16), (50, 2000)):
             runs[name := f"large-{rounds}"] = f"evolve, {rounds:,} rounds of {size:,}"
             record_population(client, name, rounds, size, tasks, EvolveSettings().to_json())
-        runs["study"] = "study, 1,000 tasks"
-        record_study(client, "study", 1000)
+        runs["study"] = "study, 200 tasks"
+        record_study(client, "study", 200)
     header("run", "seconds, whole command", "page, KB")
     for name, label in runs.items():
         seconds = min(coevo(folder, "report", name) for _ in range(REPEATS))

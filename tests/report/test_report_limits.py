@@ -2,6 +2,7 @@
 
 import html
 import re
+import shlex
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -17,7 +18,10 @@ from coevo.dynamics.builtin import PENDULUM
 from coevo.dynamics.equations import parse_equation
 from coevo.dynamics.polynomial import Shape
 from coevo.dynamics.sampling import Distribution
+from coevo.experiments import teaching
 from coevo.experiments.audit import AuditSettings
+from coevo.experiments.course_teaching import CourseTeachSettings
+from coevo.experiments.curriculum_study import CurriculumStudy
 from coevo.experiments.reward_study import Study, StudyRun
 from coevo.experiments.settings import EvolveSettings
 from coevo.experiments.teach_settings import TeachSettings
@@ -25,7 +29,7 @@ from coevo.experiments.training import TrainSettings
 from coevo.learners.ppo_settings import PpoSettings
 from coevo.records.reports import RUN_KINDS
 from coevo.report import reading, wording
-from coevo.report.lineage import MAX_ROWS, ancestry, draw_lineage, sources
+from coevo.report.lineage import MAX_ROWS, ancestry, draw_lineage, generations, sources
 from coevo.report.runs import report_html
 from coevo.terrain.sampling import TerrainDistribution
 
@@ -111,6 +115,24 @@ def test_no_command_is_given_for_settings_that_no_option_sets(client, kind, sett
     assert "--run" not in text
 
 
+def test_a_taught_terrain_runs_command_opens_the_same_run(client, monkeypatch):
+    settings = CourseTeachSettings.of("walker", "accel", 77, 3, tasks=5, replay=0.7, episode_steps=30)
+    client.open_run("run", "teach", settings.to_json())
+    client.record_round(RoundReport(run="run", number=1, steps=0))
+    taught = []
+    monkeypatch.setattr(teaching, "teach", lambda client, name, settings, *_: taught.append(settings) or [])
+    with pytest.raises(SystemExit, match="0"):
+        main([*shlex.split(re.search("coevo (teach --.*)", words(client))[1]), f"--server={client.address}"])
+    assert taught == [settings]
+
+
+def test_a_study_of_curricula_that_has_only_begun_says_so(client):
+    client.open_run("run", "study", CurriculumStudy("walker", ("random",)).to_json())
+    text = words(client)
+    assert "0 of its 2 teachers" in text
+    assert "coevo study curricula --run=run --family=walker --teachers=random,pretrained --seeds=5" in text
+
+
 def test_an_extended_training_run_is_resumed_where_it_stands(client):
     client.create_tasks([PENDULUM])
     client.open_run("run", "train", SETTINGS["train"])
@@ -163,7 +185,7 @@ def test_a_large_run_is_read_in_part_and_gives_a_small_page(client, monkeypatch)
     assert (len(timeline.rounds), timeline.rounds[-1].number, timeline.total_steps) == (17, 65, 65_000)
     page = report_html(client, "run")
     assert len(page) < 1_000_000
-    for admission in ("show 17 of its rounds", "the last 17 rounds", f"shows {MAX_ROWS} tasks"):
+    for admission in ("show 17 of its rounds", "the last 17 generations", f"shows {MAX_ROWS} tasks"):
         assert admission in page
 
 
@@ -207,6 +229,8 @@ def test_the_lineage_joins_each_task_to_where_it_came_from(client):
         (3, 7): [(3, 6)],
     }
     assert ancestry([(3, 5)], origins) == {(3, 5), (2, 4), (1, 1), (1, 2)}
+    columns = {time: [each.key for each in own] for time, own in generations(rounds).items()}
+    assert columns == {1: [1, 2, 3], 2: [1, 4], 2.5: [5, 6], 3: [7]}
     draw_lineage(axes := Figure().subplots(), rounds, [rounds[2][0]], {})
     assert [len(each.get_segments()) for each in axes.collections if isinstance(each, LineCollection)] == [
         3,

@@ -25,7 +25,7 @@ from coevo.families.catalog import BUILTIN, parse_task
 from coevo.server import serve
 
 NAME = """-</title><img src=x onerror=alert(1)>  "a" 'b' $\\frac{$ =1+1 `>x` $(>x); {{ 7*7 }} &amp; 任务"""
-KINDS = ("evolve", "teach", "train", "audit", "study")
+KINDS = ("evolve", "teach", "train", "audit", "study", "curriculum", "curricula")
 EVOLVE = (
     "--rounds 3 --tasks 3 --generations 2 --probes 2 --probe-generations 2 --probe-population 30 --seed 5 "
     "--gain-floor 0.3 --novelty 0.1 --terms 3 --degree 2 --dt 0.1 --episode-steps 40 "
@@ -39,6 +39,12 @@ STUDY = (
     "--tasks 3 --treatments uniform,analytic-stable --runs 2 --generations 8 --population 12 --elites 3 "
     "--episodes 5 --mutation 0.3 --hitmap-resolution 0.2 --seed 1"
 )
+CURRICULUM = (
+    "--family bike --teacher neat-paper --steps 4000 --rounds 2 --tasks 4 --criterion spread --seed 1 "
+    "--episode-steps 60 --set reach=1.2 --set fresh=true --set slots=8 --set pretraining=100 "
+    "--set ppo.hidden=[8,8] --set ppo.rollout=512"
+)
+CURRICULA = "--quick --teachers random --seeds 1 --steps 5000 --seed 2"
 
 
 def coevo(*arguments):
@@ -80,6 +86,10 @@ def world(tmp_path_factory):
         printed["audit"] = coevo("audit", *options, names["evolve"])
         names["audit"] = printed["audit"]["audit"]
         printed["study"] = coevo("study", "rewards", f"--run={names['study']}", *STUDY.split(), at)
+        printed["curriculum"] = coevo("evolve", f"--run={names['curriculum']}", *CURRICULUM.split(), at)
+        printed["curricula"] = coevo(
+            "study", "curricula", f"--run={names['curricula']}", *CURRICULA.split(), at
+        )
 
         @cache
         def page(kind):
@@ -117,7 +127,7 @@ def test_a_page_fits_the_screen_without_an_error_or_a_request(world, browse, chr
     assert run("return document.documentElement.scrollWidth") <= width
     # Labels are legible where a picture is shrunk to no less than a third.
     scales = run("return [...document.images].map(each => each.naturalWidth / each.width)")
-    assert len(scales) >= 4
+    assert len(scales) >= 2
     assert all(0 < scale < 3 for scale in scales)
     assert run(
         "return [...document.querySelectorAll('figcaption')].filter(each => each.innerText).length"
@@ -151,7 +161,7 @@ def test_the_pages_command_resumes_the_same_run(world, kind, tmp_path):
     [command] = texts(world, kind, 'pre class="command"')
     words, before = words_in_a_shell(command, tmp_path), record(world.client)
     assert words == shlex.split(command)[1:]
-    place = 2 if kind == "study" else 1
+    place = 2 if words[0] == "study" else 1
     again = coevo(*words[:place], world.at, "--json", *words[place:])
     assert again == world.printed[kind]
     assert record(world.client) == before
@@ -194,6 +204,21 @@ def test_a_studys_figures_are_those_of_its_command(world):
         assert rows[treatment][6] == f"{printed['with_trivial']['mean_tic'][treatment]:.1%}"
     for factor in ("task", "treatment"):
         assert rows[factor][-2] == f"{printed['anova'][factor]['p']:.2g}"
+
+
+def test_a_curriculums_page_shows_its_progress_and_its_agent(world):
+    assert f"{world.printed['curriculum']['validation']['progress']:.0%}" in texts(
+        world, "curriculum", "strong"
+    )
+    assert {"Progress", "Progress by level", "Difficulty", "Species"} <= set(texts(world, "curriculum", "h4"))
+    assert "first held-out episode" in "".join(texts(world, "curriculum", "figcaption"))
+
+
+def test_a_study_of_curricula_has_the_figures_of_its_command(world):
+    rows = {row.split("|")[0]: row.split("|")[1] for row in texts(world, "curricula", "tr")[1:]}
+    assert rows == {
+        name: f"{100 * mean:.1f}" for name, mean in world.printed["curricula"]["test_progress"].items()
+    }
 
 
 def test_remote_learners_are_named_with_their_episodes(world):

@@ -1,9 +1,7 @@
 """The page of an audit, and its part in the page of the run that it audited."""
 
-from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from statistics import fmean
 
 from coevo.client import Assessment, Client, Run
@@ -14,8 +12,8 @@ from coevo.report import wording
 from coevo.report.charts import wide_picture
 from coevo.report.gallery import RINGS, assessed_card, curves_picture
 from coevo.report.page import Headline, Page, Picture, Section, Table
-from coevo.report.reading import MAX_RECORDS
-from coevo.report.reproducing import audit_command, flatten, settings_section
+from coevo.report.reading import MAX_RECORDS, flatten
+from coevo.report.reproducing import audit_command, settings_section
 from coevo.report.study_figures import draw_tic_rows
 
 GROUPS = ("evolved", "sampled")
@@ -45,9 +43,7 @@ class Audit:
 
 
 def read_audit(client: Client, run: Run) -> Audit:
-    groups = {
-        name: list(islice(client.list_assessments(run.name, group=name), MAX_RECORDS)) for name in GROUPS
-    }
+    groups = {name: list(client.list_assessments(run.name, group=name, limit=MAX_RECORDS)) for name in GROUPS}
     result = next(client.list_rounds(run.name), None)
     steps = sum(each.steps for group in groups.values() for each in group)
     return Audit(run, groups, flatten(result.statistics) if result else {}, steps)
@@ -55,9 +51,10 @@ def read_audit(client: Client, run: Run) -> Audit:
 
 def latest_audit(client: Client, run: Run) -> Audit | None:
     """The newest finished audit of a run."""
-    audits = (each for each in client.list_runs(kind="audit") if each.settings.get("audited") == run.name)
-    finished = deque((each for each in audits if each.rounds), maxlen=1)
-    return read_audit(client, finished[0]) if finished else None
+    for each in client.list_runs(kind="audit", sort="-time"):
+        if each.rounds and each.settings.get("audited") == run.name:
+            return read_audit(client, each)
+    return None
 
 
 def audit_page(client: Client, run: Run) -> Page:
@@ -71,11 +68,8 @@ def audit_page(client: Client, run: Run) -> Page:
     sections = [comparison(client, audit)] if any(audit.groups.values()) else []
     for group, assessments in audit.groups.items():
         if assessments:
-            text = f"The first {min(SHOWN, len(assessments))} of {len(assessments):,}"
-            text += ", from the fittest down." if group == "evolved" else ", in the order of sampling."
-            cards = [
-                assessed_card(client, each, badge=str(n)) for n, each in enumerate(assessments[:SHOWN], 1)
-            ]
+            text = f"The first {min(SHOWN, len(assessments))} of {len(assessments):,} that were assessed."
+            cards = [assessed_card(client, each) for each in assessments[:SHOWN]]
             text += f" The policy is the best of the searches' champions. {RINGS}"
             sections.append(Section(f"{group.capitalize()} tasks", text, cards=cards))
     return Page(

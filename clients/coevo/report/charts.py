@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from statistics import fmean
 from typing import TypeVar
 
 import numpy as np
@@ -37,6 +38,18 @@ def wide_picture(caption: str, height: float, draw: Callable[[Axes], None]) -> P
     return Picture("", caption, images[0], narrow=images[1])
 
 
+def stacking_picture(caption: str, figure: Figure) -> Picture:
+    """A titled figure whose panels stand in a row. On a narrow screen they stand in a column."""
+    title = figure.get_suptitle()
+    figure.suptitle("")
+    wide, panels = image_of(figure), figure.axes
+    figure.set_size_inches(_NARROW, SIZE[1] * len(panels))
+    grid = figure.add_gridspec(len(panels))
+    for row, axes in enumerate(panels):
+        axes.set_subplotspec(grid[row])
+    return Picture(title, caption, wide, narrow=image_of(figure))
+
+
 def commonest(labels: Counter[Label]) -> dict[Label, str]:
     """A colour for each of the commonest labels, as far as the colours go."""
     return {label: colour for (label, _), colour in zip(labels.most_common(), PALETTE, strict=False)}
@@ -55,16 +68,14 @@ def line_chart(
 
 
 def spread_chart(rounds: Sequence[int], values: Sequence[Sequence[float]], y_label: str) -> Image.Image:
-    """Each round's median, in bands that hold half and four fifths of its values."""
+    """Each round's mean, in bands that hold half and four fifths of its values."""
     figure, axes = new_chart()
     _keep_unit_range(axes)
     x = [number for number, own in zip(rounds, values, strict=True) if own]
-    low, lower, middle, upper, high = np.transpose(
-        [np.percentile(own, [10, 25, 50, 75, 90]) for own in values if own]
-    )
+    low, lower, upper, high = np.transpose([np.percentile(own, [10, 25, 75, 90]) for own in values if own])
     for band in ((low, high), (lower, upper)):
         axes.fill_between(x, *band, color=BLUE, alpha=0.15, linewidth=0 if len(x) > 1 else 8)
-    _line(axes, x, middle.tolist(), BLUE)
+    _line(axes, x, [fmean(own) for own in values if own], BLUE)
     return _finish(figure, axes, "round", y_label)
 
 

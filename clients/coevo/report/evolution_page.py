@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from statistics import fmean, median
+from statistics import fmean
 
 from coevo.client import Client, Evaluation, Member, Run
 from coevo.experiments.archive import SOLVED_SCORE
@@ -12,14 +12,22 @@ from coevo.report import charts, wording
 from coevo.report.audit_page import TIC, comparison, comparison_headline, latest_audit
 from coevo.report.gallery import RINGS, best_policy, curves_picture, task_card
 from coevo.report.learner_tables import learners_section
-from coevo.report.lineage import MAX_ROWS, draw_lineage
+from coevo.report.lineage import BREEDING, MAX_COLUMNS, MAX_ROWS, draw_lineage, generations
 from coevo.report.page import Card, Headline, Page, Picture, Section
-from coevo.report.reading import Played, Sample, Timeline, read_sample, read_timeline
-from coevo.report.reproducing import evolve_command, settings_section, teach_command
-from coevo.report.style import BLUE, GREEN, ORANGE, task_label
+from coevo.report.reading import Played, Sample, Timeline, flatten, read_sample, read_timeline
+from coevo.report.reproducing import course_command, evolve_command, settings_section, teach_command
+from coevo.report.style import BLUE, GREEN, MUTED, ORANGE, task_label
+from coevo.report.suite_charts import suite_headlines, suite_pictures
 from coevo.terrain.task import BODIES
 
 GALLERY = 6
+_STATUSES = {
+    "kept": (BLUE, "Kept tasks may breed."),
+    "played": (GREEN, "Played ones were judged without training on them."),
+    "below-floor": (ORANGE, "Those below the floor are too hard."),
+    "unfinished": (MUTED, "On unfinished ones, no episode ended."),
+    "trivial": (charts.OTHER, "Trivial ones leave nothing to learn."),
+}
 
 # A task of the gallery, with its latest appearance and its fitness.
 Chosen = tuple[Task, Member, float]
@@ -36,7 +44,7 @@ def evolution_page(client: Client, run: Run) -> Page:
         sections = [
             _over_time(rounds, timeline, species, terrain),
             _lineage(sample.latest, [member for _, member, _ in chosen], species),
-            _gallery(client, chosen, sample, whole and not terrain),
+            _gallery(client, chosen, _agent(run, sample) if terrain else None, whole and not terrain),
         ]
         if audit := latest_audit(client, run):
             headlines += comparison_headline(audit)
@@ -47,35 +55,39 @@ def evolution_page(client: Client, run: Run) -> Page:
         notes.append("No round with tasks is recorded yet.")
     if not whole:
         notes.append(f"The run is large, so the charts of tasks show {len(sample.spread)} of its rounds.")
-    command = (evolve_command if run.kind == "evolve" else teach_command)(run)
+    command = (course_command if terrain else evolve_command if run.kind == "evolve" else teach_command)(run)
     found = [*sections, learners_section(client, run), settings_section(run, command)]
     return Page(_summary(run, terrain), headlines, [each for each in found if each], notes)
 
 
 def _summary(run: Run, terrain: bool) -> str:
-    if terrain:
-        text = f"Courses for the {run.settings['family']}, evolved as a curriculum for one agent"
-    elif run.kind == "teach":
-        text = "Control tasks, evolved for remote learners"
+    text = f"Courses for the {run.settings['family']}, evolved " if terrain else "Control tasks, evolved "
+    if run.kind == "teach":
+        text += "for remote learners"
     else:
-        text = "Control tasks, evolved together with the agents that solve them"
-    methods = [f"{name}: {run.settings[name]}" for name in ("teacher", "criterion") if name in run.settings]
+        text += "as a curriculum for one agent" if terrain else "together with the agents that solve them"
+    settings = {name.removeprefix("tuition."): value for name, value in flatten(run.settings).items()}
+    methods = [f"{name}: {settings[name]}" for name in ("teacher", "criterion") if name in settings]
     text += f" ({', '.join(methods)})." if methods else "."
     if terrain:
-        return f"{text} A score is the share of a course's distance that the agent covers."
+        return f"{text} A score is the share of a course's distance that a policy covers."
     return f"{text} A score of 0 is a random policy's, and 1 is a reference controller's."
 
 
 def _headlines(run: Run, timeline: Timeline, rounds: Sequence[Played], terrain: bool) -> Iterator[Headline]:
-    size = max((len(each.members) for each in rounds), default=0)
-    yield Headline(f"{run.rounds:,}", f"rounds of {wording.counted(size, 'task')}" if size else "rounds")
+    sizes = {len(each.members) for each in rounds}
+    yield Headline(
+        f"{run.rounds:,}",
+        f"rounds of {'up to ' * (len(sizes) > 1)}{max(sizes):,} tasks" if sizes else "rounds",
+    )
     yield Headline(wording.amount(timeline.total_steps), "steps simulated")
-    for figure in ("difficulty", "score" if terrain else "fitness"):
-        medians = [median(values) for each in rounds if (values := _values(each, figure))]
-        if len(medians) > 1:
-            yield Headline(wording.change(medians[0], medians[-1]), f"median {figure}, first round to last")
-        elif medians:
-            yield Headline(wording.number(medians[0]), f"median {figure}")
+    yield from suite_headlines(timeline)
+    for figure in ("score",) if terrain else ("difficulty", "fitness"):
+        means = [fmean(values) for each in rounds if (values := _values(each, figure))]
+        if len(means) > 1:
+            yield Headline(wording.change(means[0], means[-1]), f"mean {figure}, first round to last")
+        elif means:
+            yield Headline(wording.number(means[0]), f"mean {figure}")
     if rounds and (novel := timeline.statistic("novel")[-1]) is not None:
         solved = wording.number(timeline.statistic("novel_solved")[-1], ",.0f")
         yield Headline(f"{novel:,.0f}", f"novel tasks, of which {solved} were solved")
@@ -88,13 +100,11 @@ def _values(played: Played, figure: str) -> list[float]:
 def _over_time(
     rounds: Sequence[Played], timeline: Timeline, species: Mapping[int, str], terrain: bool
 ) -> Section:
-    numbers, pictures = [each.number for each in rounds], []
-    bands = "The line is each round's median task; the bands hold 50% and 80% of the tasks."
+    numbers, pictures = [each.number for each in rounds], list(suite_pictures(timeline))
+    bands = "The line is the mean, and the bands hold the middle 50% and 80% of the tasks."
     meanings = {
-        "difficulty": "As the teacher reported it."
-        if terrain
-        else "One minus the score that the teacher saw.",
-        "score": "The agent's progress on the round's courses.",
+        "difficulty": "One minus the score that the teacher saw.",
+        "score": "Progress on the round's own courses.",
         "fitness": "What the teacher selects for.",
     }
     for figure, meaning in meanings.items():
@@ -153,33 +163,31 @@ def _species(rounds: Sequence[Played], colours: Mapping[int, str]) -> Picture:
 def _statuses(rounds: Sequence[Played]) -> Picture:
     counts = [Counter(member.status for member in each.members) for each in rounds]
     totals = sum(counts, Counter())
-    usual = {"kept": BLUE, "below-floor": ORANGE, "trivial": charts.OTHER}
     caption = "Tasks by their fate."
-    if totals.keys() <= usual.keys():
-        colours = {status: colour for status, colour in usual.items() if status in totals}
-        caption += " Only kept ones breed. The others are too hard for the agents, or leave nothing to learn."
+    if totals.keys() <= _STATUSES.keys():
+        colours = {status: colour for status, (colour, _) in _STATUSES.items() if status in totals}
+        caption = " ".join([caption, *(_STATUSES[status][1] for status in colours)])
     else:
         colours = charts.commonest(totals)
     image = charts.stacked_chart([each.number for each in rounds], counts, colours)
     return Picture("Selection", caption, image, colours)
 
 
-def _lineage(
-    latest: Sequence[Played], marked: Sequence[Member], species: Mapping[int, str]
-) -> Section | None:
+def _lineage(latest: Sequence[Played], marked: Sequence[Member], species: Mapping[int, str]) -> Section:
     rounds = [each.members for each in latest if each.members]
-    if not rounds:
-        return None
+    if not any(member.parent_keys for members in rounds for member in members):
+        return Section("Lineage", "None of the latest tasks was bred from another.")
     caption = (
-        "A dot is a task in a round, in its species' colour, and hollow if it was not kept. "
+        "A dot is a task, in its species' colour, and hollow if it was pruned or never judged. "
         "Lines lead from its parents, or from itself if it survived. "
         "The numbers are those of the gallery, and dark lines are their ancestry."
     )
-    if latest[0].number > 1:
-        caption += f" These are the last {wording.counted(len(latest), 'round')}."
-    if max(map(len, rounds)) > MAX_ROWS:
-        caption += f" Each round shows {MAX_ROWS} tasks: those ancestors, and then the fittest."
-    height = 1.2 + 0.12 * min(max(8, *map(len, rounds)), MAX_ROWS)
+    columns = generations(rounds)
+    if latest[0].number > 1 or len(columns) > MAX_COLUMNS:
+        caption += f" These are the last {wording.counted(min(len(columns), MAX_COLUMNS), 'generation')}."
+    if (rows := max(map(len, columns.values()))) > MAX_ROWS:
+        caption += f" A column shows {MAX_ROWS} tasks at most: those ancestors, and then the fittest."
+    height = 1.2 + 0.12 * min(max(8, rows), MAX_ROWS)
     picture = charts.wide_picture(caption, height, lambda axes: draw_lineage(axes, rounds, marked, species))
     return Section("Lineage", "Which tasks came from which.", pictures=[picture])
 
@@ -194,16 +202,20 @@ def _fittest(client: Client, run: Run, sample: Sample, rank_all: bool) -> list[C
     members: dict[str, Member] = {}
     for played in reversed(sample.latest):
         for member in sorted(played.members, key=lambda each: -each.fitness):
-            if member.status == "kept" and len(members) < GALLERY:
+            if member.status in BREEDING and len(members) < GALLERY:
                 members.setdefault(member.task_id, member)
     return [(client.get_task(each.task_id), each, each.fitness) for each in members.values()]
 
 
-def _gallery(client: Client, chosen: Sequence[Chosen], sample: Sample, rank_all: bool) -> Section:
+def _agent(run: Run, sample: Sample) -> Evaluation | None:
+    """One agent plays a whole curriculum, so its latest policy suits every course."""
+    latest = (best_policy(each.evaluations) for each in reversed(sample.spread))
+    return next(filter(None, latest), None) if run.kind == "evolve" else None
+
+
+def _gallery(client: Client, chosen: Sequence[Chosen], agent: Evaluation | None, rank_all: bool) -> Section:
     if not chosen:
         return Section("Gallery", "No task was kept." if rank_all else "No task was kept in the last rounds.")
-    # One agent plays a whole curriculum, so its latest policy also suits courses where it has no evaluation.
-    agent = next(filter(None, (best_policy(each.evaluations) for each in reversed(sample.spread))), None)
     cards = [_card(client, each, str(number), agent) for number, each in enumerate(chosen, 1)]
     text = (
         "The fittest tasks of the whole run, without near copies."
@@ -212,19 +224,18 @@ def _gallery(client: Client, chosen: Sequence[Chosen], sample: Sample, rank_all:
     )
     if chosen[0][0].family == "dynamics":
         text += f" The policy is the best that is stored from the task's last round. {RINGS}"
+    elif agent:
+        text += f" The policy is the agent's after round {agent.round:,}."
     return Section("Gallery", text, cards=cards)
 
 
 def _card(client: Client, chosen: Chosen, badge: str, agent: Evaluation | None) -> Card:
     task, member, fitness = chosen
-    shown = best_policy(client.list_evaluations(member.run, round=member.round, task=task.id))
+    own = best_policy(client.list_evaluations(member.run, round=member.round, task=task.id))
     facts = {"fitness": wording.number(fitness), "difficulty": wording.number(member.difficulty)}
-    facts |= (
-        {"held-out score": wording.number(shown.score)} if shown else {"score": wording.number(member.score)}
-    )
+    facts |= {"held-out score": wording.number(own.score)} if own else {"score": wording.number(member.score)}
     facts |= {"round": f"{member.round:,}", "species": str(member.species)}
-    if not shown and agent and agent.family == task.family != "dynamics":
-        shown = agent
+    shown = agent if agent and agent.family == task.family else own
     return task_card(client, task, facts, shown, badge)
 
 
@@ -233,7 +244,7 @@ def _searches(client: Client, tasks: Sequence[Task]) -> Section:
     pictures = [
         curves_picture(client, assessment, f"{task_label(task)}: TIC {wording.percent(assessment.tic)}")
         for task in tasks
-        if (assessment := next(client.list_assessments(task=task.id), None))
+        if (assessment := next(client.list_assessments(task=task.id, sort="-time", limit=1), None))
     ]
     text = f"Searches on the gallery's tasks. {TIC}" if pictures else "No search on these tasks is stored."
     advice = "After coevo audit, this part compares the run's best tasks with sampled ones."

@@ -59,7 +59,7 @@ def task_card(
     return card(task, facts, pictures, badge)
 
 
-def assessed_card(client: Client, assessment: Assessment, title: str | None = None, badge: str = "") -> Card:
+def assessed_card(client: Client, assessment: Assessment, title: str | None = None) -> Card:
     """A task with an assessment's curves, and the best of its champions."""
     task = client.get_task(assessment.task_id)
     evaluations = client.list_evaluations(assessment.run, task=task.id)
@@ -76,7 +76,7 @@ def assessed_card(client: Client, assessment: Assessment, title: str | None = No
         "gain": "trivial task" if assessment.trivial else wording.number(assessment.gain),
         "final score": wording.number(assessment.final_score),
     }
-    return card(task, facts, pictures, badge, title)
+    return card(task, facts, pictures, title=title)
 
 
 def card(

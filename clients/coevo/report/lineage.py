@@ -1,7 +1,7 @@
-"""The lineage tree: a column of genomes for each round, each joined to where it came from."""
+"""The lineage tree: a column of genomes for each generation, each joined to where it came from."""
 
 import math
-from collections import ChainMap
+from collections import ChainMap, defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
@@ -13,7 +13,10 @@ from coevo.client import Member
 from coevo.report.charts import OTHER
 from coevo.report.style import INK, tidy
 
-MAX_ROWS = 40
+MAX_ROWS = MAX_COLUMNS = 40
+
+# The statuses of members that were given a fitness.
+BREEDING = ("kept", "played")
 
 # A genome in a round: the round's number, and the genome's key.
 Node = tuple[int, int]
@@ -45,12 +48,26 @@ def ancestry(nodes: Sequence[Node], origins: Mapping[Node, list[Node]]) -> set[N
     return found
 
 
+def generations(rounds: Sequence[Sequence[Member]]) -> dict[float, list[Member]]:
+    """Members by their place in time. A round in which children follow parents has a column for each step."""
+    origins, columns = sources(rounds), defaultdict(list)
+    for members in rounds:
+        depths: dict[Node, int] = {}
+        for node in map(_node, members):
+            depths[node] = 1 + max((depths.get(source, 0) for source in origins[node]), default=0)
+        deepest = max(depths.values())
+        for member in members:
+            columns[member.round - 1 + depths[_node(member)] / deepest].append(member)
+    return dict(sorted(columns.items()))
+
+
 def draw_lineage(
     axes: Axes, rounds: Sequence[Sequence[Member]], marked: Sequence[Member], colours: Mapping[int, str]
 ) -> None:
     """`marked` members are numbered from 1, and their ancestry is dark. `colours` go by species.
 
-    Of a large round, `MAX_ROWS` are drawn: the marked members, their ancestors, and then the fittest.
+    The last `MAX_COLUMNS` generations are drawn, with `MAX_ROWS` of each: the marked members, their
+    ancestors, and then the fittest.
     """
     origins = sources(rounds)
     numbered = [_node(member) for member in marked]
@@ -59,11 +76,12 @@ def draw_lineage(
     def interest(member: Member) -> tuple[bool, bool, float]:
         return _node(member) not in numbered, _node(member) not in dark, -member.fitness
 
-    shown = [sorted(members, key=interest)[:MAX_ROWS] for members in rounds]
+    columns = list(generations(rounds).items())[-MAX_COLUMNS:]
+    shown = {time: sorted(members, key=interest)[:MAX_ROWS] for time, members in columns}
     places = _places(shown, origins)
-    rows = max(map(len, shown))
-    width, height = 72 * axes.figure.bbox.size / axes.figure.dpi
-    diameter = min(6, 0.5 * width / len(rounds), 0.55 * height / rows)
+    rows = max(map(len, shown.values()))
+    width, height = (72 * side / axes.figure.dpi for side in axes.figure.bbox.bounds[2:])
+    diameter = min(6, 0.5 * width / len(shown), 0.55 * height / rows)
     for is_dark, colour, thickness in ((False, OTHER, 0.6), (True, INK, 0.9)):
         lines = [
             _link(places[source], places[node])
@@ -72,9 +90,9 @@ def draw_lineage(
             if source in places and (node in dark) == is_dark
         ]
         axes.add_collection(LineCollection(lines, colors=colour, linewidths=thickness, alpha=0.75, zorder=1))
-    members = [member for column in shown for member in column]
+    members = [member for column in shown.values() for member in column]
     edges = [colours.get(member.species, OTHER) for member in members]
-    faces = [edge if each.status == "kept" else "white" for each, edge in zip(members, edges, strict=True)]
+    faces = [edge if each.status in BREEDING else "white" for each, edge in zip(members, edges, strict=True)]
     x, y = zip(*(places[_node(member)] for member in members), strict=True)
     axes.scatter(x, y, diameter**2, facecolors=faces, edgecolors=edges, linewidths=1, zorder=2)
     for label, node in enumerate(numbered, 1):
@@ -89,7 +107,8 @@ def draw_lineage(
                 ha="center",
                 va="center_baseline",
             )
-    axes.set(xlim=(min(x) - 0.5, max(x) + 0.5), ylim=(rows / 2 + 0.3, -rows / 2 - 0.3), yticks=[])
+    margin = 0.5 * (max(x) - min(x)) / (len(shown) - 1) if len(shown) > 1 else 0.5
+    axes.set(xlim=(min(x) - margin, max(x) + margin), ylim=(rows / 2 + 0.3, -rows / 2 - 0.3), yticks=[])
     axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     axes.ticklabel_format(axis="x", style="plain", useOffset=False)
     tidy(axes, "round")
@@ -100,7 +119,9 @@ def _node(member: Member) -> Node:
     return member.round, member.key
 
 
-def _places(rounds: Sequence[Sequence[Member]], origins: Mapping[Node, list[Node]]) -> dict[Node, Point]:
+def _places(
+    columns: Mapping[float, Sequence[Member]], origins: Mapping[Node, list[Node]]
+) -> dict[Node, Point]:
     """Species stay together, and within one each member goes near its sources, so that few lines cross."""
     places: dict[Node, Point] = {}
 
@@ -108,9 +129,9 @@ def _places(rounds: Sequence[Sequence[Member]], origins: Mapping[Node, list[Node
         heights = [places[source][1] for source in origins[_node(member)] if source in places]
         return member.species, fmean(heights) if heights else math.inf, member.key
 
-    for members in rounds:
+    for time, members in columns.items():
         for row, member in enumerate(sorted(members, key=order)):
-            places[_node(member)] = (member.round, row - (len(members) - 1) / 2)
+            places[_node(member)] = (time, row - (len(members) - 1) / 2)
     return places
 
 

@@ -8,7 +8,7 @@ from coevo.report.audit_page import TIC
 from coevo.report.gallery import assessed_card
 from coevo.report.learner_tables import learners_section
 from coevo.report.page import Headline, Page, Picture, Section
-from coevo.report.reading import read_timeline
+from coevo.report.reading import flatten, is_number, read_timeline
 from coevo.report.reproducing import settings_section
 from coevo.report.style import BLUE
 
@@ -20,17 +20,18 @@ def plain_page(client: Client, run: Run) -> Page:
     """A chart of each statistic that is a number, and the first assessments."""
     timeline, sections = read_timeline(client, run), []
     numbers = [each.number for each in timeline.rounds]
-    names = sorted(timeline.rounds[-1].statistics) if timeline.rounds else []
-    series = ((name, timeline.statistic(name)) for name in names)
+    last = flatten(timeline.rounds[-1].statistics) if timeline.rounds else {}
     pictures = [
-        Picture(name, "As the run reported it.", charts.line_chart(numbers, {BLUE: values}, "round", ""))
-        for name, values in islice((each for each in series if each[1][-1] is not None), MAX_CHARTS)
+        Picture(
+            name,
+            "As the run reported it.",
+            charts.line_chart(numbers, {BLUE: timeline.statistic(name)}, "round", ""),
+        )
+        for name in islice((name for name, value in last.items() if is_number(value)), MAX_CHARTS)
     ]
     if pictures:
         sections.append(Section("Over time", "The statistics of each round.", pictures=pictures))
-    if cards := [
-        assessed_card(client, each) for each in islice(client.list_assessments(run.name), MAX_CARDS)
-    ]:
+    if cards := [assessed_card(client, each) for each in client.list_assessments(run.name, limit=MAX_CARDS)]:
         sections.append(
             Section("Convergence", f"The first assessed tasks, up to {MAX_CARDS}. {TIC}", cards=cards)
         )

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import islice
 
 from coevo.client import Client, Evaluation, Member, Round, Run
+from coevo.records.content import JsonObject
+from coevo.records.reports import MAX_FIGURE
 
 # Rounds, and members and evaluations in all: for the charts, and again for the lineage.
 CHART_ROUNDS, LINEAGE_ROUNDS, MAX_RECORDS = 120, 40, 20_000
@@ -42,9 +44,21 @@ class Timeline:
         return self.steps[-1] if self.steps else 0
 
     def statistic(self, name: str) -> list[float | None]:
-        """A statistic in each round. Clients may report anything, and only numbers count."""
-        values = (each.statistics.get(name) for each in self.rounds)
-        return [value if isinstance(value, int | float) and abs(value) < 1e300 else None for value in values]
+        """Each round's value under a dotted name. Clients may report anything, and only numbers count."""
+        values = (flatten(each.statistics).get(name) for each in self.rounds)
+        return [value if is_number(value) else None for value in values]
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float) and abs(value) <= MAX_FIGURE
+
+
+def flatten(content: JsonObject, prefix: str = "") -> JsonObject:
+    """Nested values by their dotted names."""
+    flat: JsonObject = {}
+    for name, value in content.items():
+        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+    return flat
 
 
 def read_timeline(client: Client, run: Run) -> Timeline:
@@ -66,7 +80,7 @@ def read_sample(client: Client, run: Run) -> Sample:
         for number in islice(numbers, most):
             if number not in known:
                 members = list(client.list_members(run.name, round=number))
-                evaluations = islice(client.list_evaluations(run.name, round=number), ROUND_EVALUATIONS)
+                evaluations = client.list_evaluations(run.name, round=number, limit=ROUND_EVALUATIONS)
                 known[number] = Played(number, members, list(evaluations))
             chosen.append(known[number])
             records += len(known[number].members) + len(known[number].evaluations)

@@ -8,17 +8,24 @@ from dataclasses import asdict, dataclass, field
 from coevo.client import Run
 from coevo.dynamics.task import HitmapSettings
 from coevo.experiments.audit import AuditSettings
+from coevo.experiments.curriculum_settings import CurriculumSettings, Tuition
+from coevo.experiments.curriculum_study import CurriculumStudy
 from coevo.experiments.reward_study import Study
 from coevo.experiments.settings import EvolveSettings
 from coevo.experiments.teach_settings import TeachSettings
 from coevo.families.catalog import BUILTIN
-from coevo.learners.ppo_settings import PpoSettings
+from coevo.learners.ppo_settings import MAX_STEPS, PpoSettings
 from coevo.records.content import JsonObject, dump_json
 from coevo.report.page import Section
+from coevo.report.reading import flatten
 from coevo.teachers.catalog import TEACHERS
+from coevo.teachers.course_catalog import COURSE_TEACHERS
+from coevo.teachers.course_criteria import COURSE_CRITERIA
 from coevo.teachers.criteria import CRITERIA
 
 MAX_SETTINGS = 300
+# What `coevo study curricula --quick` sets, and no other option can.
+_QUICK_CURRICULA: JsonObject = {"courses": 16, "pretraining": 2**20, "checks": 60}
 
 
 @dataclass(frozen=True)
@@ -36,15 +43,7 @@ class Command:
     advice: list[str] = field(default_factory=list)
 
 
-def flatten(settings: JsonObject, prefix: str = "") -> JsonObject:
-    """Nested settings by their dotted names."""
-    flat: JsonObject = {}
-    for name, value in settings.items():
-        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
-    return flat
-
-
-def options_for(prefix: str, *names: str) -> dict[str, str]:
+def _options(prefix: str, *names: str) -> dict[str, str]:
     """Options that are named as their settings are."""
     return {name.replace("_", "-"): prefix + name for name in names}
 
@@ -64,10 +63,13 @@ def settings_section(run: Run, command: Command | None) -> Section:
     unreachable += [name for name, known in command.choices.items() if str(settings[name]) not in known]
     if unreachable:
         text = f"No command repeats this run, because no option sets {', '.join(unreachable[:10])}."
-        return Section(title, f"{text} It was started from Python.", settings=listed)
+        return Section(title, f"{text} A study or a program started it.", settings=listed)
     words = ["coevo", *command.words]
     for option, name in command.options.items():
-        if isinstance(value := settings[name], bool):
+        value = settings[name]
+        if option.startswith("set="):
+            words.append(f"--{option}={json.dumps(value, separators=(',', ':'))}")
+        elif isinstance(value, bool):
             words += [f"--{option}"] * value
         else:
             words.append(f"--{option}={_text(value)}")
@@ -82,7 +84,7 @@ def settings_section(run: Run, command: Command | None) -> Section:
 
 def evolve_command(run: Run) -> Command:
     settings = flatten(run.settings)
-    options = options_for("", "tasks", "teacher", "criterion", "probes", "gain_floor", "novelty", "seed") | {
+    options = _options("", "tasks", "teacher", "criterion", "probes", "gain_floor", "novelty", "seed") | {
         "generations": "agents.generations",
         "probe-generations": "probe.generations",
         "probe-population": "probe.population",
@@ -94,10 +96,30 @@ def evolve_command(run: Run) -> Command:
 
 
 def teach_command(run: Run) -> Command:
-    options = options_for("", "tasks", "budget", "teacher", "criterion", "random_policies", "seed")
-    command = _with_distribution(run, options, TeachSettings().to_json())
-    command.advice.append("The tasks follow the learners' scores, so a repeat needs the same learners.")
-    return command
+    options = _options("", "tasks", "budget", "teacher", "criterion", "random_policies", "seed")
+    return _with_distribution(run, options, TeachSettings().to_json())
+
+
+def course_command(run: Run) -> Command:
+    """Of `evolve` or `teach` on terrain."""
+    settings, body = flatten(run.settings), run.settings["family"]
+    options = _options("", "family", "teacher") | _options("tuition.", "criterion", "tasks", "seed")
+    options |= {"episode-steps": "tuition.space.steps", "set=reach": "tuition.space.reach"}
+    own = (name for name in settings if name.startswith("tuition.options."))
+    options |= {f"set={name.removeprefix('tuition.options.')}": name for name in own}
+    # Only the teacher's name and options depend on the teacher, and making some teachers needs torch.
+    tuition, steps = Tuition.of(body, "random"), settings.get("steps")
+    if run.kind == "teach":
+        options["budget"], others = "budget", tuition.to_json()
+    else:
+        budget = steps if isinstance(steps, int) and 0 <= steps <= MAX_STEPS else None
+        others = CurriculumSettings.of(tuition, budget).to_json()
+        learner = (f"ppo.{name}" for name in others["ppo"] if name != "anneal")
+        options |= {"steps": "steps"} | {f"set={name}": name for name in ("slots", "pretraining", *learner)}
+    others["tuition"]["teacher"] = settings.get("teacher")
+    return _evolution(
+        run, options, others, {"teacher": COURSE_TEACHERS, "tuition.criterion": COURSE_CRITERIA}
+    )
 
 
 def train_command(run: Run, recorded_steps: int) -> Command:
@@ -108,7 +130,7 @@ def train_command(run: Run, recorded_steps: int) -> Command:
     others = {"task": task_id, "ppo": ppo, "slots": 32, "updates": 32}
     builtin = next((name for name, task in BUILTIN.items() if task.id == task_id), None)
     words = ["train", f"--run={run.name}", f"--steps={max(budget, recorded_steps)}"]
-    command = Command(words, options_for("", "seed"), others, builtin or task_id)
+    command = Command(words, _options("", "seed"), others, builtin or task_id)
     if not builtin:
         command.advice.append("On a new database, name the task's file in place of its id.")
     if recorded_steps > budget:
@@ -121,34 +143,47 @@ def train_command(run: Run, recorded_steps: int) -> Command:
 
 def audit_command(run: Run) -> Command:
     audited, rounds = run.settings["audited"], run.settings["rounds"]
-    options = options_for("", "tasks") | options_for("protocol.", "runs", "seed")
-    options |= options_for("protocol.search.", "generations")
+    options = _options("", "tasks") | _options("protocol.", "runs", "seed")
+    options |= _options("protocol.search.", "generations")
     others = {"audited": audited, "rounds": rounds, **asdict(AuditSettings())}
     advice = f"It needs the audited run as it was after round {rounds}: more rounds make it another audit."
     return Command(["audit"], options, others, audited, advice=[advice])
 
 
 def rewards_command(run: Run) -> Command:
-    options = options_for("", "tasks", "treatments") | options_for("protocol.", "runs", "seed")
-    options |= options_for("protocol.search.", "generations", "population", "elites", "episodes", "mutation")
+    options = _options("", "tasks", "treatments") | _options("protocol.", "runs", "seed")
+    options |= _options("protocol.search.", "generations", "population", "elites", "episodes", "mutation")
     options |= {"hitmap-resolution": "hitmap.resolution"}
     return Command(["study", "rewards", f"--run={run.name}"], options, asdict(Study()))
 
 
+def curricula_command(run: Run) -> Command:
+    words = ["study", "curricula", f"--run={run.name}"]
+    others = {name: getattr(CurriculumStudy, name) for name in _QUICK_CURRICULA}
+    if run.settings.items() >= _QUICK_CURRICULA.items():
+        words, others = [*words, "--quick"], _QUICK_CURRICULA
+    options = _options("", "family", "teachers", "seeds", "steps", "seed")
+    return Command(words, options, others | {"runs": run.settings["runs"]})
+
+
 def _with_distribution(run: Run, options: dict[str, str], others: JsonObject) -> Command:
-    options = options | options_for("distribution.shape.", "cyclic", "bounded", "actions")
-    options |= options_for("distribution.", "terms", "degree", "treatment", "viability", "dt", "integrator")
+    options = options | _options("distribution.shape.", "cyclic", "bounded", "actions")
+    options |= _options("distribution.", "terms", "degree", "treatment", "viability", "dt", "integrator")
     options["episode-steps"] = "distribution.steps"
     if (resolution := "distribution.hitmap.resolution") in flatten(run.settings):
         options["hitmap-resolution"] = resolution
         others["distribution"]["hitmap"] = asdict(HitmapSettings())
+    return _evolution(run, options, others, {"teacher": TEACHERS, "criterion": CRITERIA})
+
+
+def _evolution(
+    run: Run, options: Mapping[str, str], others: JsonObject, choices: Mapping[str, Container[str]]
+) -> Command:
     rounds = [f"--rounds={run.rounds}"] if run.rounds else []
-    return Command(
-        [run.kind, f"--run={run.name}", *rounds],
-        options,
-        others,
-        choices={"teacher": TEACHERS, "criterion": CRITERIA},
-    )
+    command = Command([run.kind, f"--run={run.name}", *rounds], options, others, choices=choices)
+    if run.kind == "teach":
+        command.advice.append("The tasks follow the learners' scores, so a repeat needs the same learners.")
+    return command
 
 
 def _text(value: object) -> str:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from itertools import islice
 from statistics import fmean, median
 
 from coevo.client import Client, Run
@@ -14,8 +13,8 @@ from coevo.report import wording
 from coevo.report.audit_page import TIC, tic_picture
 from coevo.report.gallery import RINGS, assessed_card
 from coevo.report.page import Headline, Page, Section, Table
-from coevo.report.reading import MAX_RECORDS
-from coevo.report.reproducing import flatten, rewards_command, settings_section
+from coevo.report.reading import MAX_RECORDS, flatten
+from coevo.report.reproducing import rewards_command, settings_section
 
 
 def rewards_page(client: Client, run: Run) -> Page:
@@ -52,8 +51,8 @@ def rewards_page(client: Client, run: Run) -> Page:
 
 def _outcomes(client: Client, run: Run) -> list[Outcome]:
     """In the order of the treatments. Conditions with the same dynamics share a number."""
-    assessments = {each.task_id: each for each in islice(client.list_assessments(run.name), MAX_RECORDS)}
-    stored = (each.task for each in islice(client.list_tasks(run.name, family="dynamics"), MAX_RECORDS))
+    assessments = {each.task_id: each for each in client.list_assessments(run.name, limit=MAX_RECORDS)}
+    stored = (each.task for each in client.list_tasks(run.name, family="dynamics", limit=MAX_RECORDS))
     tasks = [task for task in stored if isinstance(task, DynamicsTask) and task.id in assessments]
     numbers = {rates: number for number, rates in enumerate(sorted({task.rates for task in tasks}), 1)}
     tasks.sort(

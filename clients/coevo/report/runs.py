@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 from coevo.client import Client, Run
 from coevo.report.audit_page import audit_page
+from coevo.report.curricula_page import curricula_page
 from coevo.report.evolution_page import evolution_page
 from coevo.report.page import Page, to_html
 from coevo.report.plain_page import plain_page
-from coevo.report.reproducing import flatten
+from coevo.report.reading import flatten
 from coevo.report.rewards_page import rewards_page
 from coevo.report.training_page import training_page
 
@@ -18,6 +19,7 @@ _PAGES: list[tuple[str, dict[str, type], Callable[[Client, Run], Page]]] = [
     ("train", {"task": str, "ppo.anneal": int}, training_page),
     ("audit", {"audited": str, "rounds": int}, audit_page),
     ("study", {"tasks": int, "treatments": list, "protocol.runs": int, "protocol.seed": int}, rewards_page),
+    ("study", {"family": str, "runs.pretrained": list, "seeds": int, "steps": int}, curricula_page),
 ]
 
 

@@ -1,8 +1,7 @@
 """The page of a run that trains one policy on one task."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
 
 from coevo.client import Client, Evaluation, Run
 from coevo.core.errors import InvalidArgument, NotFound
@@ -10,7 +9,7 @@ from coevo.families.base import Task
 from coevo.report import charts, wording
 from coevo.report.gallery import RINGS, task_card
 from coevo.report.page import Headline, Page, Picture, Section
-from coevo.report.reading import MAX_RECORDS, Timeline, read_timeline
+from coevo.report.reading import Timeline, read_timeline
 from coevo.report.reproducing import settings_section, train_command
 from coevo.report.style import BLUE, GREEN, MUTED, ORANGE, RED, task_label
 from coevo.terrain.task import CAUSES
@@ -20,8 +19,7 @@ _CAUSE_COLOURS = dict(zip(CAUSES, (BLUE, GREEN, RED, MUTED, ORANGE), strict=True
 
 def training_page(client: Client, run: Run) -> Page:
     timeline, task = read_timeline(client, run), _task(client, run)
-    evaluations = deque(islice(client.list_evaluations(run.name), MAX_RECORDS), maxlen=1)
-    latest = evaluations[0] if evaluations else None
+    latest = next(client.list_evaluations(run.name, sort="-time", limit=1), None)
     steps = f"steps in {wording.counted(run.rounds, 'recorded round')}"
     headlines = [Headline(wording.amount(timeline.total_steps), steps), *(_results(latest) if latest else ())]
     sections = []
