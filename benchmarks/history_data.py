@@ -66,6 +66,7 @@ def queries(marks):
         "--sort tic --min-gain 0.4 --limit 10": {"sort": "tic", "min_gain": 0.4, "page_size": 10},
         "--run R --sort -gain": {"run": "second", "sort": "-gain"},
         "--learner L --sort tic": {"learner": "learner1", "sort": "tic"},
+        "--family UNASSESSED --sort tic": {"family": "walker", "sort": "tic"},
         "--max-tic X": {"max_tic": 0.3},
         "--min-gain NONE": {"min_gain": 5},
     }

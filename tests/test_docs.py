@@ -20,7 +20,9 @@ def blocks(page, language):
     )
 
 
-@pytest.mark.parametrize("page", ["../README.md", "tasks.md", "search.md", "evolution.md", "rewards.md"])
+@pytest.mark.parametrize(
+    "page", ["../README.md", "tasks.md", "search.md", "evolution.md", "rewards.md", "history.md"]
+)
 def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from coevo.client import RoundReport, connect
+from coevo.client import Credentials, RoundReport, Unauthenticated, connect
 from coevo.core.errors import CoevoError, Conflict, NotFound, Unavailable
 from coevo.core.policy import Population, parameter_count
 from coevo.dynamics.builtin import PENDULUM
-from coevo.server import back_up, backups, serve
+from coevo.server import Security, back_up, backups, serve
 from coevo.storage import database
 from coevo.storage.columns import Array
 from coevo.terrain.course import Course
@@ -124,3 +124,14 @@ def test_a_backup_of_a_damaged_file_fails_and_leaves_nothing(db, tmp_path, monke
     with pytest.raises(CoevoError, match="is damaged"):
         back_up(db, tmp_path / "copy.db")
     assert {each: each.read_bytes() for each in tmp_path.iterdir()} == {db: damaged}
+
+
+def test_a_backup_needs_the_servers_token(db, tmp_path):
+    token, copy = "x" * 32, tmp_path / "copy.db"
+    with serve(db, security=Security(token=token)) as address:
+        with connect(address, Credentials()) as stranger, pytest.raises(Unauthenticated):
+            stranger.back_up(copy)
+        assert not copy.exists()
+        with connect(address, Credentials(token)) as owner:
+            owner.back_up(copy)
+    assert copy.read_bytes().startswith(b"SQLite")

@@ -1,5 +1,6 @@
 """What a release stored must open, whole, in every later one. Never regenerate these files."""
 
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -12,6 +13,7 @@ from coevo.experiments.coevolution import evolve
 from coevo.experiments.settings import EvolveSettings
 from coevo.learners.search import SearchSettings
 from coevo.server import back_up, serve
+from coevo.storage import schema
 
 DATA = Path(__file__).parent / "data"
 
@@ -106,3 +108,16 @@ def test_the_second_format_answers_every_kind_of_query(second):
     ]
     for stored in second.list_evaluations(family="dynamics"):
         assert second.replay(stored).matches
+
+
+def test_the_manual_names_every_column_and_its_sql_runs(db):
+    manual = (DATA.parents[2] / "docs" / "storage.md").read_text()
+    for table in schema.metadata.tables.values():
+        [line] = re.findall(rf"^\| `{table.name}` .*", manual, re.MULTILINE)
+        assert {*table.c.keys()} - {"position", "create_time"} <= {*re.findall(r"`(\w+)`", line)}
+    shutil.copy(DATA / "format1.db", db)
+    with serve(db), closing(sqlite3.connect(db)) as connection:
+        answers = [
+            connection.execute(each).fetchall() for each in re.findall(r"```sql(.*?)```", manual, re.DOTALL)
+        ]
+    assert [bool(each) for each in answers[1:]] == [True] * 3

@@ -1,6 +1,5 @@
 """`coevo replay`."""
 
-from collections.abc import Iterable, Iterator
 from typing import Annotated
 
 import numpy as np
@@ -8,7 +7,7 @@ from typer import Argument, Option
 
 from coevo.cli.connection import open_client
 from coevo.cli.options import Db, Json, Server, Threads
-from coevo.cli.output import print_json_list, print_table, short_id
+from coevo.cli.output import print_json_list, print_table, progress, short_id
 from coevo.core.errors import Conflict, InvalidArgument
 from coevo.records.results import Replay
 
@@ -27,21 +26,19 @@ def replay(
     """Recompute stored evaluations, and say whether they match. The exit status is 1 if any does not."""
     if bool(evaluations) == (run is not None):
         raise InvalidArgument("name some evaluations, or a run with --run")
-    different: list[str] = []
-
-    def noted(replays: Iterable[Replay]) -> Iterator[Replay]:
-        for each in replays:
-            if not each.matches:
-                different.append(each.stored.id)
-            yield each
-
+    rows, different = [], []
     with open_client(db, server, create=False) as client:
-        ids = evaluations or (each.id for each in client.list_evaluations(run))
-        replays = noted(map(client.replay, ids))
-        if as_json:
-            print_json_list({"id": each.stored.id, **vars(each)} for each in replays)
-        else:
-            print_table(map(_row, replays), "That run has no evaluations.")
+        ids = evaluations or [each.id for each in client.list_evaluations(run)]
+        with progress("replay", len(ids)) as advance:
+            for each in map(client.replay, ids):
+                rows.append({"id": each.stored.id, **vars(each)} if as_json else _row(each))
+                if not each.matches:
+                    different.append(each.stored.id)
+                advance()
+    if as_json:
+        print_json_list(rows)
+    else:
+        print_table(rows, "That run has no evaluations.")
     if different:
         raise Conflict(
             f"the replay differs from {len(different):,} of the records, first from {different[0]}"

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Generic, TypeVar
 
+from coevo.core.errors import CoevoError
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -38,11 +40,18 @@ class Committer(Generic[Item, Result]):
     def _commit(self) -> None:
         with self._lock:
             taken, self._waiting = self._waiting, []
+        self._settle(taken)
+
+    def _settle(self, taken: list[tuple[Item, Future[Result]]]) -> None:
         try:
             results = self._write([item for item, _ in taken])
         except Exception as error:
-            for _, future in taken:
-                future.set_exception(error)
+            for item, future in taken:
+                if len(taken) == 1 or isinstance(error, CoevoError):
+                    future.set_exception(error)
+                else:
+                    # Unlike a full disk or a held lock, this may be the fault of one item alone.
+                    self._settle([(item, future)])
         else:
             for (_, future), result in zip(taken, results, strict=True):
                 future.set_result(result)

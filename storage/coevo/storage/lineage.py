@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, literal_column, select
 from sqlalchemy.dialects.sqlite import insert
 
 from coevo.core.errors import Conflict, InvalidArgument
@@ -10,6 +10,12 @@ from coevo.records.reports import RoundReport
 from coevo.records.results import Evaluation, Member
 from coevo.storage.rows import insert_new, select_among
 from coevo.storage.schema import members, run_tasks
+
+_LINK = insert(run_tasks).on_conflict_do_update(
+    ["run", "task_id"],
+    set_={"parents": literal_column("excluded.parents")},
+    where=run_tasks.c.parents.is_(None),
+)
 
 
 def add_members(connection: Connection, report: RoundReport, evaluations: Mapping[int, Evaluation]) -> None:
@@ -41,12 +47,8 @@ def add_members(connection: Connection, report: RoundReport, evaluations: Mappin
 
 def link_tasks(connection: Connection, links: Iterable[tuple[str, str, Sequence[str] | None]]) -> None:
     """Note (run, task id, parents). A task keeps the first parents that it is given in a run."""
-    statement = insert(run_tasks)
-    statement = statement.on_conflict_do_update(
-        ["run", "task_id"], set_={"parents": statement.excluded.parents}, where=run_tasks.c.parents.is_(None)
-    )
     if rows := [{"run": run, "task_id": task_id, "parents": parents} for run, task_id, parents in links]:
-        connection.execute(statement, rows)
+        connection.execute(_LINK, rows)
 
 
 def _known_genomes(connection: Connection, report: RoundReport) -> dict[int, tuple[str, tuple[int, ...]]]:

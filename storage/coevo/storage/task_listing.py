@@ -30,7 +30,7 @@ def task_listing(query: Query) -> Listing[TaskRecord]:
     if "learner" in scope:
         met = select(learner_tasks.c.learner).filter_by(task_id=tasks.c.id, learner=scope["learner"])
         columns["learner"] = met.scalar_subquery()
-    own = {name for name in (*scope, *_FIGURES, "position") if name in table.c}
+    own = {name for name in (*scope, *_FIGURES, "family", "treatment", "position") if name in table.c}
     columns |= {name: table.c[name] for name in own}
     rows = select(*(column.label(name) for name, column in sorted(columns.items()))).select_from(table)
     if table is not tasks:
