@@ -1,6 +1,7 @@
 """A study on one Dask worker, on two and on threads, and the costs that bound a larger cluster.
 
-`python benchmarks/cluster.py [TREATMENTS]` takes about three minutes on two cores with the default three.
+`python benchmarks/cluster.py [TREATMENTS]` takes about three minutes on two cores with the default six.
+Fewer treatments give the cluster's start a larger share of the time.
 """
 
 import json
@@ -10,6 +11,7 @@ import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean, median
 
 from harness import header, on_cores, row
 
@@ -21,7 +23,7 @@ from coevo.experiments.reward_study import Study, StudyRun
 from coevo.learners.search import SearchSettings
 from coevo.server import serve
 
-TREATMENTS = "analytic-stable,empirical-stable,uniform"
+TREATMENTS = "analytic-stable,analytic-saddle,empirical-stable,empirical-antistable,analytic-unstable,uniform"
 WAYS = {
     "One worker": ["--dask=local", "--threads=1"],
     "Two workers": ["--dask=local", "--threads=2"],
@@ -43,16 +45,23 @@ def speeds(treatments):
     study("--quick", "--runs=1")  # Compiles the kernels.
     results = {name: study(f"--treatments={treatments}", *options) for name, options in WAYS.items()}
     slowest, expected = results["One worker"]
-    header(f"One task under {treatments}, whole command", "Seconds", "Speed", "Same result")
+    header(
+        f"One task, {len(expected['conditions'])} treatments, whole command",
+        "Seconds",
+        "Speed",
+        "Same result",
+    )
     for name, (seconds, result) in results.items():
         row(name, seconds, f"{slowest / seconds:.2f}x", result == expected)
 
 
-def seconds_each(function, items):
-    start = time.perf_counter()
+def seconds_each(function, items, average=fmean):
+    seconds = []
     for item in items:
+        start = time.perf_counter()
         function(item)
-    return (time.perf_counter() - start) / len(items)
+        seconds.append(time.perf_counter() - start)
+    return average(seconds)
 
 
 def server_costs(db):
@@ -66,13 +75,14 @@ def server_costs(db):
         pool.set_threads(1)
         costs = {"P": seconds_each(lambda task: (client.simulators([task]), client.baselines([task])), tasks)}
         pool.set_threads(2)
-        simulators = client.simulators(tasks)[::3]
+        simulators = client.simulators(tasks)
         reports = search_tasks(simulators, cheap)
         pool.set_threads(1)
-        costs["R"] = seconds_each(lambda report: client.record_assessments([report]), reports)
+        # Medians, since one slow flush of a shared disk outweighs many commits.
+        costs["R"] = seconds_each(lambda report: client.record_assessments([report]), reports, median)
         bare = [replace(report, champions=None) for report in reports]
-        costs["C"] = seconds_each(lambda report: client.record_assessments([report]), bare)
-    costs["S"] = seconds_each(lambda each: search_tasks([each], Protocol(runs=1)), simulators[::2])
+        costs["C"] = seconds_each(lambda report: client.record_assessments([report]), bare, median)
+    costs["S"] = seconds_each(lambda each: search_tasks([each], Protocol(runs=1)), simulators[::3])
     return costs, simulators
 
 
