@@ -54,8 +54,8 @@ def first_pages(folder):
         row("the worst", "", "", max(ratios))
 
 
-def export_command(db, *options):
-    return [sys.executable, "-m", "coevo.cli", "history", *options, "--db", db]
+def start_export(*options):
+    return psutil.Popen([sys.executable, "-m", "coevo.cli", "history", *options], stdout=subprocess.DEVNULL)
 
 
 def exports(folder):
@@ -63,10 +63,9 @@ def exports(folder):
     header("Export", "Rows", "Peak memory, MiB", "Rows a second")
     for options, per_task in ((("scores", "--csv"), SCORES_PER_TASK), (("tasks", "--json"), 1)):
         for size in SIZES:
+            db = database(folder, size)
             start, peak = time.perf_counter(), 0
-            process = psutil.Popen(
-                export_command(database(folder, size), *options), stdout=subprocess.DEVNULL
-            )
+            process = start_export(*options, "--db", db)
             while process.poll() is None:
                 with suppress(psutil.NoSuchProcess):
                     peak = max(peak, process.memory_info().rss)
@@ -79,15 +78,15 @@ def exports(folder):
 def recording_while_reading(folder):
     """One client's calls, alone and while another exports from the same server."""
     header("One client records a result", "Median, ms", "Slowest, ms")
-    db = database(folder, SIZES[-1])
+    # This part writes, so it has a database of its own.
+    db = database(folder, 20_000)
     with server_process(db, "--quiet") as (_, address):
         record, seed = coevo_recorder(address, 0), time.time_ns() // 1000
         record(seed)
         for options in ((), ("scores", "--csv"), ("tasks", "--csv")):
             with ExitStack() as stack:
                 if options:
-                    command = [*export_command(db, *options)[:-2], "--server", address]
-                    stack.callback(subprocess.Popen(command, stdout=subprocess.DEVNULL).kill)
+                    stack.callback(start_export(*options, "--server", address).kill)
                     time.sleep(2)
                 times, until = [], time.perf_counter() + 4
                 while (start := time.perf_counter()) < until:

@@ -109,6 +109,8 @@ class Listing(Generic[Kept]):
             if name in indexed or not (names := _best_index(key.table, query.equal, name)):
                 continue
             passing = select(key).where(*_conditions(query, key.table.c, names)).correlate(None)
+            if name in self.elsewhere:
+                passing = passing.distinct()
             if connection.execute(passing.offset(FEW).limit(1)).first() is None:
                 task_id = "id" if self.table is schema.tasks else "task_id"
                 return self.table.c[task_id if name in self.elsewhere else "position"].in_(passing)
