@@ -40,7 +40,9 @@ def evolution_page(client: Client, run: Run) -> Page:
     headlines, sections, notes = list(_headlines(run, timeline, rounds, terrain)), [], []
     if rounds:
         chosen = _fittest(client, run, sample, whole and not terrain)
-        species = charts.commonest(Counter(each.species for played in rounds for each in played.members))
+        # The latest rounds count again, so that the lineage of a long run is not all grey.
+        members = (each for played in (*rounds, *sample.latest) for each in played.members)
+        species = charts.commonest(Counter(each.species for each in members))
         sections = [
             _over_time(rounds, timeline, species, terrain),
             _lineage(sample.latest, [member for _, member, _ in chosen], species),
@@ -104,12 +106,12 @@ def _over_time(
     bands = "The line is the mean, and the bands hold the middle 50% and 80% of the tasks."
     meanings = {
         "difficulty": "One minus the score that the teacher saw.",
-        "score": "Progress on the round's own courses.",
+        "score": "On each round's own tasks, as the teacher saw it.",
         "fitness": "What the teacher selects for.",
     }
     for figure, meaning in meanings.items():
-        if figure == "score" and not terrain:
-            pictures += _held_out(rounds, "Score")
+        if figure == "score" and not terrain and (measured := _held_out(rounds, "Score")):
+            pictures += measured
         elif any(values := [_values(each, figure) for each in rounds]):
             image = charts.spread_chart(numbers, values, figure)
             pictures.append(Picture(figure.capitalize(), f"{meaning} {bands}", image))
@@ -151,11 +153,12 @@ def _held_out(rounds: Sequence[Played], title: str) -> list[Picture]:
 
 def _species(rounds: Sequence[Played], colours: Mapping[int, str]) -> Picture:
     counts = [Counter(member.species for member in each.members) for each in rounds]
-    total, colours = len(set().union(*counts)), dict(sorted(colours.items()))
+    present = set().union(*counts)
+    colours = {species: colour for species, colour in sorted(colours.items()) if species in present}
     legend = {str(species): colour for species, colour in colours.items()}
-    if total > len(colours):
+    if len(present) > len(colours):
         legend["others"] = charts.OTHER
-    caption = f"Tasks by species: {total:,} in all, and {len(counts[-1]):,} in the last round."
+    caption = f"Tasks by species: {len(present):,} in these rounds, and {len(counts[-1]):,} in the last."
     image = charts.stacked_chart([each.number for each in rounds], counts, colours)
     return Picture("Species", caption, image, legend)
 

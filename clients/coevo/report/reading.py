@@ -10,7 +10,7 @@ from coevo.records.content import JsonObject
 from coevo.records.reports import MAX_FIGURE
 
 # Rounds, and members and evaluations in all: for the charts, and again for the lineage.
-CHART_ROUNDS, LINEAGE_ROUNDS, MAX_RECORDS = 120, 40, 20_000
+CHART_ROUNDS, LINEAGE_ROUNDS, MAX_RECORDS = 129, 40, 20_000
 ROUND_EVALUATIONS = 1000
 MAX_POINTS = 500
 
