@@ -174,3 +174,16 @@ def test_tasks_have_their_latest_figures_in_the_run_and_of_the_learner(records, 
         for each in answer(records[0], "list_tasks", asked, few)
     ]
     assert found == [(row["id"], row["difficulty"], row["tic"], row["gain"]) for row in expected(rows, asked)]
+
+
+def test_many_assessments_of_one_task_do_not_make_a_list_read_every_task(db, monkeypatch):
+    monkeypatch.setattr(listing, "FEW", 5)
+    data.fill(db, 500)
+    with closing(Store(db)) as store:
+        with store.database.write() as connection:
+            first = "(SELECT task_id FROM assessments WHERE position = 1)"
+            connection.exec_driver_sql(
+                f"UPDATE assessments SET gain = 9, task_id = {first} WHERE position < 20"
+            )
+        assert [each.gain for each in page(store, "list_tasks", min_gain=9)[0]] == [9]
+        assert work(store, lambda: page(store, "list_tasks", min_gain=9)) < 1000

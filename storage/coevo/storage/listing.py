@@ -108,7 +108,7 @@ class Listing(Generic[Kept]):
             key = self.elsewhere.get(name, self.table.c.position)
             if name in indexed or not (names := _best_index(key.table, query.equal, name)):
                 continue
-            passing = select(key).where(*_conditions(query, key.table.c, names)).correlate(None)
+            passing = select(unindexed(key)).where(*_conditions(query, key.table.c, names)).correlate(None)
             if name in self.elsewhere:
                 passing = passing.distinct()
             if connection.execute(passing.offset(FEW).limit(1)).first() is None:
