@@ -17,59 +17,55 @@ SEEDS = {"bike": (100, 101), "walker": (100,)}
 STEPS = {"bike": 3_000_000, "walker": 10_000_000}
 ROUNDS = 5
 
-THIRDS = [
-    {"reach": reach, "medium": medium, "hard": hard}
-    for reach, medium, hard in (
-        (1.5, 0.4, 0.4),
-        (1.5, 0.3, 0.7),
-        (1.2, 0.3, 0.7),
-        (2.0, 0.5, 0.1),
-        (1.2, 0.4, 0.4),
-    )
-]
+
+def grid(names, *rows):
+    return [dict(zip(names.split(), row, strict=True)) for row in rows]
+
+
+THIRDS = grid("reach medium hard", (1.5, 0.4, 0.4), (2.0, 0.4, 0.4), (2.0, 0.5, 0.1), (1.5, 0.3, 0.6))
 TRIALS = {
     "bike": {
-        "random": [{"reach": reach} for reach in (1.0, 1.25, 1.5, 1.75, 2.0)],
-        "neat": [
-            {"criterion": "spread", "fresh": False, "rewards": 1.0, "growth": 0.0, "mutation": 0.1},
-            {"criterion": "difficulty", "fresh": True, "rewards": 0.3, "growth": 0.0, "mutation": 0.1},
-            {"criterion": "learnability", "fresh": True, "rewards": 0.3, "growth": 0.0, "mutation": 0.2},
-            {"criterion": "spread", "fresh": True, "rewards": 0.3, "growth": 0.0, "mutation": 0.2},
-            {"criterion": "spread", "fresh": True, "rewards": 0.3, "growth": 1.0, "mutation": 0.2},
-        ],
-        "neat-paper": [
-            {"reach": reach, "mutation": mutation}
-            for reach, mutation in ((1.5, 0.1), (1.5, 0.25), (1.0, 0.1), (1.0, 0.25), (1.25, 0.4))
-        ],
-        "plr": [
-            {"criterion": criterion, "fresh": fresh, "replay": replay, "reach": reach}
-            for criterion, fresh, replay, reach in (
-                ("advantage", False, 0.5, 1.5),
-                ("advantage", True, 0.5, 1.5),
-                ("advantage", True, 0.8, 1.5),
-                ("advantage", True, 0.8, 1.25),
-                ("advantage", False, 0.8, 1.25),
-            )
-        ],
-        "accel": [
-            {"fresh": fresh, "stride": stride, "breed": breed, "reach": reach}
-            for fresh, stride, breed, reach in (
-                (False, 0.3, 1.0, 1.5),
-                (True, 0.3, 1.0, 1.5),
-                (True, 0.6, 1.0, 1.5),
-                (True, 0.6, 0.5, 2.0),
-                (True, 1.0, 0.5, 1.5),
-            )
-        ],
-        "alp-gmm": [
-            {"reach": reach, "window": window}
-            for reach, window in ((1.0, 250), (1.25, 250), (1.5, 250), (2.0, 250), (1.25, 500))
-        ],
+        "random": grid("reach", (1.25,), (1.5,), (1.75,), (2.0,)),
+        "neat": grid(
+            "criterion reach growth mutation",
+            ("spread", 1.5, 2.0, 0.2),
+            ("spread", 2.0, 2.0, 0.15),
+            ("learnability", 1.5, 2.0, 0.2),
+            ("difficulty", 1.5, 2.0, 0.2),
+        ),
+        "neat-paper": grid("reach mutation", (1.5, 0.1), (1.5, 0.25), (1.0, 0.25), (1.25, 0.4)),
+        "plr": grid(
+            "fresh replay reach", (False, 0.5, 1.5), (False, 0.8, 1.25), (True, 0.8, 1.25), (True, 0.8, 1.75)
+        ),
+        "accel": grid(
+            "fresh stride breed reach",
+            (False, 0.6, 0.5, 1.5),
+            (True, 0.6, 1.0, 1.5),
+            (True, 1.0, 0.5, 1.5),
+            (True, 1.0, 0.25, 1.75),
+        ),
+        "alp-gmm": grid("reach window", (1.25, 250), (1.5, 250), (2.0, 250), (1.75, 500)),
         "labelling": THIRDS,
         "cnn": THIRDS,
         "gan": THIRDS,
     },
-    "walker": {},
+    "walker": {
+        "random": grid("reach", (0.45,), (0.6,), (0.8,), (1.0,)),
+        "neat": grid(
+            "growth mutation rehearsal",
+            (2.0, 0.1, 0.33),
+            (1.0, 0.05, 0.33),
+            (1.0, 0.1, 0.0),
+            (0.5, 0.15, 0.15),
+        ),
+        "accel": grid(
+            "fresh stride breed reach",
+            (False, 0.3, 0.5, 1.0),
+            (True, 0.3, 0.5, 1.0),
+            (True, 0.6, 0.25, 0.6),
+            (True, 1.0, 0.25, 0.8),
+        ),
+    },
 }
 
 

@@ -14,7 +14,7 @@ from coevo.terrain.task import TerrainTask
 
 LEVELS = 9
 # The difficulty of the last level, at which pre-trained agents reach about a fifth of the distance.
-HARDEST_LEVEL = {"bike": 1.0, "walker": 0.3}
+HARDEST_LEVEL = {"bike": 1.0, "walker": 0.45}
 COURSES = {"validation": 64, "test": 100}
 
 

@@ -31,6 +31,7 @@ LEARNER = "ppo"
 PRETRAINING_CHECK = 2**18
 PRETRAINING_COURSES = 32
 COMPLETE = 0.99
+LAST_RATE = 0.1
 
 
 @dataclass(frozen=True)
@@ -135,6 +136,7 @@ class Curriculum:
         steps = min(longest * len(slots), settings.steps - self.spent if budget_left else MAX_SEED)
         if steps <= 0:
             return rides, 0
+        self._anneal()
         training = self.learner.train(self._batch(slots, "same-step"), steps, restart=False)
         return rides | _rides(slots, training), training.steps
 
@@ -147,8 +149,16 @@ class Curriculum:
             learner.train(batch, steps, restart=not learner.steps)
             if score(task, learner.policy(), range(PRETRAINING_COURSES)).progress.mean() >= COMPLETE:
                 break
-        learner.settings = replace(settings.ppo, anneal=learner.steps + settings.steps)
         return learner
+
+    def _anneal(self) -> None:
+        """Not by PPO's own `anneal`, which also fades the noise that keeps a policy robust on new ground."""
+        ppo, done = self.settings.ppo, min(1, self.spent / self.settings.steps)
+        self.learner.settings = replace(
+            ppo,
+            learning_rate=ppo.learning_rate * (1 - (1 - LAST_RATE) * done),
+            reward_floor=ppo.reward_floor + (self.settings.last_floor - ppo.reward_floor) * done**2,
+        )
 
     def _batch(self, slots: Sequence[Candidate[TerrainTask]], autoreset: str) -> TerrainBatch:
         tasks = {each.task.id: each.task for each in slots}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from coevo.core.errors import InvalidArgument, check_choice, check_count, quote
+from coevo.core.errors import InvalidArgument, check_choice, check_count, check_number, quote
 from coevo.core.seeds import MAX_SEED
 from coevo.learners.ppo_settings import MAX_STEPS, PpoSettings
 from coevo.records.content import JsonObject
@@ -22,9 +22,16 @@ ROUNDS = 20
 
 _SPACES = {"bike": CourseSpace("bike", 1.5, 1500), "walker": CourseSpace("walker", 1.0, 2000)}
 _BUDGETS = {"bike": 10_000_000, "walker": 30_000_000}
+# PPO's settings, and its last floor.
 _LEARNERS = {
-    "bike": PpoSettings(discount=0.995),
-    "walker": PpoSettings(rollout=32768, minibatch=2048, learning_rate=1e-3, entropy_weight=0.01),
+    "bike": (PpoSettings(discount=0.995, entropy_weight=0.005), -10.0),
+    # A walker that pays much for a fall at first stops before obstacles, and never learns to cross them.
+    "walker": (
+        PpoSettings(
+            rollout=16384, epochs=2, learning_rate=1e-3, trace=0.9, entropy_weight=0.01, reward_floor=-1
+        ),
+        -30.0,
+    ),
 }
 
 
@@ -78,13 +85,15 @@ class CurriculumSettings:
     """`steps` is the budget after pre-training, which takes `pretraining` at most. It is split into `rounds`.
 
     Training runs about `slots` episodes at once. Each round ends with `courses` of each level of the
-    `suites`, or all of them.
+    `suites`, or all of them. PPO's learning rate falls over the budget, and its floor on rewards moves to
+    `last_floor`.
     """
 
     tuition: Tuition
     steps: int
     rounds: int
     ppo: PpoSettings
+    last_floor: float = PpoSettings.reward_floor
     slots: int = 64
     pretraining: int = 10_000_000
     suites: tuple[str, ...] = ("validation",)
@@ -97,15 +106,15 @@ class CurriculumSettings:
         steps = _BUDGETS[body] if steps is None else steps
         check_count("steps", steps, 0, MAX_STEPS)
         rounds = max(min(ROUNDS, steps // 200_000), -(-steps // ROUND_STEPS), 1)
-        return replace(CurriculumSettings(tuition, steps, rounds, _LEARNERS[body]), **changes)
+        return replace(CurriculumSettings(tuition, steps, rounds, *_LEARNERS[body]), **changes)
 
     @staticmethod
     def from_changes(
         body: str, teacher: str, seed: int, steps: int | None, changes: Mapping[str, Any]
     ) -> "CurriculumSettings":
-        """From names as `--set` gives them: those of `Tuition.of`, `slots`, `pretraining`, and `ppo.NAME`."""
+        """From names as `--set` gives them: those of `Tuition.of`, `ppo.NAME`, and some fields."""
         rest = dict(changes)
-        own = {name: rest.pop(name) for name in ("slots", "pretraining") if name in rest}
+        own = {name: rest.pop(name) for name in ("slots", "pretraining", "last_floor") if name in rest}
         ppo = {name.removeprefix("ppo."): rest.pop(name) for name in changes if name.startswith("ppo.")}
         for name in ppo:
             check_choice("setting of PPO:", name, sorted(vars(PpoSettings()).keys() - {"anneal"}))
@@ -117,6 +126,7 @@ class CurriculumSettings:
         check_count("the rounds of a budget", self.rounds, max(1, -(-self.steps // ROUND_STEPS)), MAX_STEPS)
         check_count("the number of slots", self.slots, 1, 4096)
         check_count("the steps of pre-training", self.pretraining, 1, MAX_STEPS)
+        check_number("last_floor", self.last_floor, -1e30, 0)
         if self.courses is not None:
             check_count("the courses of a level", self.courses, 1, 100)
 

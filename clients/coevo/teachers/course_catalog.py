@@ -45,6 +45,7 @@ _PAPER = {
     "rewards": 1.0,
     "fresh": False,
     "growth": 0.0,
+    "rehearsal": 0.0,
 }
 _PLR = {
     "criterion": "advantage",
@@ -57,7 +58,18 @@ _PLR = {
 _THIRDS = {"labels": 16, "medium": 0.4, "hard": 0.4}
 
 COURSE_TEACHERS = {
-    "neat": Recipe(_NEAT, _PAPER | {"criterion": "spread", "tasks": 32}),
+    "neat": Recipe(
+        _NEAT,
+        _PAPER
+        | {
+            "criterion": "spread",
+            "tasks": 48,
+            "rewards": 0.3,
+            "fresh": True,
+            "growth": 2.0,
+            "rehearsal": 0.33,
+        },
+    ),
     "neat-paper": Recipe(_NEAT, _PAPER),
     "cnn": Recipe("coevo.teachers.cnn:CnnTeacher", _THIRDS, needs_progress=True),
     "gan": Recipe("coevo.teachers.gan:GanTeacher", _THIRDS, needs_progress=True),

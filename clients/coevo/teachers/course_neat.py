@@ -1,5 +1,6 @@
 """NEAT on networks that map a place along the track to the sizes of the ground there, and to a reward."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
 from random import Random
@@ -11,7 +12,8 @@ from neat.innovation import InnovationTracker
 
 from coevo.core.arrays import Doubles
 from coevo.core.errors import check_number
-from coevo.core.seeds import derive_seed
+from coevo.core.seeds import derive_seed, generator
+from coevo.teachers.base import Candidate, check_fitness
 from coevo.teachers.courses import SIDES, CourseSpace
 from coevo.teachers.markings import Genome
 from coevo.teachers.neat import Neat
@@ -28,7 +30,7 @@ ADD_LINK_RATE = 0.1
 # How far a network may move each weight of the reward. Distance always counts in full.
 SWINGS = {
     "bike": {"speed": 1.0, "fall": 5.0, "one_wheel": 0.1, "air_time": 0.5, "flips": 2.0, "wheelies": 0.1},
-    "walker": {"effort": 0.028, "posture": 5.0, "fall": 50.0},
+    "walker": {"effort": 0.028, "posture": 5.0},
 }
 # Outputs count from 0, and a hidden node has the negative marking of the link that it split, less 2.
 _ONE, _PLACE = -1, -2
@@ -103,12 +105,14 @@ class NetworkGenome(Genome[Link]):
         return outputs
 
     def mean_size(self, config: NetworkConfig) -> float:
-        return float(_sizes(self.outputs(config, _SAMPLED_PLACES)).mean())
+        """A geometric mean, which no course can raise by one kind of obstacle alone."""
+        sizes = _sizes(self.outputs(config, _SAMPLED_PLACES)).mean(axis=0)
+        return float(np.exp(np.log(sizes + 0.01).mean()))
 
-    def task(self, config: NetworkConfig) -> TerrainTask:
+    def task(self, config: NetworkConfig, shrink: float = 1.0) -> TerrainTask:
         space = config.space
         outputs = self.outputs(config, _SAMPLED_PLACES if config.fresh else EASIEST[space.body].cells)
-        table = space.parameters(_sizes(outputs))
+        table = space.parameters(shrink * _sizes(outputs))
         course: Course | Profile
         if config.fresh:
             course = Course.from_parameters(table.mean(axis=0).round(3).tolist())
@@ -157,7 +161,8 @@ class CourseNeatTeacher(Neat[TerrainTask]):
 
     `mutation` is the spread of a weight's change, and `rewards` scales how far the reward may move. With
     `fresh`, each episode has new ground of the network's mean sizes, in place of the one that it lays cell
-    by cell. Fitness is multiplied by the mean size to the power `growth`.
+    by cell. Fitness is multiplied by the mean size to the power `growth`. Lest the agent forget easy
+    ground, `rehearsal` times as many shrunken copies are added, which never breed.
     """
 
     def __init__(
@@ -169,13 +174,35 @@ class CourseNeatTeacher(Neat[TerrainTask]):
         rewards: float = 1.0,
         fresh: bool = False,
         growth: float = 0.0,
+        rehearsal: float = 0.0,
     ) -> None:
         check_number("mutation", mutation, 0.001, 1)
         check_number("rewards", rewards, 0, 1)
         check_number("growth", growth, 0, 10)
-        self._growth = growth
+        check_number("rehearsal", rehearsal, 0, 1)
+        self._growth, self._copies = growth, round(rehearsal * size)
         config = NetworkConfig(space, seed, mutation, rewards, fresh)
         super().__init__(NetworkGenome, config, size, seed, min(size, FOUNDERS), 2 * mutation)
+
+    def ask(self) -> list[Candidate[TerrainTask]]:
+        random, genomes = (
+            generator(self._seed, "rehearsal", self._generation),
+            list(self._population.values()),
+        )
+        return super().ask() + [
+            # Squared, so that nearly smooth ground comes up often.
+            Candidate(key, genomes[random.integers(len(genomes))].task(self._genomes, random.random() ** 2))
+            for key in self._copy_keys()
+        ]
+
+    def tell(self, fitness: Mapping[int, float]) -> None:
+        copies = self._copy_keys()
+        check_fitness(fitness, {*self._population, *copies})
+        self._next_key = copies.stop
+        super().tell({key: value for key, value in fitness.items() if key not in copies})
+
+    def _copy_keys(self) -> range:
+        return range(self._next_key, self._next_key + self._copies)
 
     def _merit(self, genome: NetworkGenome, fitness: float) -> float:
         return float(fitness * genome.mean_size(self._genomes) ** self._growth) if self._growth else fitness

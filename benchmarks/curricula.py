@@ -1,0 +1,59 @@
+"""The share of a run that each teacher's own computing takes: `curricula.py [bike|walker] [STEPS]`.
+
+That is asking, telling, saving and restoring it, in CPU time on one core, with a checkpoint after each round.
+"""
+
+import sys
+import time
+
+from harness import header, row
+
+from coevo.core import pool
+from coevo.experiments.curriculum import play_round
+from coevo.experiments.curriculum_settings import CurriculumSettings, Tuition
+from coevo.experiments.curriculum_study import PRETRAINED, CurriculumStudy
+
+
+class Timed:
+    seconds = 0.0
+
+    def __init__(self, make, tuition):
+        self.teacher = self.timed(make)(tuition)
+
+    def __getattr__(self, name):
+        return self.timed(getattr(self.teacher, name))
+
+    @staticmethod
+    def timed(function):
+        def call(*arguments):
+            start = time.process_time()
+            result = function(*arguments)
+            Timed.seconds += time.process_time() - start
+            return result
+
+        return call
+
+
+def main(body="bike", steps=None):
+    pool.set_threads(1)
+    make = Tuition.make
+    Tuition.make = lambda tuition: Timed(make, tuition)
+    # Loads the kernels.
+    play_round("warm", CurriculumSettings.of(Tuition.of(body, "cnn"), 20_000, pretraining=1, courses=1), None)
+    header("teacher", "seconds", "thousand steps/s", "teacher's share, %")
+    for teacher in CurriculumStudy(body).teachers:
+        if teacher == PRETRAINED:
+            continue
+        usual = CurriculumSettings.of(Tuition.of(body, teacher, 50))
+        # Rounds keep their usual length, so that checkpoints are as frequent.
+        rounds = usual.rounds if steps is None else max(1, int(steps) * usual.rounds // usual.steps)
+        checkpoint, Timed.seconds, start = None, 0.0, time.process_time()
+        for _ in range(rounds):
+            report = play_round(teacher, usual, checkpoint).report
+            checkpoint = report.checkpoint
+        seconds = time.process_time() - start
+        row(teacher, seconds, report.statistics["spent"] / seconds / 1000, 100 * Timed.seconds / seconds)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
