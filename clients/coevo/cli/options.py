@@ -80,7 +80,10 @@ def _distribution(
     terms: Annotated[int, _sampling("Terms in each equation.")] = Distribution.terms,
     degree: Annotated[int, _sampling("The most factors in a term.")] = Distribution.degree,
     treatment: Annotated[
-        str, _sampling(f"The reward: {', '.join(TREATMENTS)} or polynomial.", "--treatment", "--reward")
+        str,
+        _sampling(
+            f"The reward: {', '.join(TREATMENTS)}, polynomial or custom-NAME.", "--treatment", "--reward"
+        ),
     ] = Distribution.treatment,
     hitmap_resolution: Annotated[
         float | None,

@@ -32,6 +32,9 @@ def search(
     mutation: Annotated[
         float, Option(help="Noise, as a share of the initial scales.")
     ] = SearchSettings.mutation,
+    learner: Annotated[
+        str, Option(metavar="NAME", help="The kind of search: elitist, or one that you added.")
+    ] = "elitist",
     seed: Seed = 0,
     device: Device = "cpu",
     threads: Threads = None,
@@ -55,7 +58,7 @@ def search(
     with open_executor(dask, device) as executor, open_client(db, server, device=device) as client:
         (simulator,) = client.simulators([task])
         with progress(task.name or short_id(task.id), runs * generations) as advance:
-            (report,) = search_tasks([simulator], protocol, device, advance, executor)
+            (report,) = search_tasks([simulator], protocol, device, advance, executor, learner)
         (assessment,) = client.record_assessments([report])
         scale = search_scale(client, simulator, episodes) if isinstance(simulator, Simulator) else None
     if as_json:

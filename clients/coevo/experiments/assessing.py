@@ -13,7 +13,7 @@ import numpy as np
 from coevo.client import AssessmentReport, Client
 from coevo.core import pool
 from coevo.core.devices import device_name
-from coevo.core.errors import check_count
+from coevo.core.errors import check_choice, check_count
 from coevo.core.innovation import Innovation, innovation_metrics, split_gain
 from coevo.core.policy import Population, parameter_count
 from coevo.core.scale import Scale
@@ -23,7 +23,8 @@ from coevo.dynamics.starts import SEARCH_EPISODES, search_starts
 from coevo.dynamics.task import DynamicsTask
 from coevo.families.base import AnySimulator
 from coevo.families.catalog import family_of
-from coevo.learners.elitist import check_device, run_searches
+from coevo.learners.catalog import LEARNERS, Job, Learner
+from coevo.learners.elitist import check_device
 from coevo.learners.search import Searched, SearchJob, SearchResult, SearchSettings
 from coevo.records.reports import MAX_CURVE_VALUES, MAX_CURVES, MAX_SEARCH_EPISODES
 
@@ -35,7 +36,6 @@ CUDA_SEARCHES = 200
 SEARCHES_AHEAD = 1024
 _BYTES_AHEAD = 2**28
 
-Job = SearchJob[AnySimulator]
 Found = tuple[SearchResult, Innovation | None]
 
 
@@ -123,18 +123,22 @@ def search_tasks(
     device: str = "cpu",
     advance: Callable[[int], None] = lambda generations: None,
     executor: Executor | None = None,
+    learner: str = LEARNER,
 ) -> list[AssessmentReport]:
     """A report on each task. This stores nothing, and the same inputs give the same reports."""
+    check_choice("learner", learner, LEARNERS)
     if executor:
-        return [report for _, report in _spread(simulators, protocol, device, advance, executor)]
+        return [report for _, report in _spread(simulators, protocol, device, advance, executor, learner)]
     jobs = [job for simulator in simulators for job in protocol.jobs(simulator)]
     found = [
         each
         for batch in _batches(jobs, protocol.search, device)
-        for each in _search_batch(batch, protocol.search, device, advance)
+        for each in _search_batch(LEARNERS[learner], batch, protocol.search, device, advance)
     ]
     return [
-        _report(simulator, protocol, found[index * protocol.runs : (index + 1) * protocol.runs], device)
+        _report(
+            simulator, protocol, found[index * protocol.runs : (index + 1) * protocol.runs], device, learner
+        )
         for index, simulator in enumerate(simulators)
     ]
 
@@ -149,12 +153,12 @@ def search_scale(client: Client, simulator: Simulator, episodes: int) -> Scale:
 
 
 def _report(
-    simulator: AnySimulator, protocol: Protocol, found: Sequence[Found], device: str
+    simulator: AnySimulator, protocol: Protocol, found: Sequence[Found], device: str, learner: str
 ) -> AssessmentReport:
     runs, innovations = zip(*found, strict=True)
     return AssessmentReport(
         task_id=simulator.task.id,
-        learner=LEARNER,
+        learner=learner,
         settings=asdict(protocol.search),
         seeds=protocol.seeds(simulator.task.id),
         steps=sum(run.steps for run in runs),
@@ -172,6 +176,7 @@ def _spread(
     device: str,
     advance: Callable[[int], None],
     executor: Executor,
+    learner: str = LEARNER,
 ) -> Generator[tuple[Searched, AssessmentReport], None, None]:
     """Each task's report, in order, from one job per search. A task is fetched once there is room for it."""
     waiting: deque[tuple[Searched, Future[list[Found]]]] = deque()
@@ -184,7 +189,7 @@ def _spread(
             waiting.popleft()
             advance(protocol.search.generations)
             if len(found) == protocol.runs:
-                yield simulator, _report(simulator, protocol, found, device)
+                yield simulator, _report(simulator, protocol, found, device, learner)
                 found.clear()
 
     try:
@@ -192,7 +197,8 @@ def _spread(
             check_device(simulator.task, device, executor)
             size = simulator.words.nbytes if isinstance(simulator, Simulator) else 1
             for job in protocol.jobs(simulator):
-                waiting.append((simulator, executor.submit(_search_batch, [job], protocol.search, device)))
+                search = executor.submit(_search_batch, LEARNERS[learner], [job], protocol.search, device)
+                waiting.append((simulator, search))
                 yield from collect(min(SEARCHES_AHEAD, _BYTES_AHEAD // size))
         yield from collect(0)
     finally:
@@ -211,20 +217,20 @@ def _batches(jobs: list[Job], settings: SearchSettings, device: str) -> list[lis
 
 
 def _search_batch(
+    learner: Learner,
     jobs: list[Job],
     settings: SearchSettings,
     device: str,
     advance: Callable[[int], None] = lambda generations: None,
 ) -> list[Found]:
     """Each search's result with no policy but the last champion, and its innovation if the family has any."""
-    results = run_searches(jobs, settings, device, keep_champions=True, advance=advance)
+    results = learner(jobs, settings, device, advance=advance)
 
     def measure(index: int) -> Found:
         simulator, result = jobs[index].simulator, results[index]
-        assert result.champions
         family = family_of(simulator.task)
         starts = family.search_starts(simulator.task, min(settings.episodes, SEARCH_EPISODES))
-        behaviours = family.behaviours(simulator, result.champions, starts)
+        behaviours = family.behaviours(simulator, result.champions, starts) if result.champions else None
         innovation = None if behaviours is None else split_gain(result.curve, behaviours)
         # A copy, because the elites may be a view that would keep the whole batch's policies alive.
         return replace(result, elites=result.champion, champions=None), innovation

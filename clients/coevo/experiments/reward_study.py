@@ -9,10 +9,17 @@ import numpy as np
 
 from coevo.client import Assessment, AssessmentReport, Client
 from coevo.core.arrays import Doubles
-from coevo.core.errors import InvalidArgument, check_choice, check_count
+from coevo.core.errors import InvalidArgument, check_count
 from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.simulator import Simulator
-from coevo.dynamics.task import EMPIRICAL, TREATMENTS, DynamicsTask, HitmapSettings
+from coevo.dynamics.task import (
+    EMPIRICAL,
+    TREATMENTS,
+    DynamicsTask,
+    HitmapSettings,
+    check_treatment,
+    treatment_order,
+)
 from coevo.experiments.assessing import Protocol, assess_tasks
 from coevo.learners.search import SearchSettings
 from coevo.records.content import content_id
@@ -32,10 +39,10 @@ class Study:
     def __post_init__(self) -> None:
         check_count("the number of tasks", self.tasks, 1, MAX_TASKS)
         for treatment in self.treatments:
-            check_choice("reward treatment", treatment, TREATMENTS)
+            check_treatment(treatment, TREATMENTS)
         if not self.treatments:
             raise InvalidArgument(f"a study needs at least one treatment of {', '.join(TREATMENTS)}")
-        object.__setattr__(self, "treatments", tuple(each for each in TREATMENTS if each in self.treatments))
+        object.__setattr__(self, "treatments", tuple(sorted(set(self.treatments), key=treatment_order)))
 
     @property
     def name(self) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from statistics import fmean, median
 
 from coevo.client import Client, Run
-from coevo.dynamics.task import TREATMENTS, DynamicsTask
+from coevo.dynamics.task import TREATMENTS, DynamicsTask, treatment_order
 from coevo.experiments.reward_study import Outcome
 from coevo.experiments.reward_summary import counts
 from coevo.experiments.statistics import Effect, anova, bootstrap_interval
@@ -55,9 +55,7 @@ def _outcomes(client: Client, run: Run) -> list[Outcome]:
     stored = (each.task for each in client.list_tasks(run.name, family="dynamics", limit=MAX_RECORDS))
     tasks = [task for task in stored if isinstance(task, DynamicsTask) and task.id in assessments]
     numbers = {rates: number for number, rates in enumerate(sorted({task.rates for task in tasks}), 1)}
-    tasks.sort(
-        key=lambda task: ((*TREATMENTS, "polynomial").index(task.reward.treatment), numbers[task.rates])
-    )
+    tasks.sort(key=lambda task: (treatment_order(task.reward.treatment), numbers[task.rates]))
     return [Outcome(numbers[task.rates], task, assessments[task.id]) for task in tasks]
 
 

@@ -161,7 +161,8 @@ class Reward(_message.Message):
     HITMAP_FIELD_NUMBER: _builtins.int
     treatment: _builtins.str
     """uniform (the default), polynomial, analytic-stable, analytic-unstable, analytic-saddle, empirical-stable,
-    empirical-antistable, empirical-unstable, empirical-antiunstable or empirical-median.
+    empirical-antistable, empirical-unstable, empirical-antiunstable, empirical-median, or a name that begins
+    with "custom-", for a reward that was added to the server.
     """
     @_builtins.property
     def rate(self) -> Global___Polynomial:

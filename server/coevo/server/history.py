@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import TextualSelect
 
 from coevo.core.errors import InvalidArgument, check_choice, check_count, check_number, quote
-from coevo.dynamics.task import TREATMENTS
+from coevo.dynamics.task import check_treatment
 from coevo.families.catalog import FAMILIES
 from coevo.records.reports import MAX_BATCH, RUN_KINDS
 from coevo.records.results import (
@@ -37,7 +37,6 @@ DEFAULT_PAGE_SIZE = 100
 MAX_SUITE = 100_000
 
 _CHOICES = {
-    "treatment": ("reward treatment", (*TREATMENTS, "polynomial")),
     "family": ("family", FAMILIES),
     "kind": ("kind of run", RUN_KINDS),
 }
@@ -127,6 +126,8 @@ class HistoryService:
             raise InvalidArgument("rounds and genome keys are counted within a run, so name the run too")
         if "task_id" in filters:
             filters["task_id"] = self._store.tasks([filters["task_id"]])[0].id
+        if "treatment" in filters:
+            check_treatment(filters["treatment"])
         for name, (what, choices) in _CHOICES.items():
             if name in filters:
                 check_choice(what, filters[name], choices)

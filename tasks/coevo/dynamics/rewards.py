@@ -1,15 +1,20 @@
 """The reward treatments: from a task's dynamics to the reward that is simulated."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
 from coevo.core.arrays import Doubles
+from coevo.core.errors import NotFound
 from coevo.dynamics.polynomial import Polynomial, Shape, canonical
 from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.simulator import Simulator
-from coevo.dynamics.task import ANALYTIC, DynamicsTask, HitmapSettings, Reward
+from coevo.dynamics.task import ANALYTIC, DynamicsTask, HitmapSettings, Reward, is_custom
+
+# Adding an entry, named "custom-...", makes a treatment available wherever the paper's are.
+CUSTOM_REWARDS: dict[str, Callable[[DynamicsTask], ResolvedReward]] = {}
 
 _BACKWARD = ("empirical-unstable", "empirical-antiunstable")
 _NEGATED = ("empirical-antistable", "empirical-antiunstable")
@@ -18,6 +23,8 @@ _NEGATED = ("empirical-antistable", "empirical-antiunstable")
 def resolve_reward(task: DynamicsTask, device: str = "cpu") -> ResolvedReward:
     """A task's reward. An empirical one fills a hitmap, on the given device."""
     treatment, settings = task.reward.treatment, task.reward.hitmap
+    if is_custom(treatment):
+        return _custom(task)
     if treatment in ANALYTIC:
         from coevo.dynamics.analytic import analytic_bumps
 
@@ -32,6 +39,22 @@ def resolve_reward(task: DynamicsTask, device: str = "cpu") -> ResolvedReward:
 def simulator_for(task: DynamicsTask, device: str = "cpu") -> Simulator:
     """A task, ready to simulate without a server."""
     return Simulator(task, resolve_reward(task, device))
+
+
+def _custom(task: DynamicsTask) -> ResolvedReward:
+    name = task.reward.treatment
+    if name not in CUSTOM_REWARDS:
+        raise NotFound(
+            f"the reward {name} is not registered in CUSTOM_REWARDS; run this command, or its server, "
+            "from the file that defines it"
+        )
+    given = CUSTOM_REWARDS[name](task)
+    # Checked, and rounded as it will be served, before anything stores it.
+    Simulator(task, given)
+    bumps, table = (
+        None if each is None else np.asarray(each, np.float32) for each in (given.bumps, given.table)
+    )
+    return ResolvedReward(canonical(given.rate, task.shape), bumps, table)
 
 
 def _uniform(shape: Shape) -> Polynomial:

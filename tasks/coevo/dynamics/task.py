@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
@@ -23,6 +24,23 @@ EMPIRICAL = (
     "empirical-median",
 )
 TREATMENTS = (*ANALYTIC, *EMPIRICAL, "uniform")
+# Known by their form alone, so that a stored task opens where its reward's function is not registered.
+_CUSTOM = re.compile(r"custom-[a-z0-9][a-z0-9-]{0,39}")
+
+
+def is_custom(treatment: object) -> bool:
+    return isinstance(treatment, str) and bool(_CUSTOM.fullmatch(treatment))
+
+
+def check_treatment(treatment: object, choices: tuple[str, ...] = (*TREATMENTS, "polynomial")) -> None:
+    """Refuse anything but one of `choices` or a custom treatment's name."""
+    if not is_custom(treatment):
+        check_choice("reward treatment", treatment, choices)
+
+
+def treatment_order(treatment: str) -> tuple[int, str]:
+    """A key that sorts the paper's treatments first, as it lists them."""
+    return (*TREATMENTS, treatment).index(treatment), treatment
 
 
 @dataclass(frozen=True)
@@ -47,14 +65,14 @@ class HitmapSettings:
 
 @dataclass(frozen=True)
 class Reward:
-    """One of the nine treatments, or "polynomial" with its `rate`. Only empirical ones have a `hitmap`."""
+    """A treatment, or "polynomial" with its `rate`. Only empirical ones have a `hitmap`."""
 
     treatment: str = "uniform"
     rate: Polynomial = ()
     hitmap: HitmapSettings | None = None
 
     def __post_init__(self) -> None:
-        check_choice("reward treatment", self.treatment, (*TREATMENTS, "polynomial"))
+        check_treatment(self.treatment)
         if self.rate and self.treatment != "polynomial":
             raise InvalidArgument(f"a reward has a rate or a treatment ({self.treatment}), not both")
         if self.treatment in EMPIRICAL:
