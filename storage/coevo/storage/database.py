@@ -82,7 +82,7 @@ class Database:
     def _connect(self, *pragmas: str, mode: str = "rwc") -> sqlite3.Connection:
         uri = f"{self.path.as_uri()}?mode={mode}"
         connection = sqlite3.connect(
-            uri, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+            uri, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
         )
         for pragma in pragmas:
             connection.execute(f"PRAGMA {pragma}")
