@@ -17,6 +17,7 @@ import numpy as np
 from harness import header, on_cores, row
 from ppo_peer import Peer
 
+from coevo.core.episodes import play_out
 from coevo.experiments.box2d import evaluate_on_box2d
 from coevo.learners.ppo import Ppo
 from coevo.learners.ppo_settings import PpoSettings
@@ -63,11 +64,7 @@ def time_to_goal(runner):
 
 def mean_return(act, task, episodes):
     """A function's mean return on coevo's physics."""
-    batch, returns = batch_of(task, episodes, "disabled", TEST_SEEDS[0]), []
-    while len(returns) < episodes:
-        if ended := batch.step(act(batch.observations)):
-            returns.extend(ended.returns)
-    return float(np.mean(returns))
+    return float(play_out(batch_of(task, episodes, "disabled", TEST_SEEDS[0]), act).mean())
 
 
 def trained(task, steps, seed, settings=DEFAULTS):

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+from scipy.stats import bootstrap
 
+from coevo.core.seeds import generator
 from coevo.experiments.statistics import anova, bootstrap_interval
 
 # Miles per gallon in R's mtcars, by cylinders and transmission.
@@ -49,3 +51,12 @@ def test_an_interval_follows_from_the_seed_and_not_from_the_order():
 def test_equal_values_give_a_point_and_one_value_gives_no_interval():
     assert bootstrap_interval([0.5, 0.5], np.mean, 0) == (0.5, 0.5)
     assert bootstrap_interval([0.5], np.mean, 0) is None
+
+
+@pytest.mark.parametrize("statistic", [np.mean, np.median])
+def test_an_interval_is_scipys_percentile_interval(statistic):
+    values = np.sort(np.random.default_rng(0).exponential(size=25))
+    theirs = bootstrap(
+        (values,), statistic, n_resamples=10_000, method="percentile", rng=generator(3, "bootstrap")
+    )
+    assert bootstrap_interval(values, statistic, 3) == pytest.approx(theirs.confidence_interval)

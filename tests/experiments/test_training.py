@@ -4,7 +4,8 @@ import pytest
 
 from coevo.core.errors import Conflict
 from coevo.dynamics.builtin import PENDULUM
-from coevo.experiments.training import TrainSettings, train
+from coevo.experiments.train_settings import TrainSettings
+from coevo.experiments.training import train
 from coevo.learners.ppo_settings import PpoSettings
 from coevo.terrain.course import Course
 from coevo.terrain.task import TerrainTask

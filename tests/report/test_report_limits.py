@@ -25,7 +25,7 @@ from coevo.experiments.curriculum_study import CurriculumStudy
 from coevo.experiments.reward_study import Study, StudyRun
 from coevo.experiments.settings import EvolveSettings
 from coevo.experiments.teach_settings import TeachSettings
-from coevo.experiments.training import TrainSettings
+from coevo.experiments.train_settings import TrainSettings
 from coevo.learners.ppo_settings import PpoSettings
 from coevo.records.reports import RUN_KINDS
 from coevo.report import reading, wording

@@ -10,19 +10,7 @@ from coevo.cli.options import Db, Device, Json, Seed, Server, Threads
 from coevo.cli.output import print_json, print_table, printable, progress
 from coevo.learners.search import SearchSettings
 from coevo.records.content import JsonObject
-
-_FIGURES = {
-    "mean_tic": "time in convergence (mean)",
-    "median_gain": "gain in score",
-    "median_final_score": "final score, held-out starts",
-    "median_innovation_share": "innovation's share of the gain",
-    "median_innovation_effort": "search that it took",
-    "median_gap": "reference minus random return",
-    "median_best_run_lead": "best run's lead in score",
-    "median_half_step_change": "score change at half the dt",
-    "diversity": "diversity",
-    "left_out": "share left out",
-}
+from coevo.report.wording import AUDIT_FIGURES
 
 
 def audit(
@@ -58,7 +46,7 @@ def audit(
             "median over tasks (95% interval)": label,
             **{title: _cell(group, figure) for title, group in groups.items()},
         }
-        for figure, label in _FIGURES.items()
+        for figure, label in AUDIT_FIGURES.items()
     )
     print(f"\nStored as the run {printable(summary['audit'])}.")
 

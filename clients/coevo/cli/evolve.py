@@ -26,7 +26,7 @@ from coevo.dynamics.equations import format_equation
 from coevo.dynamics.sampling import Distribution
 from coevo.experiments.settings import DEFAULT_ROUNDS, EvolveSettings
 from coevo.families.dynamics import equations
-from coevo.learners.search import SearchSettings
+from coevo.learners.search import SearchSettings, usual_elites
 from coevo.records.content import content_id
 
 LISTED = 5
@@ -99,7 +99,7 @@ def evolve(
     refuse_options("dynamics", steps=steps is not None, box2d=box2d)
     rounds = rounds or DEFAULT_ROUNDS
     agents = replace(EvolveSettings.agents, generations=generations)
-    probe = SearchSettings(probe_population, max(1, probe_population // 10), probe_generations)
+    probe = SearchSettings(probe_population, usual_elites(probe_population), probe_generations)
     settings = EvolveSettings(
         distribution,
         teacher,

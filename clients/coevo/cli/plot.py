@@ -1,7 +1,7 @@
 """`coevo task plot`."""
 
-import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +15,7 @@ from coevo.core.policy import Population
 from coevo.dynamics.starts import checked_starts
 from coevo.dynamics.task import DynamicsTask
 from coevo.families.base import Task
-from coevo.report.files import DPI, prepare_path, save_figure
+from coevo.report.files import DPI, file_stem, prepare_path, save_figure
 from coevo.terrain.task import TerrainTask
 
 KINDS = ("overview", "phase", "hitmaps", "reward", "episode")
@@ -78,7 +78,7 @@ def plot(
             f"--kind {kind} shows no policy, so it takes no --champion, --policy or --start"
         )
     stored = _stored_policy(task, policy, db, server) if named or needed else None
-    name = re.sub(r"[^\w-]+", "-", task.name).strip("-")[:40] or short_id(task.id)
+    name = file_stem(task.name) or short_id(task.id)
     output = output or Path(f"{name}-{kind}.png")
     if not animated:
         prepare_path(output)
@@ -142,15 +142,12 @@ def _parse_start(task: DynamicsTask, text: str) -> list[float]:
 
 def _stored_policy(task: Task, policy_id: str | None, db: Path | None, server: str | None) -> Population:
     """The policy with this id, or else the one with the task's best evaluation."""
+    from coevo.report.reading import best_policy
+
     with open_client(db, server, create=False) as client:
         if policy_id is not None:
             return client.get_policy(policy_id)
-        # A streamed evaluation's policy stayed with its learner.
-        evaluations = (each for each in client.list_evaluations(task=task.id) if each.policy_id)
-        try:
-            best = max(evaluations, key=lambda each: (each.score or 0, each.mean_return))
-        except (NotFound, ValueError):
-            raise NotFound(
-                "no policy is stored for this task; train one with coevo search or coevo train"
-            ) from None
-        return client.get_policy(best.policy_id)
+        with suppress(NotFound):
+            if best := best_policy(client.list_evaluations(task=task.id)):
+                return client.get_policy(best.policy_id)
+    raise NotFound("no policy is stored for this task; train one with coevo search or coevo train")

@@ -11,7 +11,7 @@ from coevo.cli.output import print_json, print_table, progress, short_id
 from coevo.core.errors import InvalidArgument, quote
 from coevo.core.scale import Scale
 from coevo.families.catalog import family_of
-from coevo.learners.search import SearchSettings
+from coevo.learners.search import SearchSettings, usual_elites
 
 # The default runs and episodes. An episode on terrain costs hundreds of those of a dynamics task.
 _EFFORT = {"dynamics": (10, SearchSettings.episodes), "terrain": (3, 4)}
@@ -52,7 +52,7 @@ def search(
     check_device(task, device)
     usual_runs, usual_episodes = _EFFORT[family_of(task).genome]
     runs, episodes = usual_runs if runs is None else runs, usual_episodes if episodes is None else episodes
-    survivors = max(1, population // 10) if elites is None else elites
+    survivors = usual_elites(population) if elites is None else elites
     settings = SearchSettings(population, survivors, generations, episodes, _sizes(hidden), mutation)
     protocol = Protocol(settings, runs, seed)
     with open_executor(dask, device) as executor, open_client(db, server, device=device) as client:

@@ -3,18 +3,19 @@
 from concurrent.futures import Executor
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from coevo.cli.cluster import Dask, open_executor
 from coevo.cli.connection import open_client
+from coevo.cli.curriculum import given
 from coevo.cli.options import Db, Device, Json, Seed, Server, Threads
 from coevo.cli.output import note, print_json, print_table, progress
 from coevo.core.devices import device_name
 from coevo.core.errors import InvalidArgument, check_count
 from coevo.core.tic import STREAK
-from coevo.learners.search import SearchSettings
+from coevo.learners.search import SearchSettings, usual_elites
 from coevo.records.content import field_values
 from coevo.records.reports import MAX_CURVE_VALUES
 from coevo.report.files import prepare_path, save_figure
@@ -22,8 +23,6 @@ from coevo.report.files import prepare_path, save_figure
 if TYPE_CHECKING:
     from coevo.experiments.reward_study import Outcome, StudyRun
     from coevo.experiments.reward_summary import Summary
-
-Settings = TypeVar("Settings")
 
 
 def _setting(help: str, default: str, **more: Any) -> Any:
@@ -71,23 +70,17 @@ def rewards(
 
     base = QUICK if quick else Study()
     if elites is None and population is not None:
-        elites = max(1, population // 10)
+        elites = usual_elites(population)
     if generations is not None:
         check_count("generations (TIC needs a streak)", generations, STREAK, MAX_CURVE_VALUES)
-    search = _given(
-        base.protocol.search,
-        population=population,
-        elites=elites,
-        generations=generations,
-        episodes=episodes,
-        mutation=mutation,
-    )
-    study = _given(
+    sizes = given(population=population, elites=elites, generations=generations, episodes=episodes)
+    search = replace(base.protocol.search, **sizes, **given(mutation=mutation))
+    named = tuple(" ".join(treatments).replace(",", " ").split()) if treatments else None
+    study = replace(
         base,
-        tasks=tasks,
-        treatments=tuple(" ".join(treatments).replace(",", " ").split()) if treatments else None,
-        protocol=_given(base.protocol, search=search, runs=runs, seed=seed),
-        hitmap=_given(base.hitmap, resolution=hitmap_resolution),
+        **given(tasks=tasks, treatments=named),
+        protocol=replace(base.protocol, search=search, seed=seed, **given(runs=runs)),
+        hitmap=replace(base.hitmap, **given(resolution=hitmap_resolution)),
     )
     device_name(device)
     if figure_task is not None:
@@ -115,11 +108,6 @@ def rewards(
             for name, figure in study_figures(client, outcomes, summary, figure_task, seed):
                 save_figure(figure, figures / f"{name}.png")
                 note(f"Drew {figures / name}.png")
-
-
-def _given(settings: Settings, **options: object) -> Settings:
-    given = {name: value for name, value in options.items() if value is not None}
-    return replace(settings, **given)  # type: ignore[type-var]
 
 
 def _complete(run: "StudyRun", device: str, executor: Executor | None) -> None:

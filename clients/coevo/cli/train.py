@@ -9,6 +9,7 @@ from coevo.cli.box2d import Box2d, on_box2d, print_box2d
 from coevo.cli.connection import open_client, resolve_task
 from coevo.cli.options import Db, Json, Seed, Server, TaskArgument, Threads
 from coevo.cli.output import note, print_json, printable, progress
+from coevo.experiments.train_settings import TrainSettings
 from coevo.families.catalog import FAMILIES
 from coevo.learners.ppo_settings import MAX_STEPS, PpoSettings
 from coevo.records.content import JsonObject, content_id, field_values
@@ -42,7 +43,7 @@ def train(
 
     with open_client(db, server) as client:
         anneal = (run and training.first_budget(client, run)) or steps
-        settings = training.TrainSettings(PpoSettings(anneal=anneal), seed=seed)
+        settings = TrainSettings(PpoSettings(anneal=anneal), seed=seed)
         name = f"train-{content_id(settings.to_json(task))[:6]}" if run is None else run
         note(f"Run {name}: {steps:,} steps. If it is stopped, the same command resumes it.")
         with progress(name, steps) as advance:

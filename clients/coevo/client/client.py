@@ -14,7 +14,7 @@ from coevo.client.credentials import Credentials
 from coevo.client.history import History
 from coevo.client.stream import RemoteBatch
 from coevo.core.arrays import Floats
-from coevo.core.episodes import whole_numbers
+from coevo.core.episodes import play_out, whole_numbers
 from coevo.core.errors import NotFound, check_count
 from coevo.core.policy import Population
 from coevo.core.scale import Baselines
@@ -159,8 +159,7 @@ class Client(History):
         if isinstance(policy, Population):
             return cast(Evaluation, self._channel.call("evaluate_policy", policy=policy, **fields))
         with RemoteBatch(self._channel, "examination", fields) as batch:
-            while not (batch.terminated | batch.truncated).all():
-                batch.step(policy(batch.observations.copy()))
+            play_out(batch, policy)
             return batch.evaluation()
 
     def play(

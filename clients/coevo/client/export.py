@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from coevo.core.arrays import Floats
-from coevo.core.errors import Unavailable, check_choice
+from coevo.core.errors import check_choice, missing_extra
 from coevo.core.policy import Population
 from coevo.families.base import Task
 from coevo.families.catalog import family_of
@@ -40,7 +40,7 @@ def torch_module(policy: Population) -> "torch.nn.Sequential":
     try:
         import torch
     except ImportError as error:
-        raise Unavailable("a module needs an extra: in coevo's folder, run pip install '.[torch]'") from error
+        raise missing_extra("a module", "torch") from error
     layers: list[torch.nn.Module] = []
     for [matrix], [biases] in policy.matrices():
         # On the meta device, making a layer draws no random numbers.

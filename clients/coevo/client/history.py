@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
 
 from coevo.client.channel import Channel
-from coevo.core.errors import InvalidArgument, Unavailable, check_choice, check_count, quote
+from coevo.core.errors import InvalidArgument, check_choice, check_count, missing_extra, quote
 from coevo.families.base import Task
 from coevo.records.reports import MAX_INTEGER
 from coevo.records.results import (
@@ -85,9 +85,7 @@ class Records(Iterator[Listed]):
         try:
             import pandas
         except ImportError as error:
-            raise Unavailable(
-                "a data frame needs an extra: in coevo's folder, run pip install '.[pandas]'"
-            ) from error
+            raise missing_extra("a data frame", "pandas") from error
         columns = columns_of(self.kind)
         rows = [[read(record) for read in columns.values()] for record in self]
         return pandas.DataFrame(rows, columns=list(columns))

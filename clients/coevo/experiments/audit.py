@@ -146,7 +146,7 @@ def _degeneracy(client: Client, simulator: Simulator, report: AssessmentReport) 
     assert report.episodes
     starts, ends = search_starts(task, report.episodes), report.curves[:, -1]
     scale = search_scale(client, simulator, report.episodes)
-    gap = scale.reference_return - scale.random_return
+    gap = scale.gap
     if scale.trivial:
         return {"gap": gap}
     signs = {"gap": gap, "best_run_lead": float(ends.max() - np.median(ends)) / gap}

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from coevo.core import pool
 from coevo.core.arrays import Doubles, Floats, Ints
 from coevo.core.episodes import Bools, checked_actions, whole_numbers
-from coevo.core.errors import InvalidArgument, Unavailable, check_count
+from coevo.core.errors import InvalidArgument, check_count, missing_extra
 from coevo.core.policy import Population
 from coevo.core.seeds import MAX_SEED
 from coevo.terrain.task import ACTIONS, OBSERVATIONS
@@ -73,4 +73,4 @@ def _walker(hardcore: bool) -> gymnasium.Env[Any, Any]:
     try:
         return gymnasium.make(name, disable_env_checker=True)
     except (ImportError, gymnasium.error.DependencyNotInstalled) as error:
-        raise Unavailable(f"{name} needs an extra: in coevo's folder, run pip install '.[box2d]'") from error
+        raise missing_extra(name, "box2d") from error

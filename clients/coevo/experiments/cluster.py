@@ -11,7 +11,7 @@ from importlib.metadata import PackageNotFoundError, version
 from typing import Any, ParamSpec, TypeVar
 
 from coevo.core import pool
-from coevo.core.errors import Conflict, InvalidArgument, Unavailable, quote
+from coevo.core.errors import Conflict, InvalidArgument, Unavailable, missing_extra, quote
 
 try:
     import cloudpickle
@@ -19,7 +19,7 @@ try:
     import dask.config
     import distributed
 except ImportError as error:
-    raise Unavailable("a cluster needs an extra: in coevo's folder, run pip install '.[dask]'") from error
+    raise missing_extra("a cluster", "dask") from error
 
 LOCAL = "local"
 

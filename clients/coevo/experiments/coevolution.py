@@ -221,7 +221,7 @@ class _Loop:
 
 
 def _scores(scale: Scale, returns: Doubles) -> Doubles:
-    return (returns - scale.random_return) / (scale.reference_return - scale.random_return)
+    return (returns - scale.random_return) / scale.gap
 
 
 def _member(candidate: Candidate, trial: _Trial | None, merit: float | None) -> MemberReport:

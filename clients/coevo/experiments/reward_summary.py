@@ -35,9 +35,7 @@ def counts(outcome: Outcome, keep_trivial: bool = False) -> bool:
 
 def summarise(outcomes: Sequence[Outcome], seed: int, keep_trivial: bool = False) -> Summary:
     """`keep_trivial` gives the paper's rule, which has no test of triviality."""
-    groups: dict[str, list[Outcome]] = {}
-    for outcome in outcomes:
-        groups.setdefault(outcome.task.reward.treatment, []).append(outcome)
+    groups = by_treatment(outcomes)
     kept = {name: [each for each in group if counts(each, keep_trivial)] for name, group in groups.items()}
     tic = {name: _tics(group) for name, group in kept.items()}
     means = {
@@ -51,14 +49,26 @@ def summarise(outcomes: Sequence[Outcome], seed: int, keep_trivial: bool = False
         tic=tic,
         left_out={name: 1 - len(kept[name]) / len(group) for name, group in groups.items()},
         mean_tic_by_threshold=means,
-        anova=anova(
-            _tics(counted),
-            {
-                "task": [outcome.number for outcome in counted],
-                "treatment": [outcome.assessment.treatment for outcome in counted],
-            },
-        ),
+        anova=tic_effects(counted),
     )
+
+
+def tic_effects(counted: Sequence[Outcome]) -> dict[str, Effect]:
+    """The analysis of variance of TIC, over conditions that all count."""
+    return anova(
+        [outcome.assessment.tic or 0.0 for outcome in counted],
+        {
+            "task": [outcome.number for outcome in counted],
+            "treatment": [outcome.assessment.treatment for outcome in counted],
+        },
+    )
+
+
+def by_treatment(outcomes: Iterable[Outcome]) -> dict[str, list[Outcome]]:
+    groups: dict[str, list[Outcome]] = {}
+    for outcome in outcomes:
+        groups.setdefault(outcome.task.reward.treatment, []).append(outcome)
+    return groups
 
 
 def _tics(outcomes: Iterable[Outcome], threshold: float = THRESHOLD) -> list[float]:

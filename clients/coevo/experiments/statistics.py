@@ -12,26 +12,21 @@ from coevo.core.seeds import generator
 
 CONFIDENCE = 0.95
 RESAMPLES = 10_000
+_BATCH = 1000
 
 
 def bootstrap_interval(
     values: ArrayLike, statistic: Callable[..., Any] = np.mean, seed: int = 0
 ) -> tuple[float, float] | None:
     """The 95% percentile interval of a statistic of independent values, or None with fewer than two."""
-    from scipy.stats import bootstrap
-
     sample = np.sort(finite_array("values", values, np.float64))
     if len(sample) < 2:
         return None
-    low, high = bootstrap(
-        (sample,),
-        statistic,
-        n_resamples=RESAMPLES,
-        batch=1000,
-        confidence_level=CONFIDENCE,
-        method="percentile",
-        rng=generator(seed, "bootstrap"),
-    ).confidence_interval
+    # As scipy.stats.bootstrap draws them. Importing that takes longer than a small study's whole summary.
+    random, shape = generator(seed, "bootstrap"), (_BATCH, len(sample))
+    batches = (sample[random.integers(len(sample), size=shape)] for _ in range(RESAMPLES // _BATCH))
+    estimates, tail = np.concatenate([statistic(batch, axis=1) for batch in batches]), (1 - CONFIDENCE) / 2
+    low, high = np.quantile(estimates, [tail, 1 - tail])
     return float(low), float(high)
 
 

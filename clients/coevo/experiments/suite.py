@@ -10,6 +10,7 @@ import numpy as np
 
 from coevo.client import Client
 from coevo.client.client import Policy
+from coevo.core.episodes import play_out
 from coevo.core.errors import Conflict, InvalidArgument, check_count
 from coevo.core.policy import Population
 from coevo.core.scale import Scale
@@ -106,8 +107,4 @@ def _mean_return(simulator: Simulator, policy: Policy) -> float:
         return float(score(simulator, policy, starts).mean_returns[0])
     batch = DynamicsBatch(lambda ids: [simulator], [simulator.task.id], len(starts), "disabled")
     batch.reset(states=starts)
-    returns: list[float] = []
-    while len(returns) < len(starts):
-        if ended := batch.step(policy(batch.observations.copy())):
-            returns.extend(ended.returns)
-    return float(np.mean(returns))
+    return float(play_out(batch, policy).mean())

@@ -2,40 +2,21 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
 
 import numpy as np
 
 from coevo.client import Client, RoundReport
-from coevo.core.episodes import MAX_SLOTS, EndedEpisodes
+from coevo.core.episodes import EndedEpisodes
 from coevo.core.errors import Conflict, NotFound, check_count, quote
 from coevo.core.policy import Population
-from coevo.core.seeds import MAX_SEED
+from coevo.experiments.train_settings import TrainSettings
 from coevo.families.base import Task
 from coevo.families.catalog import family_of
 from coevo.learners.ppo import Ppo
-from coevo.learners.ppo_settings import MAX_STEPS, PpoSettings
+from coevo.learners.ppo_settings import MAX_STEPS
 from coevo.records.content import JsonObject
 
 LEARNER = "ppo"
-
-
-@dataclass(frozen=True)
-class TrainSettings:
-    """A round is `updates` rollouts, or as many more as let each slot finish two episodes."""
-
-    ppo: PpoSettings = field(default_factory=PpoSettings)
-    slots: int = 32
-    updates: int = 32
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        check_count("the number of slots", self.slots, 1, MAX_SLOTS)
-        check_count("the updates in a round", self.updates, 1, 10**6)
-        check_count("the seed", self.seed, 0, MAX_SEED)
-
-    def to_json(self, task: Task) -> JsonObject:
-        return {"task": task.id, **asdict(self)}
 
 
 def first_budget(client: Client, name: str) -> int | None:

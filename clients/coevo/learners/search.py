@@ -49,6 +49,11 @@ class SearchSettings:
         return policies * self.episodes * episode_steps
 
 
+def usual_elites(population: int) -> int:
+    """A tenth, as in the paper."""
+    return max(1, population // 10)
+
+
 class Draws(NamedTuple):
     """A search's randomness by generation: keys for the noise, and the rank of each child's parent."""
 

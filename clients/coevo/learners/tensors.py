@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from coevo.core.errors import Unavailable
+from coevo.core.errors import missing_extra
 
 try:
     import torch
 except ImportError as error:
-    raise Unavailable(
-        "PPO, the CNN and the GAN need an extra: in coevo's folder, run pip install '.[torch]'"
-    ) from error
+    raise missing_extra("training PPO, the CNN or the GAN", "torch") from error
 
 __all__ = ["one_thread", "torch"]
 

@@ -7,12 +7,12 @@ from statistics import fmean
 from coevo.client import Assessment, Client, Run
 from coevo.core.tic import THRESHOLD
 from coevo.experiments.statistics import bootstrap_interval
-from coevo.records.content import JsonObject
+from coevo.records.content import JsonObject, flatten
 from coevo.report import wording
 from coevo.report.charts import wide_picture
 from coevo.report.gallery import RINGS, assessed_card, curves_picture
 from coevo.report.page import Headline, Page, Picture, Section, Table
-from coevo.report.reading import MAX_RECORDS, flatten
+from coevo.report.reading import MAX_RECORDS
 from coevo.report.reproducing import audit_command, settings_section
 from coevo.report.study_figures import draw_tic_rows
 

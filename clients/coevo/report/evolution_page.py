@@ -8,13 +8,22 @@ from coevo.client import Client, Evaluation, Member, Run
 from coevo.experiments.archive import SOLVED_SCORE
 from coevo.experiments.selection import best_tasks
 from coevo.families.base import Task
+from coevo.records.content import flatten
 from coevo.report import charts, wording
 from coevo.report.audit_page import TIC, comparison, comparison_headline, latest_audit
-from coevo.report.gallery import RINGS, best_policy, curves_picture, task_card
+from coevo.report.gallery import RINGS, curves_picture, task_card
 from coevo.report.learner_tables import learners_section
 from coevo.report.lineage import BREEDING, MAX_COLUMNS, MAX_ROWS, draw_lineage, generations
 from coevo.report.page import Card, Headline, Page, Picture, Section
-from coevo.report.reading import Played, Sample, Timeline, flatten, read_sample, read_timeline
+from coevo.report.reading import (
+    ROUND_EVALUATIONS,
+    Played,
+    Sample,
+    Timeline,
+    best_policy,
+    read_sample,
+    read_timeline,
+)
 from coevo.report.reproducing import course_command, evolve_command, settings_section, teach_command
 from coevo.report.style import BLUE, GREEN, MUTED, ORANGE, task_label
 from coevo.report.suite_charts import suite_headlines, suite_pictures
@@ -234,7 +243,9 @@ def _gallery(client: Client, chosen: Sequence[Chosen], agent: Evaluation | None,
 
 def _card(client: Client, chosen: Chosen, badge: str, agent: Evaluation | None) -> Card:
     task, member, fitness = chosen
-    own = best_policy(client.list_evaluations(member.run, round=member.round, task=task.id))
+    own = best_policy(
+        client.list_evaluations(member.run, round=member.round, task=task.id, limit=ROUND_EVALUATIONS)
+    )
     facts = {"fitness": wording.number(fitness), "difficulty": wording.number(member.difficulty)}
     facts |= {"held-out score": wording.number(own.score)} if own else {"score": wording.number(member.score)}
     facts |= {"round": f"{member.round:,}", "species": str(member.species)}

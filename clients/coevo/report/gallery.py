@@ -1,7 +1,6 @@
 """A task's card: what it is, and pictures of it and of a stored policy at work on it."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
 
 import numpy as np
 from PIL import Image
@@ -17,7 +16,7 @@ from coevo.families.catalog import family_of
 from coevo.report import panels, wording
 from coevo.report.charts import SIZE, new_chart, wide_picture
 from coevo.report.page import Card, Picture, image_of
-from coevo.report.reading import ROUND_EVALUATIONS
+from coevo.report.reading import best_policy, champions_of
 from coevo.report.study_figures import draw_curves
 from coevo.report.style import new_figure, task_label
 from coevo.report.task_figures import colour_bar
@@ -41,12 +40,6 @@ RINGS = (
 )
 
 
-def best_policy(evaluations: Iterable[Evaluation]) -> Evaluation | None:
-    """The best evaluation whose policy is stored."""
-    stored = (each for each in islice(evaluations, ROUND_EVALUATIONS) if each.policy_id)
-    return max(stored, key=lambda each: (each.score or 0, each.mean_return), default=None)
-
-
 def task_card(
     client: Client, task: Task, facts: Mapping[str, str], shown: Evaluation | None, badge: str = ""
 ) -> Card:
@@ -62,8 +55,7 @@ def task_card(
 def assessed_card(client: Client, assessment: Assessment, title: str | None = None) -> Card:
     """A task with an assessment's curves, and the best of its champions."""
     task = client.get_task(assessment.task_id)
-    evaluations = client.list_evaluations(assessment.run, task=task.id)
-    shown = best_policy(each for each in evaluations if each.id in assessment.evaluation_ids)
+    shown = best_policy(champions_of(client, assessment))
     policy = client.get_policy(shown.policy_id) if shown else None
     pictures: list[Picture | None] = [curves_picture(client, assessment)]
     if isinstance(task, TerrainTask):

@@ -3,12 +3,13 @@
 from itertools import islice
 
 from coevo.client import Client, Run
+from coevo.records.content import flatten
 from coevo.report import charts, wording
 from coevo.report.audit_page import TIC
 from coevo.report.gallery import assessed_card
 from coevo.report.learner_tables import learners_section
 from coevo.report.page import Headline, Page, Picture, Section
-from coevo.report.reading import flatten, is_number, read_timeline
+from coevo.report.reading import is_number, read_timeline
 from coevo.report.reproducing import settings_section
 from coevo.report.style import BLUE
 

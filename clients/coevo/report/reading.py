@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from coevo.client import Client, Evaluation, Member, Round, Run
-from coevo.records.content import JsonObject
+from coevo.client import Assessment, Client, Evaluation, Member, Round, Run
+from coevo.records.content import flatten
 from coevo.records.reports import MAX_FIGURE
 
 # Rounds, and members and evaluations in all: for the charts, and again for the lineage.
@@ -53,14 +53,6 @@ def is_number(value: object) -> bool:
     return isinstance(value, int | float) and abs(value) <= MAX_FIGURE
 
 
-def flatten(content: JsonObject, prefix: str = "") -> JsonObject:
-    """Nested values by their dotted names."""
-    flat: JsonObject = {}
-    for name, value in content.items():
-        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
-    return flat
-
-
 def read_timeline(client: Client, run: Run) -> Timeline:
     """Rounds that are recorded while a page is made are left to the next page."""
     stride, total, timeline = -(-run.rounds // MAX_POINTS), 0, Timeline([], [])
@@ -102,3 +94,18 @@ def _coarse_to_fine(rounds: int) -> Iterator[int]:
         if high - low > 1:
             yield (middle := (low + high) // 2)
             gaps += (low, middle), (middle, high)
+
+
+def best_policy(evaluations: Iterable[Evaluation]) -> Evaluation | None:
+    """The best evaluation whose policy is stored. A streamed one's stayed with its learner."""
+    stored = (each for each in evaluations if each.policy_id)
+    return max(stored, key=lambda each: (each.score or 0, each.mean_return), default=None)
+
+
+def champions_of(client: Client, assessment: Assessment) -> list[Evaluation]:
+    """The evaluations of an assessment's champions."""
+    wanted, listed = (
+        set(assessment.evaluation_ids),
+        client.list_evaluations(assessment.run, task=assessment.task_id),
+    )
+    return list(islice((each for each in listed if each.id in wanted), len(wanted)))

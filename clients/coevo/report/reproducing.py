@@ -13,11 +13,12 @@ from coevo.experiments.curriculum_study import CurriculumStudy
 from coevo.experiments.reward_study import Study
 from coevo.experiments.settings import EvolveSettings
 from coevo.experiments.teach_settings import TeachSettings
+from coevo.experiments.train_settings import TrainSettings
 from coevo.families.catalog import BUILTIN
-from coevo.learners.ppo_settings import MAX_STEPS, PpoSettings
-from coevo.records.content import JsonObject, dump_json
+from coevo.learners.ppo_settings import MAX_STEPS
+from coevo.learners.search import usual_elites
+from coevo.records.content import JsonObject, dump_json, flatten
 from coevo.report.page import Section
-from coevo.report.reading import flatten
 from coevo.teachers.catalog import TEACHERS
 from coevo.teachers.course_catalog import COURSE_TEACHERS
 from coevo.teachers.course_criteria import COURSE_CRITERIA
@@ -91,7 +92,7 @@ def evolve_command(run: Run) -> Command:
     }
     others = EvolveSettings().to_json()
     if isinstance(population := settings.get("probe.population"), int):
-        others["probe"]["elites"] = max(1, population // 10)
+        others["probe"]["elites"] = usual_elites(population)
     return _with_distribution(run, options, others)
 
 
@@ -125,9 +126,8 @@ def course_command(run: Run) -> Command:
 def train_command(run: Run, recorded_steps: int) -> Command:
     task_id, budget = run.settings["task"], run.settings["ppo"]["anneal"]
     # The command always anneals, so a run that does not differs from these settings.
-    ppo = asdict(PpoSettings()) | {"anneal": max(budget, 1)}
-    # The defaults of TrainSettings, whose module needs torch.
-    others = {"task": task_id, "ppo": ppo, "slots": 32, "updates": 32}
+    others = asdict(TrainSettings()) | {"task": task_id}
+    others["ppo"]["anneal"] = max(budget, 1)
     builtin = next((name for name, task in BUILTIN.items() if task.id == task_id), None)
     words = ["train", f"--run={run.name}", f"--steps={max(budget, recorded_steps)}"]
     command = Command(words, _options("", "seed"), others, builtin or task_id)

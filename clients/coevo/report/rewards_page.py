@@ -1,19 +1,20 @@
 """The page of the reward study."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean, median
 
 from coevo.client import Client, Run
 from coevo.dynamics.task import TREATMENTS, DynamicsTask, treatment_order
 from coevo.experiments.reward_study import Outcome
-from coevo.experiments.reward_summary import counts
-from coevo.experiments.statistics import Effect, anova, bootstrap_interval
+from coevo.experiments.reward_summary import by_treatment, counts, tic_effects
+from coevo.experiments.statistics import Effect, bootstrap_interval
+from coevo.records.content import flatten
 from coevo.report import wording
 from coevo.report.audit_page import TIC, tic_picture
 from coevo.report.gallery import RINGS, assessed_card
 from coevo.report.page import Headline, Page, Section, Table
-from coevo.report.reading import MAX_RECORDS, flatten
+from coevo.report.reading import MAX_RECORDS
 from coevo.report.reproducing import rewards_command, settings_section
 
 
@@ -24,15 +25,7 @@ def rewards_page(client: Client, run: Run) -> Page:
     steps = sum(each.assessment.steps for each in outcomes)
     headlines, sections = [], []
     if outcomes:
-        groups: dict[str, list[Outcome]] = defaultdict(list)
-        for outcome in outcomes:
-            groups[outcome.task.reward.treatment].append(outcome)
-        counted = [each for each in outcomes if counts(each)]
-        factors: dict[str, list[Hashable]] = {
-            "task": [each.number for each in counted],
-            "treatment": [each.assessment.treatment for each in counted],
-        }
-        effects = anova(_tic(counted), factors)
+        groups, effects = by_treatment(outcomes), tic_effects(list(filter(counts, outcomes)))
         headlines = list(_findings(groups, effects))
         sections = [_comparison(groups, effects, settings["protocol.seed"]), _gallery(client, outcomes)]
     headlines += [

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from coevo.client import Client, Run
+from coevo.records.content import flatten
 from coevo.report.audit_page import audit_page
 from coevo.report.curricula_page import curricula_page
 from coevo.report.evolution_page import evolution_page
 from coevo.report.page import Page, to_html
 from coevo.report.plain_page import plain_page
-from coevo.report.reading import flatten
 from coevo.report.rewards_page import rewards_page
 from coevo.report.training_page import training_page
 

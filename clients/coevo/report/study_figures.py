@@ -18,6 +18,7 @@ from coevo.experiments.reward_study import Outcome
 from coevo.experiments.reward_summary import Summary, counts
 from coevo.report import panels
 from coevo.report.planes import plane_for
+from coevo.report.reading import champions_of
 from coevo.report.style import BLUE, INK, MUTED, RED, new_figure, subtitle, tidy
 from coevo.report.task_figures import colour_bar
 
@@ -157,6 +158,6 @@ def _draw_behaviour(
 
 
 def _champions(client: Client, outcome: Outcome) -> Population:
-    evaluations = client.list_evaluations(outcome.assessment.run, task=outcome.task.id)
-    own = [each for each in evaluations if each.id in outcome.assessment.evaluation_ids]
-    return Population.join([client.get_policy(each.policy_id) for each in own])
+    return Population.join(
+        [client.get_policy(each.policy_id) for each in champions_of(client, outcome.assessment)]
+    )

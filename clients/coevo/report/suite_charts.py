@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from coevo.records.content import flatten
 from coevo.report import charts, wording
 from coevo.report.page import Headline, Picture
-from coevo.report.reading import Timeline, flatten, is_number
+from coevo.report.reading import Timeline, is_number
 from coevo.report.style import BLUE, GREEN, MUTED
 
 SUITES = {"validation": BLUE, "test": GREEN}

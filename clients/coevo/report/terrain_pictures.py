@@ -1,5 +1,6 @@
 """Pictures of terrain: a course's profile, and an episode as a strip of frames or a GIF."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,7 +10,8 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from coevo.core.arrays import Floats
-from coevo.core.errors import InvalidArgument, check_count
+from coevo.core.errors import check_count
+from coevo.report.files import prepare_path, write_file
 from coevo.report.style import BLUE, GREEN, RED, new_figure, subtitle, task_label, tidy
 from coevo.terrain.course import RUN_OUT, START
 from coevo.terrain.frames import frame
@@ -61,19 +63,16 @@ def draw_journey(axes: Axes, recording: Recording, marked: Sequence[Scene]) -> N
 
 def save_gif(recording: Recording, path: Path, width: int = 480) -> None:
     """Write an episode in real time. A long one skips steps, so as to stay within MAX_GIF_FRAMES."""
-    if path.suffix.lower() != ".gif":
-        raise InvalidArgument(f"{path}: an animation's name must end in .gif")
+    prepare_path(path, "moving picture", (".gif",))
     stride = max(2, -(-len(recording.scenes) // MAX_GIF_FRAMES))
     scenes = recording.scenes[::-stride][::-1]
     images = [Image.fromarray(frame(scene, width, width // 2)) for scene in scenes]
     # One palette for all frames keeps the colours from flickering.
     palette = images[-1].quantize(128)
     first, *rest = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in images)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        first.save(path, "GIF", save_all=True, append_images=rest, duration=round(1000 * DT * stride), loop=0)
-    except OSError as error:
-        raise InvalidArgument(f"{path}: {error.strerror}") from None
+    buffer = io.BytesIO()
+    first.save(buffer, "GIF", save_all=True, append_images=rest, duration=round(1000 * DT * stride), loop=0)
+    write_file(path, buffer.getvalue())
 
 
 def draw_profile(axes: Axes, ground: Floats) -> None:

@@ -117,7 +117,7 @@ class Judge:
         """A report's assessment, and its champions with their evaluations."""
         task = simulator.task
         scale = _search_scale(simulator, baselines, report.episodes) if baselines else None
-        gap = scale.reference_return - scale.random_return if scale else 0.0
+        gap = scale.gap if scale else 0.0
         evaluated = []
         if report.champions:
             evaluated = self.evaluate(

@@ -58,7 +58,7 @@ def _outcome(evaluation: Evaluation) -> Mapping[str, NDArray[Any]]:
 def _close(stored: Evaluation, again: Evaluation, baselines: Baselines | None) -> bool:
     """Whether rounding can explain the difference. Terrain has no scale, so the return's size stands in."""
     scale = baselines and baselines.evaluation
-    span = scale.reference_return - scale.random_return if scale else again.mean_return
+    span = scale.gap if scale else again.mean_return
     means = [stored.mean_return, stored.returns.mean()]
     if not np.allclose(means, again.mean_return, rtol=1e-6, atol=CONFIRMATION_TOLERANCE * abs(span)):
         return False

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from coevo.core.errors import Unavailable, check_choice
+from coevo.core.errors import Unavailable, check_choice, missing_extra
 
 DEVICES = ("cpu", "cuda")
 
@@ -18,7 +18,7 @@ def device_name(device: str) -> str:
     if config.ENABLE_CUDASIM:
         return "cuda:simulator"
     if getattr(cuda, "implementation", None) != "NVIDIA":
-        raise Unavailable("the CUDA device needs an extra: in coevo's folder, run pip install '.[cuda]'")
+        raise missing_extra("the CUDA device", "cuda")
     if not cuda.is_available():
         raise Unavailable("no CUDA GPU with a working driver was found; check nvidia-smi, or use the CPU")
     name = cuda.get_current_device().name

@@ -1,6 +1,6 @@
 """A batch of episodes: all that the stream and the adapters know of a task family."""
 
-from collections.abc import Sequence, Sized
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -70,6 +70,15 @@ class Batch(Protocol):
 
     def close(self) -> None:
         """Release the batch."""
+
+
+def play_out(batch: Batch, policy: Callable[[Floats], ArrayLike]) -> Doubles:
+    """Step a batch that does not reset by itself until every episode has ended. Gives each slot's return."""
+    returns = np.zeros(len(batch.rewards))
+    while not (batch.terminated | batch.truncated).all():
+        if ended := batch.step(policy(batch.observations.copy())):
+            returns[ended.slots] = ended.returns
+    return returns
 
 
 def mean_in_order(returns: Doubles) -> Doubles:

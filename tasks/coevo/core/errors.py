@@ -35,6 +35,11 @@ class Cancelled(CoevoError):
     """The caller no longer wants the result."""
 
 
+def missing_extra(what: str, extra: str) -> Unavailable:
+    """The error for an optional package that is not installed."""
+    return Unavailable(f"{what} needs an extra: in coevo's folder, run pip install '.[{extra}]'")
+
+
 def check_count(name: str, value: object, low: int, high: int) -> None:
     """Refuse anything but a whole number in [low, high]."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:

@@ -11,11 +11,16 @@ class Scale:
     reference_return: float
     trivial: bool
 
+    @property
+    def gap(self) -> float:
+        """The return that one unit of score stands for."""
+        return self.reference_return - self.random_return
+
     def score(self, mean_return: float) -> float | None:
         """The unclipped score of a mean return on the same starts. A trivial task gives no score."""
         if self.trivial:
             return None
-        return (mean_return - self.random_return) / (self.reference_return - self.random_return)
+        return (mean_return - self.random_return) / self.gap
 
 
 @dataclass(frozen=True)

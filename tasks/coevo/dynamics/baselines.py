@@ -32,8 +32,7 @@ def compute_baselines(simulator: Simulator) -> Baselines:
     task = simulator.task
     search, evaluation = _scales(simulator, [search_starts(task), evaluation_starts(task)])
     # The search starts decide for both, unless the others leave almost no gap to score by.
-    gaps = [scale.reference_return - scale.random_return for scale in (search, evaluation)]
-    trivial = search.trivial or gaps[1] < gaps[0] / 10
+    trivial = search.trivial or evaluation.gap < search.gap / 10
     evaluation = Scale(evaluation.random_return, evaluation.reference_return, trivial)
     return Baselines(search, evaluation, "grid" if fits_grid(task.shape) else "trajectory")
 

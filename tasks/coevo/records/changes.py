@@ -1,7 +1,7 @@
 """What differs between two tasks, part by part."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
@@ -10,6 +10,7 @@ from coevo.dynamics.equations import format_equation
 from coevo.dynamics.polynomial import Term
 from coevo.dynamics.task import DynamicsTask
 from coevo.families.base import Task
+from coevo.records.content import flatten
 
 # A longer stretch of a profile is summarised.
 MAX_LISTED_POINTS = 4
@@ -47,15 +48,8 @@ def _parts(task: Task) -> dict[str, Any]:
         for name, rate in zip(names, (*task.rates, task.reward.rate), strict=True):
             for coefficient, factors in rate:
                 parts[f"{name}[{format_equation((Term(1.0, factors),), task.shape)}]"] = coefficient
-    return parts | dict(_settings(json.loads(task.definition)))
-
-
-def _settings(content: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in content.items():
-        if isinstance(value, dict):
-            yield from _settings(value, f"{prefix}{name}.")
-        elif prefix + name not in _LEFT_OUT:
-            yield prefix + name, value
+    settings = flatten(json.loads(task.definition))
+    return parts | {name: value for name, value in settings.items() if name not in _LEFT_OUT}
 
 
 def _moved_ground(before: list[list[float]], after: list[list[float]]) -> Change:

@@ -45,6 +45,14 @@ def load_json(text: str) -> JsonObject:
     return content
 
 
+def flatten(content: JsonObject, prefix: str = "") -> JsonObject:
+    """Nested values by their dotted names."""
+    flat: JsonObject = {}
+    for name, value in content.items():
+        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+    return flat
+
+
 def field_values(record: Any) -> dict[str, Any]:
     """A dataclass's fields by name, neither copied nor converted."""
     return {field.name: getattr(record, field.name) for field in fields(record)}
