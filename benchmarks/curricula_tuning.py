@@ -50,13 +50,14 @@ TRIALS = {
         "gan": THIRDS,
     },
     "walker": {
-        "random": grid("reach", (0.45,), (0.6,), (0.8,), (1.0,)),
+        "random": grid("reach", (0.45,), (0.6,), (0.8,), (1.0,), (1.3,)),
         "neat": grid(
             "growth mutation rehearsal",
             (2.0, 0.1, 0.33),
             (1.0, 0.05, 0.33),
             (1.0, 0.1, 0.0),
             (0.5, 0.15, 0.15),
+            (0.25, 0.25, 0.15),
         ),
         "accel": grid(
             "fresh stride breed reach",
@@ -64,6 +65,7 @@ TRIALS = {
             (True, 0.3, 0.5, 1.0),
             (True, 0.6, 0.25, 0.6),
             (True, 1.0, 0.25, 0.8),
+            (False, 1.0, 0.1, 1.0),
         ),
     },
 }
@@ -72,7 +74,9 @@ TRIALS = {
 def trial(body, teacher, changes, seed):
     settings = CurriculumSettings.of(Tuition.of(body, teacher, seed, **changes), STEPS[body], rounds=ROUNDS)
     curriculum = Curriculum(settings)
-    return [curriculum.play("trial").report.statistics["validation"]["progress"] for _ in range(ROUNDS)]
+    rounds = [curriculum.play("trial").report.statistics["validation"] for _ in range(ROUNDS)]
+    # The bike's nine levels alone leave most trials tied near 100%.
+    return [fmean(each["levels"] + [each["beyond"]] * (body == "bike")) for each in rounds]
 
 
 def main(body, path, *teachers):

@@ -15,13 +15,15 @@ from coevo.terrain.task import TerrainTask
 LEVELS = 9
 # The difficulty of the last level, at which pre-trained agents reach about a fifth of the distance.
 HARDEST_LEVEL = {"bike": 1.0, "walker": 0.45}
+# Times the last level's difficulty. It tells apart agents that finish every level, and counts in no mean.
+BEYOND = 1.5
 COURSES = {"validation": 64, "test": 100}
 
 
 @cache
 def suite_tasks(body: str) -> tuple[TerrainTask, ...]:
-    """The base course, and then the levels at even steps of difficulty."""
-    difficulties = (HARDEST_LEVEL[body] * level / LEVELS for level in range(1, LEVELS + 1))
+    """The base course, the levels at even steps of difficulty, and a course beyond them."""
+    difficulties = HARDEST_LEVEL[body] * np.append(np.arange(1, LEVELS + 1) / LEVELS, BEYOND)
     return BUILTIN[body], *(TerrainTask(body, course_at(body, each)) for each in difficulties)
 
 

@@ -12,11 +12,11 @@ from coevo.core import pool
 from coevo.core.checkpoint import read_checkpoint, write_checkpoint
 from coevo.core.policy import Population
 from coevo.core.seeds import MAX_SEED, generator
-from coevo.experiments.course_suites import suite_progress, suite_tasks
+from coevo.experiments.course_suites import LEVELS, suite_progress, suite_tasks
 from coevo.experiments.curriculum_settings import CurriculumSettings
 from coevo.experiments.members import member_report, round_statistics
 from coevo.learners.ppo import Ppo
-from coevo.learners.ppo_settings import Appraisal, Training
+from coevo.learners.ppo_settings import Appraisal, PpoSettings, Training
 from coevo.records.content import JsonObject
 from coevo.records.reports import MAX_MEMBERS
 from coevo.teachers.base import Candidate
@@ -66,7 +66,7 @@ def play_round(name: str, settings: CurriculumSettings, checkpoint: bytes | None
 
 def record(client: Client, settings: CurriculumSettings, played: Played) -> Round:
     """Store a round, after the server's own evaluation of the policy on the hardest level."""
-    report, hardest = played.report, suite_tasks(settings.tuition.space.body)[-1]
+    report, hardest = played.report, suite_tasks(settings.tuition.space.body)[LEVELS]
     client.create_tasks(played.tasks)
     client.evaluate(hardest, played.policy, LEARNER, run=report.run, round=report.number)
     return client.record_round(report)
@@ -142,13 +142,16 @@ class Curriculum:
 
     def _pretrain(self) -> Ppo:
         settings, task = self.settings, base_task(self.settings.tuition.space)
-        learner = Ppo(task.observations, task.actions, settings.ppo, settings.tuition.seed)
+        # The bike's suites are calibrated on PPO's defaults.
+        ppo = PpoSettings(settings.ppo.hidden) if task.body == "bike" else settings.ppo
+        learner = Ppo(task.observations, task.actions, ppo, settings.tuition.seed)
         batch = TerrainBatch(lambda ids: [task], [task.id], settings.slots, "same-step")
         while learner.steps < settings.pretraining:
             steps = min(PRETRAINING_CHECK, settings.pretraining - learner.steps)
             learner.train(batch, steps, restart=not learner.steps)
             if score(task, learner.policy(), range(PRETRAINING_COURSES)).progress.mean() >= COMPLETE:
                 break
+        learner.settings = settings.ppo
         return learner
 
     def _anneal(self) -> None:
@@ -173,8 +176,8 @@ class Curriculum:
         figures: JsonObject = {}
         for suite in self.settings.suites:
             body = self.settings.tuition.space.body
-            base, *levels = suite_progress(body, suite, policy, self.settings.courses).tolist()
-            figures[suite] = {"progress": fmean(levels), "levels": levels, "base": base}
+            base, *levels, beyond = suite_progress(body, suite, policy, self.settings.courses).tolist()
+            figures[suite] = {"progress": fmean(levels), "levels": levels, "base": base, "beyond": beyond}
         return figures
 
     def _save(self) -> bytes:

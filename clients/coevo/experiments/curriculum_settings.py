@@ -24,7 +24,7 @@ _SPACES = {"bike": CourseSpace("bike", 1.5, 1500), "walker": CourseSpace("walker
 _BUDGETS = {"bike": 10_000_000, "walker": 30_000_000}
 # PPO's settings, and its last floor.
 _LEARNERS = {
-    "bike": (PpoSettings(discount=0.995, entropy_weight=0.005), -10.0),
+    "bike": (PpoSettings(discount=0.995, trace=0.9), -10.0),
     # A walker that pays much for a fall at first stops before obstacles, and never learns to cross them.
     "walker": (
         PpoSettings(

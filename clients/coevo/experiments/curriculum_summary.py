@@ -38,6 +38,7 @@ class Result:
 
     test: Estimate
     hardest: Estimate
+    beyond: Estimate
     base: Estimate
     validation: Estimate
     trained_share: float | None
@@ -87,6 +88,7 @@ def result_rows(summary: CurriculumSummary) -> list[dict[str, str]]:
             "teacher": teacher,
             "all levels": each.test.text(),
             "hardest level": each.hardest.text(),
+            "beyond it": each.beyond.text(),
             "base course": f"{100 * each.base.mean:.1f}",
             "lead over random": each.lead.text(form="+.1f") if each.lead and teacher != REFERENCE else "-",
             "steps to match it": "-"
@@ -124,6 +126,7 @@ def _result(histories: list[list[Round]], reference: Doubles | None) -> Result:
     return Result(
         test=Estimate.of(curves[:, -1]),
         hardest=Estimate.of(levels[:, -1]),
+        beyond=Estimate.of(_figures(histories, "test", "beyond")[:, -1]),
         base=Estimate.of(_figures(histories, "test", "base")[:, -1]),
         validation=Estimate.of(_figures(histories, "validation", "progress")[:, -1]),
         trained_share=float(trained.sum() / spent[-1]) if spent[-1] else None,

@@ -38,47 +38,50 @@ def _replay(
 
 
 _NEAT = "coevo.teachers.course_neat:CourseNeatTeacher"
-_PAPER = {
-    "criterion": "difficulty",
-    "tasks": 10,
-    "mutation": 0.1,
-    "rewards": 1.0,
-    "fresh": False,
-    "growth": 0.0,
-    "rehearsal": 0.0,
-}
-_PLR = {
-    "criterion": "advantage",
-    "replay": 0.5,
-    "buffer": 1000,
-    "temperature": 0.1,
-    "staleness": 0.5,
-    "fresh": False,
-}
+_PLR = {"criterion": "advantage", "buffer": 1000, "temperature": 0.1, "staleness": 0.5}
 _THIRDS = {"labels": 16, "medium": 0.4, "hard": 0.4}
 
+# Each has the best of its trials in benchmarks/curricula_tuning.py.
 COURSE_TEACHERS = {
     "neat": Recipe(
         _NEAT,
-        _PAPER
-        | {
+        {
             "criterion": "spread",
             "tasks": 48,
+            "mutation": 0.2,
             "rewards": 0.3,
             "fresh": True,
             "growth": 2.0,
             "rehearsal": 0.33,
         },
+        walker={"mutation": 0.15, "growth": 0.5, "rehearsal": 0.15},
     ),
-    "neat-paper": Recipe(_NEAT, _PAPER),
+    "neat-paper": Recipe(
+        _NEAT,
+        {
+            "criterion": "difficulty",
+            "tasks": 10,
+            "mutation": 0.1,
+            "rewards": 1.0,
+            "fresh": False,
+            "growth": 0.0,
+            "rehearsal": 0.0,
+        },
+    ),
     "cnn": Recipe("coevo.teachers.cnn:CnnTeacher", _THIRDS, needs_progress=True),
     "gan": Recipe("coevo.teachers.gan:GanTeacher", _THIRDS, needs_progress=True),
     "labelling": Recipe("coevo.teachers.labelling:LabellingTeacher", _THIRDS, needs_progress=True),
-    "plr": Recipe(_replay, _PLR),
-    "accel": Recipe(_replay, _PLR | {"replay": 0.9, "edits": 3, "breed": 1.0, "stride": 0.15}),
+    "plr": Recipe(_replay, dict(_PLR, replay=0.8, fresh=True)),
+    "accel": Recipe(
+        _replay,
+        dict(_PLR, replay=0.9, edits=3, fresh=True, stride=1.0, breed=0.25, reach=1.75),
+        walker={"fresh": False, "stride": 0.3, "breed": 0.5, "reach": 1.0},
+    ),
     "alp-gmm": Recipe(
         "coevo.teachers.alp_gmm:AlpGmmTeacher", {"window": 250, "explore": 0.2}, needs_progress=True
     ),
-    "random": Recipe("coevo.teachers.points:PointTeacher", needs_progress=True),
+    "random": Recipe(
+        "coevo.teachers.points:PointTeacher", {"reach": 1.25}, {"reach": 1.0}, needs_progress=True
+    ),
     "base": Recipe("coevo.teachers.points:BaseTeacher", {"tasks": 1}, needs_progress=True),
 }
