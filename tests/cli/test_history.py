@@ -80,7 +80,7 @@ def test_options_sort_and_bound_as_the_client_does(coevo, stored):
         ("history tasks --sort dificulty --csv", "did you mean 'difficulty'"),
         ("history tic --curves --csv", "cannot be combined"),
         ("history leaderboard pendulum --run audit", "one suite"),
-        ("history leaderboard --suite coevo.db", "cannot be read as a suite"),
+        ("history leaderboard --suite coevo.db", "not UTF-8 text"),
         ("history ancestors abcdef", "no stored task"),
         ("replay", "name some evaluations"),
         ("export policy abcdef -o p.npz", "no stored policy"),

@@ -1,7 +1,5 @@
 """`coevo history`: each command names its filters and its table, and `lists` adds the rest."""
 
-import json
-from importlib.resources import files
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,6 +12,7 @@ from coevo.cli.options import TaskArgument
 from coevo.cli.output import short_id, task_columns, task_json
 from coevo.core.arrays import Doubles
 from coevo.core.errors import InvalidArgument
+from coevo.experiments.suitefile import V1, read_entries
 from coevo.records.changes import Change
 from coevo.records.content import field_values
 from coevo.records.results import (
@@ -292,12 +291,7 @@ def leaderboard(
 
 
 def _suite_ids(path: Path | None) -> list[str]:
-    # Loading the suite's tasks would import the simulator, and only their ids are needed.
-    source = path or files("coevo.experiments") / "suites" / "v1.json"
-    try:
-        return [str(each["id"]) for each in json.loads(source.read_bytes())["tasks"]]
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InvalidArgument(f"{source} cannot be read as a suite: {error}") from None
+    return read_entries(path or V1, lambda entry: str(entry["id"]))
 
 
 def _mean(values: Doubles | None) -> float | None:

@@ -10,8 +10,13 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 
 from coevo.core.arrays import Doubles
-from coevo.core.errors import InvalidArgument, quote
+from coevo.core.errors import InvalidArgument, check_count, quote
 from coevo.records.reports import MAX_FIGURE
+
+MAX_LINES = 2**22
+MAX_LINE_CHARACTERS = 2**24
+# Short rows are filled up, so what counts is the rows times the widest of them.
+MAX_CELLS = 2**24
 
 # Each decimal mark, with the other one, which may then group thousands.
 DECIMAL_MARKS = {".": ",", ",": "."}
@@ -45,6 +50,14 @@ def is_value(cell: str) -> bool:
     return garbled or is_number(cell) or bool(_MISSING.fullmatch(cell))
 
 
+def split_lines(text: str) -> list[str]:
+    """The lines, with their ends."""
+    check_count("the number of lines", text.count("\n"), 0, MAX_LINES)
+    lines = text.splitlines(keepends=True)
+    check_count("the length of a line", max(map(len, lines), default=0), 0, MAX_LINE_CHARACTERS)
+    return lines
+
+
 def find_delimiter(lines: Sequence[str], decimal: str | None) -> str:
     """What separates the cells of most of the last lines. " " stands for any run of spaces."""
 
@@ -65,7 +78,7 @@ def split_rows(lines: Sequence[str], delimiter: str) -> list[Row]:
     """The rows that hold anything, without their trailing empty cells."""
     plain = (line.replace("\N{MINUS SIGN}", "-") for line in lines)
     reader = csv.reader(plain, delimiter=delimiter, skipinitialspace=True)
-    rows = []
+    rows, width = [], 0
     try:
         for record in reader:
             cells = [cell.strip() for cell in record]
@@ -73,6 +86,12 @@ def split_rows(lines: Sequence[str], delimiter: str) -> list[Row]:
                 cells.pop()
             if cells:
                 rows.append(Row(f"line {reader.line_num}", cells))
+                width = max(width, len(cells))
+                if width * len(rows) > MAX_CELLS:
+                    raise InvalidArgument(
+                        f"{rows[-1].place}: {len(rows):,} rows of up to {width:,} cells pass the limit of "
+                        f"{MAX_CELLS:,} cells"
+                    )
     except csv.Error as error:
         raise InvalidArgument(f"line {reader.line_num}: {error}; check its quotation marks") from None
     return rows

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from statistics import median
@@ -11,7 +12,8 @@ from statistics import median
 import numpy as np
 
 from coevo.core.arrays import Doubles
-from coevo.core.errors import InvalidArgument, check_choice, quote
+from coevo.core.errors import MAX_NAME, InvalidArgument, check_choice, quote
+from coevo.core.textfiles import read_text_file
 from coevo.core.tic import STREAK
 from coevo.experiments.cells import (
     DECIMAL_MARKS,
@@ -20,6 +22,7 @@ from coevo.experiments.cells import (
     find_delimiter,
     is_number,
     is_value,
+    split_lines,
     split_rows,
     to_numbers,
 )
@@ -61,24 +64,13 @@ class CurveFile:
 
 def read_curves(path: str | Path, layout: Layout = Layout()) -> CurveFile:
     """The curves in a file."""
-    try:
-        with open(path, encoding="utf-8-sig") as file:
-            text = file.read(MAX_FILE_CHARACTERS + 1)
-        if len(text) > MAX_FILE_CHARACTERS:
-            raise InvalidArgument(f"a file of curves may hold at most {MAX_FILE_CHARACTERS:,} characters")
-        return parse_curves(text, layout)
-    except OSError as error:
-        raise InvalidArgument(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InvalidArgument(f"{path}: this is not UTF-8 text; save it as CSV in UTF-8") from None
-    except InvalidArgument as error:
-        raise InvalidArgument(f"{path}: {error}") from None
+    return read_text_file(path, "a file of curves", MAX_FILE_CHARACTERS, partial(parse_curves, layout=layout))
 
 
 def parse_curves(text: str, layout: Layout = Layout()) -> CurveFile:
     """The curves in a file's text."""
     notes: list[str] = []
-    lines = text.splitlines(keepends=True)
+    lines = split_lines(text)
     delimiter = find_delimiter(lines, layout.decimal)
     rows = _without_margin(split_rows(lines, delimiter))
     if layout.transpose:
@@ -297,7 +289,7 @@ def _check_full(names: list[str], body: list[Row], columns: list[int]) -> None:
 
 
 def _is_index_name(name: str) -> bool:
-    return bool(_INDEX_NAME.fullmatch(re.sub(r"\(.*\)|[\W_]", "", name.lower())))
+    return bool(_INDEX_NAME.fullmatch(re.sub(r"\(.*\)|[\W_]", "", name[:MAX_NAME].lower())))
 
 
 def _counts(cells: Sequence[str]) -> bool:

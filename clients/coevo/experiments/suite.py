@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from itertools import chain, zip_longest
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from coevo.client import Client
 from coevo.client.client import Policy
 from coevo.core.episodes import play_out
-from coevo.core.errors import Conflict, InvalidArgument, check_count
+from coevo.core.errors import Conflict, InvalidArgument, check_count, check_number, quote
 from coevo.core.policy import Population
 from coevo.core.scale import Scale
 from coevo.dynamics.episodes import DynamicsBatch
@@ -23,9 +24,8 @@ from coevo.dynamics.task import DynamicsTask
 from coevo.dynamics.taskfile import format_task, parse_task
 from coevo.experiments.selection import best_tasks, distinct
 from coevo.experiments.statistics import bootstrap_interval
-from coevo.records.reports import check_single
-
-V1 = Path(__file__).with_name("suites") / "v1.json"
+from coevo.experiments.suitefile import V1, read_entries
+from coevo.records.reports import MAX_FIGURE, check_single
 
 
 @dataclass(frozen=True)
@@ -47,17 +47,18 @@ class SuiteResult:
 
 def load_suite(path: str | Path = V1) -> list[SuiteTask]:
     """The tasks of a file that `freeze_suite` wrote: by default, the shipped suite."""
-    try:
-        entries = json.loads(Path(path).read_bytes())["tasks"]
-        suite = [SuiteTask(parse_task(each["file"]), Scale(**each["scale"])) for each in entries]
-        changed = [
-            each["id"] for each, loaded in zip(entries, suite, strict=True) if each["id"] != loaded.task.id
-        ]
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InvalidArgument(f"{path} cannot be read as a suite: {error}") from None
-    if changed:
-        raise InvalidArgument(f"{path}: task {changed[0]} was edited, or is for another simulator revision")
-    return suite
+    return read_entries(path, _suite_task)
+
+
+def _suite_task(entry: dict[str, Any]) -> SuiteTask:
+    task, scale = parse_task(entry["file"]), Scale(**entry["scale"])
+    if entry["id"] != task.id:
+        raise InvalidArgument(f"task {quote(entry['id'])} was edited, or is for another simulator revision")
+    for each in (scale.random_return, scale.reference_return):
+        check_number("a return in a scale", each, -MAX_FIGURE, MAX_FIGURE)
+    if scale.random_return == scale.reference_return and not scale.trivial:
+        raise InvalidArgument(f"the two returns in the scale of task {task.id} are equal")
+    return SuiteTask(task, scale)
 
 
 def score_learner(

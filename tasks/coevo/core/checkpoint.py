@@ -31,7 +31,9 @@ def read_checkpoint(checkpoint: bytes) -> tuple[dict[str, Any], dict[str, Floats
             arrays = dict(archive)
         state = json.loads(arrays.pop("state.json"))
         found = state["format"]
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+    except MemoryError:
+        raise
+    except Exception:  # Each method of compression that a damaged header may name has errors of its own.
         raise InvalidArgument("this checkpoint is damaged, or was not written by coevo") from None
     if found != FORMAT:
         raise InvalidArgument(f"this checkpoint has format {found}; upgrade coevo to resume it")

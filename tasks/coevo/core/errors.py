@@ -1,6 +1,7 @@
 """Errors that a user can cause. Each has a gRPC status code, and a message fit to show as it is."""
 
 import difflib
+import errno
 from collections.abc import Iterable
 from numbers import Integral, Real
 
@@ -40,16 +41,26 @@ def missing_extra(what: str, extra: str) -> Unavailable:
     return Unavailable(f"{what} needs an extra: in coevo's folder, run pip install '.[{extra}]'")
 
 
+def explained(error: BaseException) -> BaseException:
+    """A `CoevoError` for the system's refusal of memory or of a file. Any other error stays as it is."""
+    if isinstance(error, MemoryError):
+        return Exhausted("out of memory; ask for less at once")
+    if isinstance(error, OSError) and error.strerror:
+        kind = Exhausted if error.errno in (errno.ENOSPC, errno.EDQUOT) else Unavailable
+        return kind(f"{error.filename}: {error.strerror}" if error.filename else error.strerror)
+    return error
+
+
 def check_count(name: str, value: object, low: int, high: int) -> None:
     """Refuse anything but a whole number in [low, high]."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise InvalidArgument(f"{name} must be a whole number from {low:,} to {high:,}, not {quote(value)}")
+        raise InvalidArgument(f"{name} must be a whole number from {low:,} to {high:,}, not {_found(value)}")
 
 
 def check_number(name: str, value: object, low: float, high: float) -> None:
     """Refuse anything but a number in [low, high]; NaN too."""
     if isinstance(value, bool) or not isinstance(value, Real) or not low <= value <= high:  # type: ignore[operator]
-        raise InvalidArgument(f"{name} must be a number from {low:g} to {high:g}, not {quote(value)}")
+        raise InvalidArgument(f"{name} must be a number from {low:g} to {high:g}, not {_found(value)}")
 
 
 def check_choice(name: str, value: object, choices: Iterable[str]) -> None:
@@ -70,3 +81,7 @@ def quote(value: object) -> str:
     """A user's value for a message, cut short because gRPC cannot carry long error text."""
     text = repr(value)
     return text if len(text) <= 80 else f"{text[:77]}..."
+
+
+def _found(value: object) -> str:
+    return f"the text {quote(value)}" if isinstance(value, str) else quote(value)

@@ -1,6 +1,7 @@
 """The TOML of task files, for every family."""
 
 import json
+import re
 import tomllib
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -9,13 +10,23 @@ from coevo.core.errors import InvalidArgument, check_choice, quote
 
 TOP = "at the top of the file"
 
+# tomllib's memory grows with the square of a dotted key's parts, and Python cannot print a huge integer.
+_KEY = r"""[ \t]*+(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+"""
+_MONSTROUS = re.compile(rf"(?:^|[{{,])[ \t[]*+(?:{_KEY}\.){{100}}|0[xob]\w{{999}}", re.MULTILINE)
+
 
 def parse_toml(text: str) -> dict[str, Any]:
+    if found := _MONSTROUS.search(text):
+        raise InvalidArgument(f"{quote(found[0])} is too long for a key or a number")
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
+        # Quoting the line shows what an editor does not, such as a no-break space.
+        place = re.search(r"at line (\d+), column \d+\)$", str(error))
+        line = " in " + quote(text.split("\n")[int(place[1]) - 1]) if place else ""
         raise InvalidArgument(
-            f'this is not valid TOML: {error}. Equations and names go in straight quotes, as in C1 = "8*B1"'
+            f"this is not valid TOML: {str(error)[-200:]}{line}. "
+            'Equations and names go in straight quotes, as in C1 = "8*B1"'
         ) from None
 
 

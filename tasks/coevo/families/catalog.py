@@ -6,6 +6,7 @@ from typing import Any
 
 from coevo.core.errors import InvalidArgument, check_choice
 from coevo.core.tables import parse_toml
+from coevo.core.textfiles import read_text_file
 from coevo.dynamics import builtin as dynamics_tasks
 from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.task import DynamicsTask
@@ -15,7 +16,7 @@ from coevo.families.terrain import TerrainFamily
 from coevo.terrain import builtin as terrain_tasks
 from coevo.terrain.task import BODIES
 
-MAX_FILE_BYTES = 4 * 2**20
+MAX_FILE_CHARACTERS = 4 * 2**20
 
 DYNAMICS = DynamicsFamily()
 FAMILIES: dict[str, Family[Any, Any]] = {
@@ -61,13 +62,4 @@ def parse_task(text: str) -> Task:
 
 def read_task(path: str | Path) -> Task:
     """The task in a file."""
-    try:
-        if Path(path).stat().st_size > MAX_FILE_BYTES:
-            raise InvalidArgument(f"a task file may hold at most {MAX_FILE_BYTES:,} bytes")
-        return parse_task(Path(path).read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InvalidArgument(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InvalidArgument(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
-    except InvalidArgument as error:
-        raise InvalidArgument(f"{path}: {error}") from None
+    return read_text_file(path, "a task file", MAX_FILE_CHARACTERS, parse_task)
