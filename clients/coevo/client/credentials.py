@@ -39,7 +39,7 @@ class Credentials:
             return None if is_loopback(host) else grpc.ssl_channel_credentials()
         certificates = read_file("the authority's certificate (COEVO_CA)", self.authority)
         try:
-            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(Path(self.authority).expanduser())
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(os.path.expanduser(self.authority))
         except OSError:
             raise InvalidArgument(f"{self.authority} holds no PEM certificate") from None
         return grpc.ssl_channel_credentials(certificates)

@@ -30,7 +30,7 @@ def bearer(token: str) -> str:
 def read_file(what: str, path: str | Path) -> bytes:
     """A small file's content. The message leaves the path out, in case a secret was given in its place."""
     try:
-        with Path(path).expanduser().open("rb") as file:
+        with open(os.path.expanduser(path), "rb") as file:
             return file.read(_MAX_FILE_BYTES)
     except OSError as error:
         raise InvalidArgument(f"cannot read {what}: {error.strerror}") from None

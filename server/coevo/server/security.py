@@ -1,6 +1,7 @@
 """TLS, and the token that every call must bring."""
 
 import hmac
+import os
 import ssl
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -46,7 +47,7 @@ class Security:
         pair = (read_file("the TLS key", self.key), read_file("the TLS certificate", self.certificate))
         try:
             # gRPC would report a bad pair only as a port that cannot be bound.
-            certificate, key = (Path(each).expanduser() for each in (self.certificate, self.key))
+            certificate, key = (Path(os.path.expanduser(each)) for each in (self.certificate, self.key))
             ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(certificate, key, password="")
         except OSError:
             raise InvalidArgument(

@@ -1,5 +1,6 @@
 """Opening the file safely, and transactions on it."""
 
+import os
 import sqlite3
 import tempfile
 import threading
@@ -28,7 +29,7 @@ class Database:
     """
 
     def __init__(self, path: str | Path, upgrade: bool = True) -> None:
-        self.path = Path(path).expanduser().resolve()
+        self.path = Path(os.path.realpath(os.path.expanduser(path)))
         if self.path.exists() and not self.path.is_file():
             raise InvalidArgument(f"{self.path} is not a file, so it cannot hold a database")
         self._lock = threading.Lock()
@@ -161,7 +162,10 @@ class Database:
                 case sqlite3.SQLITE_ERROR if str(cause).startswith("no such"):
                     raise self._damaged() from None
                 case sqlite3.SQLITE_FULL:
-                    raise Exhausted(f"the disk that holds {self.path} is full; nothing was written") from None
+                    raise Exhausted(
+                        f"the disk that holds {self.path} is full; what was recorded before is kept, "
+                        "so make room and try again"
+                    ) from None
                 case sqlite3.SQLITE_BUSY:
                     raise Unavailable(f"another process keeps {self.path} locked") from None
                 case sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_READONLY | sqlite3.SQLITE_IOERR:

@@ -12,7 +12,7 @@ from coevo.core.errors import Conflict, Unavailable
 @contextmanager
 def new_file(path: str | Path) -> Iterator[Path]:
     """Give a draft's path. If the block succeeds, the draft is synced to disk and moved to `path`."""
-    target = Path(path).expanduser()
+    target = Path(os.path.expanduser(path))
     _check_free(target)
     try:
         with tempfile.TemporaryDirectory(prefix=".coevo-", dir=target.parent) as folder:
