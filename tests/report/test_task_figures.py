@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from matplotlib.collections import LineCollection, QuadMesh
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from coevo.cli.main import main
@@ -22,6 +22,7 @@ from coevo.dynamics.taskfile import format_task, parse_task
 from coevo.report import panels, task_figures
 from coevo.report.files import render
 from coevo.report.planes import plane_for
+from coevo.report.streamlines import CELLS, streamlines
 from coevo.report.study_figures import convergence_figure
 
 
@@ -100,11 +101,21 @@ def test_a_phase_portrait_marks_each_equilibrium_in_its_colour_and_follows_the_f
     assert turning[np.abs(before[:, 1]) > 0.2].min() >= 0
 
 
+def test_streamlines_follow_a_whirl_around_and_cover_the_square_without_crowding():
+    side = np.linspace(-1, 1, 161)
+    lines = streamlines(1j * (side + 1j * side[:, None]))
+    assert max(np.ptp(np.abs(line)) for line in lines) < 0.01
+    assert all((np.diff(np.unwrap(np.angle(line))) > 0).all() for line in lines)
+    points, probes = np.concatenate(lines), (side[8::16] + 1j * side[8::16, None]).ravel()
+    assert np.abs(points - probes[:, None]).min(axis=1).max() < 0.15
+    assert sum(map(len, lines)) < 3 * CELLS**2
+
+
 def test_the_reward_is_brightest_where_it_is_highest():
     axes = Figure().subplots()
     panels.draw_reward(axes, simulator_for(PENDULUM))
-    mesh = drawn(axes, QuadMesh)
-    brightest = np.asarray(mesh.get_coordinates()).reshape(-1, 2)[mesh.get_array().argmax()]
+    pixels = axes.images[0].get_array()
+    brightest = np.linspace(-1, 1, len(pixels))[list(np.unravel_index(pixels.argmax(), pixels.shape))[::-1]]
     assert plane_for(PENDULUM.shape).states(brightest) == pytest.approx([math.pi / 2, 0], abs=0.02)
 
 

@@ -4,8 +4,8 @@ import io
 import os
 import re
 import warnings
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,11 +36,17 @@ def prepare_path(path: Path, what: str = "picture", formats: Sequence[str] = FOR
 def render(figure: "Figure", format: str = "png", dpi: int = DPI) -> bytes:
     """The content of a figure's file."""
     buffer = io.BytesIO()
-    with warnings.catch_warnings():
-        # A name in a script that the font lacks shows as boxes, which says enough.
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+    with any_script():
         figure.savefig(buffer, format=format, dpi=dpi)
     return buffer.getvalue()
+
+
+@contextmanager
+def any_script() -> Iterator[None]:
+    """A name in a script that the font lacks shows as boxes, which says enough."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
 
 
 def save_figure(figure: "Figure", path: Path, dpi: int = DPI) -> None:

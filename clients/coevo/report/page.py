@@ -9,11 +9,13 @@ from importlib.metadata import version
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
 from coevo.client import Run
-from coevo.report.files import render
+from coevo.core import pool
+from coevo.report.files import any_script
 
 # Twice the pixels that a picture takes on the page, for fine screens and print.
 _DPI = 170
@@ -86,7 +88,12 @@ class Page:
 
 
 def image_of(figure: Figure) -> Image.Image:
-    return Image.open(io.BytesIO(render(figure, "tiff", _DPI))).convert("RGB")
+    # Saving the figure would draw it twice.
+    canvas = FigureCanvasAgg(figure)
+    figure.set_dpi(_DPI)
+    with any_script():
+        pixels, size = canvas.print_to_buffer()  # type: ignore[no-untyped-call]
+    return Image.frombuffer("RGBA", size, pixels).convert("RGB")
 
 
 def to_html(run: Run, page: Page) -> str:
@@ -98,12 +105,21 @@ def to_html(run: Run, page: Page) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["data_url"] = _data_url
+    images = _images(page)
+    # Pillow encodes without Python's lock, so all the threads can.
+    urls = dict(zip(map(id, images), pool.parallel_map(_data_url, images), strict=True))
+    environment.filters["data_url"] = lambda image: urls[id(image)]
     style = (files(__package__) / "templates" / "page.css").read_text(encoding="utf-8")
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     return environment.get_template("page.html").render(
         run=run, page=page, style=style, style_digest=digest, version=version("coevo")
     )
+
+
+def _images(page: Page) -> list[Image.Image]:
+    holders: list[Section | Card] = [*page.sections, *(card for each in page.sections for card in each.cards)]
+    pictures = (picture for each in holders for picture in each.pictures)
+    return [image for picture in pictures for image in (picture.image, picture.narrow) if image]
 
 
 def _data_url(image: Image.Image) -> str:

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, QuadMesh
+from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap, LogNorm, Normalize
+from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 
@@ -18,10 +19,12 @@ from coevo.dynamics import reference
 from coevo.dynamics.equilibria import find_equilibria
 from coevo.dynamics.grid import Grid
 from coevo.dynamics.hitmaps import density, hitmap
+from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.scoring import score, trajectories
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.task import DynamicsTask, HitmapSettings
 from coevo.report.planes import plane_for
+from coevo.report.streamlines import draw_streamlines
 from coevo.report.style import BLUE, GREEN, INK, PALETTE, RED, tidy
 
 RANDOM_POLICIES = 25
@@ -36,6 +39,7 @@ MARKERS = {
 _FLOW_COLOURS = LinearSegmentedColormap.from_list("flow", ["#b9c1cc", "#566172", "#141a22"])
 _FLOW_NODES = 161
 _REWARD_NODES = 180
+_FIELD_PIXELS = 256
 _HITMAP_BLUR = 2.0
 _HITMAP_RANGE = (0.01, 100.0)
 _LEGEND_ENTRIES = 10
@@ -57,18 +61,10 @@ def episode_paths(simulator: Simulator, policies: Population, starts: Floats) ->
 def draw_phase_portrait(axes: Axes, task: DynamicsTask, action: Sequence[float]) -> None:
     """The flow under a fixed action, darker where it is faster, and its equilibria."""
     plane = plane_for(task.shape)
-    side = np.linspace(-1, 1, _FLOW_NODES)
-    states = plane.states(np.stack(np.meshgrid(side, side), axis=-1))
-    outside = ((states < plane.low) | (states > plane.high)).any(axis=-1)
-    states = np.clip(states, plane.low, plane.high)
+    states, outside = plane.sample(_FLOW_NODES)
     rates = reference.rates(task, states, np.broadcast_to(action, (*outside.shape, len(action))))
-    if (speed := np.linalg.norm(rates, axis=-1)).any():
-        u, v = (
-            np.ma.array(each, mask=outside) for each in np.moveaxis(plane.velocities(states, rates), -1, 0)
-        )
-        shade = Normalize(0, speed.max())
-        flow: dict[str, Any] = {"density": 1.15, "linewidth": 0.7, "arrowsize": 0.65, "minlength": 0.08}
-        axes.streamplot(side, side, u, v, color=speed, cmap=_FLOW_COLOURS, norm=shade, **flow)
+    velocities = np.where(outside[..., None], 0, plane.velocities(states, rates))
+    draw_streamlines(axes, velocities, np.linalg.norm(rates, axis=-1), _FLOW_COLOURS)
     found = find_equilibria(task, action)
     for curve in found.curves:
         axes.plot(*plane.points(np.array(curve.states)).T, ".", color=INK, ms=3.5, clip_on=False, zorder=4)
@@ -85,14 +81,14 @@ def equilibrium_legend() -> list[Line2D]:
     return [*points, Line2D([], [], color=INK, linewidth=2.5, linestyle=(0, (1, 0.5)), label="curve at rest")]
 
 
-def draw_hitmap(axes: Axes, task: DynamicsTask, action: Sequence[float], backward: bool = False) -> QuadMesh:
+def draw_hitmap(axes: Axes, task: DynamicsTask, action: Sequence[float], backward: bool = False) -> AxesImage:
     """How often each state is visited under a fixed action, relative to an even spread."""
     counts = hitmap(task, task.reward.hitmap or HitmapSettings(), backward, action)
     visits = np.clip(density(task, counts, _HITMAP_BLUR), *_HITMAP_RANGE)
     return _draw_field(axes, task, visits, "magma", LogNorm(*_HITMAP_RANGE))
 
 
-def draw_reward(axes: Axes, simulator: Simulator) -> QuadMesh:
+def draw_reward(axes: Axes, simulator: Simulator) -> AxesImage:
     """The reward rate over the state space, with every action at 0."""
     task = simulator.task
     states = Grid(task.shape.cyclic, (_REWARD_NODES,) * 2).states().astype(np.float64)
@@ -153,13 +149,23 @@ def _marker(kind: str) -> dict[str, Any]:
     return {"linestyle": "", "marker": marker, "ms": size, "mfc": colour, "mec": "white", "mew": 0.8}
 
 
-def _draw_field(axes: Axes, task: DynamicsTask, values: Doubles, colours: str, norm: Normalize) -> QuadMesh:
-    """Values at the nodes of a `Grid`."""
-    plane, grid = plane_for(task.shape), Grid(task.shape.cyclic, values.shape)
-    sides = map(np.linspace, plane.low, plane.high, grid.closed_nodes)
-    points = plane.points(np.stack(np.meshgrid(*sides, indexing="ij"), axis=-1))
-    closed = grid.close(values.astype(np.float32))
-    x, y = points[..., 0], points[..., 1]
-    mesh = axes.pcolormesh(x, y, closed, shading="gouraud", cmap=colours, norm=norm, rasterized=True)
+def _draw_field(axes: Axes, task: DynamicsTask, values: Doubles, colours: str, norm: Normalize) -> AxesImage:
+    """Values at the nodes of a `Grid`, as an image: a shaded mesh takes ten times as long to draw."""
+    plane = plane_for(task.shape)
+    states, _ = plane.sample(_FIELD_PIXELS)
+    idle = np.zeros((*states.shape[:-1], task.shape.actions))
+    # A table of rewards is interpolated as any field must be, also around a cyclic axis.
+    pixels = reference.reward_rate(task, ResolvedReward(table=values.astype(np.float32)), states, idle)
+    # Rounded, or a flat field would show the interpolation's rounding in every colour.
+    image = axes.imshow(
+        pixels.astype(np.float32),
+        colours,
+        norm,
+        interpolation="bilinear",
+        origin="lower",
+        extent=(-1, 1, -1, 1),
+        zorder=1,
+    )
+    image.set_clip_path(plane.outline(), axes.transData)
     plane.frame(axes)
-    return mesh
+    return image

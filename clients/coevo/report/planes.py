@@ -5,9 +5,11 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.patches import Circle
+from matplotlib.patches import Annulus, Circle
+from matplotlib.path import Path
 
 from coevo.core.arrays import Doubles
+from coevo.core.episodes import Bools
 from coevo.core.errors import InvalidArgument
 from coevo.dynamics.polynomial import Shape
 from coevo.report.style import MUTED, tidy
@@ -30,6 +32,10 @@ class Plane(ABC):
         """Draw the outline and labels."""
 
     @abstractmethod
+    def outline(self) -> Path:
+        """The part of the page that the state space covers."""
+
+    @abstractmethod
     def points(self, states: Doubles) -> Doubles:
         """Where states lie on the page, within the square from -1 to 1."""
 
@@ -40,6 +46,12 @@ class Plane(ABC):
     @abstractmethod
     def line(self, path: Doubles) -> Doubles:
         """The points of a trajectory, with NaN where the line breaks."""
+
+    def sample(self, nodes: int) -> tuple[Doubles, Bools]:
+        """The states nearest to a grid over the page, by y and then x, and which nodes lie outside."""
+        side = np.linspace(-1, 1, nodes)
+        states = self.states(np.stack(np.meshgrid(side, side), axis=-1))
+        return np.clip(states, self.low, self.high), ((states < self.low) | (states > self.high)).any(axis=-1)
 
     def velocities(self, states: Doubles, rates: Doubles) -> Doubles:
         """Rates of change as motion on the page."""
@@ -57,6 +69,9 @@ class Ring(Plane):
         labels = {1.11 * 1j**quarter: label for quarter, label in enumerate(_QUARTERS[:4])}
         for place, label in (labels | {0: "B1 = \N{MINUS SIGN}1", 0.92 - 0.86j: "B1 = 1"}).items():
             axes.text(place.real, place.imag, label, color=MUTED, fontsize=7, ha="center", va="center")
+
+    def outline(self) -> Path:
+        return Annulus((0, 0), 1, 1 - _HOLE).get_path()
 
     def points(self, states: Doubles) -> Doubles:
         angle, radius = states[..., 0], _HOLE + (1 - _HOLE) * (states[..., 1] + 1) / 2
@@ -84,6 +99,9 @@ class Square(Plane):
             axis.set_ticks([-1, 0, 1], _QUARTERS[::2] if cyclic else None)
         tidy(axes, *self.shape.state_names)
         axes.spines[:].set(visible=True, color=MUTED)
+
+    def outline(self) -> Path:
+        return Path([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)], closed=True)
 
     def points(self, states: Doubles) -> Doubles:
         return np.asarray(2 * (states - self.low) / (self.high - self.low) - 1)
