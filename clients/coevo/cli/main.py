@@ -6,13 +6,16 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
-import typer
+from coevo.cli.interrupts import STATUS, Interrupts
+from coevo.core.errors import CoevoError, explained
 
-from coevo.cli.output import note
-from coevo.core.errors import CoevoError
+# Whatever is slow to load is imported once Ctrl-C is in hand.
+if TYPE_CHECKING:
+    import typer
 
 # The words of each command, and its module and function under coevo.cli, in the order of the help.
 COMMANDS = {
@@ -58,7 +61,10 @@ GROUPS = {
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: 1 after an error, 2 after bad usage, 130 after Ctrl-C."""
-    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    words = sys.argv[1:] if arguments is None else list(arguments)
+    interrupts = Interrupts(words)
+    if arguments is None:
+        interrupts.take_over()
     # gRPC would log, in its own words, failures that are reported here anyway.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     # Loading numba and SQLAlchemy makes many lasting objects, and scanning them slows start and exit.
@@ -67,23 +73,49 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        _application(arguments)(arguments, prog_name="coevo")
-    except CoevoError as error:
-        note(f"Error: {error}")
-        sys.exit(1)
-    except (KeyboardInterrupt, SystemExit) as stop:
-        # Typer turns Ctrl-C within a command into a silent exit.
-        if isinstance(stop, SystemExit) and stop.code != 130:
-            raise
-        note("Interrupted.")
-        sys.exit(130)
+        try:
+            _application(words)(words, prog_name="coevo")
+        finally:
+            # A full disk may show only now.
+            print(end="", flush=True)
+    except BaseException as error:
+        # Typer turns Ctrl-C into a silent exit, and libraries that are loading turn it into other errors.
+        status = error.code if isinstance(error, SystemExit) else None
+        if interrupts.happened or isinstance(error, KeyboardInterrupt) or status == STATUS:
+            interrupts.exit()
+        _fail(error)
 
 
-def _application(arguments: list[str]) -> typer.Typer:
+def _fail(error: BaseException) -> NoReturn:
+    if not isinstance(known := explained(error), CoevoError):
+        raise error
+    from coevo.cli.output import note
+
+    if not isinstance(error, BrokenPipeError):
+        note(f"Error: {known}")
+    try:
+        print(end="", flush=True)
+    except OSError:
+        # Or Python would try to write the rest as it exits, and complain.
+        with suppress(OSError):
+            sys.stdout.close()
+    sys.exit(1)
+
+
+def _application(arguments: list[str]) -> "typer.Typer":
     """The command that the arguments name, so that only its module is loaded; or else all of them."""
+    import typer
+
+    def options(
+        version: Annotated[
+            bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+        ] = False,
+    ) -> None:
+        """Generate control tasks, and co-evolve them with learners."""
+
     named = [path for path in COMMANDS if path.split() == arguments[: len(path.split())]]
     root = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    root.callback()(_root)
+    root.callback()(options)
     groups = {"": root}
     for path in named or COMMANDS:
         group, _, name = path.rpartition(" ")
@@ -100,12 +132,4 @@ def _print_version(asked: bool) -> None:
         from importlib.metadata import version
 
         print(f"coevo {version('coevo')}")
-        raise typer.Exit
-
-
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    """Generate control tasks, and co-evolve them with learners."""
+        sys.exit(0)

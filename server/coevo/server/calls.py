@@ -10,7 +10,7 @@ from typing import NoReturn, TypeAlias, TypeVar
 import grpc
 
 from coevo.core import pool
-from coevo.core.errors import CoevoError, Exhausted
+from coevo.core.errors import CoevoError, explained
 from coevo.wire.transport import REFUSAL, to_status
 
 Context: TypeAlias = "grpc.aio.ServicerContext[bytes, bytes]"
@@ -36,11 +36,9 @@ async def on_thread(executor: Executor, function: Callable[[], Result]) -> Resul
 
 async def refuse(context: Context, method: str, error: Exception) -> NoReturn:
     """End a call with an error's status."""
-    if isinstance(error, MemoryError):
-        error = Exhausted("the server ran out of memory; ask for less in one call")
-    if isinstance(error, CoevoError):
-        _log.info("%s from %s refused: %r", method, context.peer(), error)
+    if isinstance(refusal := explained(error), CoevoError):
+        _log.info("%s from %s refused: %r", method, context.peer(), refusal)
     else:
         _log.error("%s failed", method, exc_info=error)
-        error = CoevoError(f"{method} failed in the server with {type(error).__name__}")
-    await context.abort(*to_status(error), (REFUSAL,))
+        refusal = CoevoError(f"{method} failed in the server with {type(error).__name__}")
+    await context.abort(*to_status(refusal), (REFUSAL,))

@@ -72,7 +72,7 @@ class Database:
                     if not _sound(copy):
                         raise self._damaged()
             except sqlite3.OperationalError as error:
-                raise Unavailable(f"cannot copy {self.path}: {error}") from None
+                raise Unavailable(f"cannot copy {self.path}: {error}; the copy's folder needs room") from None
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
