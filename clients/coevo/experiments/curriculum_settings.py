@@ -54,7 +54,7 @@ class Tuition:
         recipe, space = COURSE_TEACHERS[teacher], _SPACES[body]
         usual = {"reach": space.reach, "episode_steps": space.steps, "variation": None}
         values = {"criterion": "progress", "tasks": 64, **usual, **recipe.settings}
-        values |= recipe.walker if body == "walker" else {}
+        values |= {"reach": space.reach, **recipe.walker} if body == "walker" else {}
         for name, value in changes.items():
             check_choice(f"setting of {teacher}:", name, values)
             if isinstance(values[name], bool) != isinstance(value, bool):

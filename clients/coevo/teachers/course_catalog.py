@@ -18,7 +18,8 @@ class Recipe:
     """`make(space, tasks, seed, **options)` gives the teacher. As "module:name" it is imported on first use.
 
     `settings` holds its default `options`, and any other `criterion`, `tasks` or `reach` than the usual.
-    `walker` overrides these for that body. A teacher that `needs_progress` takes no other criterion.
+    `walker` overrides these for that body, whose reach is otherwise the usual.
+    A teacher that `needs_progress` takes no other criterion.
     """
 
     make: Factory | str
@@ -39,7 +40,7 @@ def _replay(
 
 _NEAT = "coevo.teachers.course_neat:CourseNeatTeacher"
 _PLR = {"criterion": "advantage", "buffer": 1000, "temperature": 0.1, "staleness": 0.5}
-_THIRDS = {"labels": 16, "medium": 0.4, "hard": 0.4}
+_THIRDS = {"labels": 16, "medium": 0.4, "hard": 0.4, "reach": 2.0}
 
 # Each has the best of its trials in benchmarks/curricula_tuning.py.
 COURSE_TEACHERS = {
@@ -61,7 +62,7 @@ COURSE_TEACHERS = {
         {
             "criterion": "difficulty",
             "tasks": 10,
-            "mutation": 0.1,
+            "mutation": 0.25,
             "rewards": 1.0,
             "fresh": False,
             "growth": 0.0,
@@ -69,19 +70,21 @@ COURSE_TEACHERS = {
         },
     ),
     "cnn": Recipe("coevo.teachers.cnn:CnnTeacher", _THIRDS, needs_progress=True),
-    "gan": Recipe("coevo.teachers.gan:GanTeacher", _THIRDS, needs_progress=True),
+    "gan": Recipe(
+        "coevo.teachers.gan:GanTeacher", dict(_THIRDS, medium=0.3, hard=0.6, reach=1.5), needs_progress=True
+    ),
     "labelling": Recipe("coevo.teachers.labelling:LabellingTeacher", _THIRDS, needs_progress=True),
-    "plr": Recipe(_replay, dict(_PLR, replay=0.8, fresh=True)),
+    "plr": Recipe(_replay, dict(_PLR, replay=0.8, fresh=True, reach=1.75)),
     "accel": Recipe(
         _replay,
         dict(_PLR, replay=0.9, edits=3, fresh=True, stride=1.0, breed=0.25, reach=1.75),
-        walker={"fresh": False, "stride": 0.3, "breed": 0.5, "reach": 1.0},
+        walker={"fresh": False, "stride": 0.3, "breed": 0.5},
     ),
     "alp-gmm": Recipe(
-        "coevo.teachers.alp_gmm:AlpGmmTeacher", {"window": 250, "explore": 0.2}, needs_progress=True
+        "coevo.teachers.alp_gmm:AlpGmmTeacher",
+        {"window": 250, "explore": 0.2, "reach": 2.0},
+        needs_progress=True,
     ),
-    "random": Recipe(
-        "coevo.teachers.points:PointTeacher", {"reach": 1.25}, {"reach": 1.0}, needs_progress=True
-    ),
+    "random": Recipe("coevo.teachers.points:PointTeacher", {"reach": 1.25}, needs_progress=True),
     "base": Recipe("coevo.teachers.points:BaseTeacher", {"tasks": 1}, needs_progress=True),
 }
