@@ -51,7 +51,8 @@ class Plane(ABC):
         """The states nearest to a grid over the page, by y and then x, and which nodes lie outside."""
         side = np.linspace(-1, 1, nodes)
         states = self.states(np.stack(np.meshgrid(side, side), axis=-1))
-        return np.clip(states, self.low, self.high), ((states < self.low) | (states > self.high)).any(axis=-1)
+        outside = np.asarray(((states < self.low) | (states > self.high)).any(axis=-1))
+        return np.clip(states, self.low, self.high), outside
 
     def velocities(self, states: Doubles, rates: Doubles) -> Doubles:
         """Rates of change as motion on the page."""

@@ -82,7 +82,7 @@ def _at(grid: NDArray[Scalar], points: Points) -> NDArray[Scalar]:
     rows, columns = (
         ((each.clip(-1, 1) + 1) * scale + 0.5).astype(np.intp) for each in (points.imag, points.real)
     )
-    return grid[rows, columns]
+    return np.asarray(grid[rows, columns])
 
 
 def _unit(vectors: Points) -> Points:
