@@ -25,6 +25,7 @@ from coevo.wire.transport import (
 # Leaves room for the parts of an item that its estimated size does not count.
 BATCH_BYTES = MAX_MESSAGE_BYTES // 4
 RETRY_SECONDS = 0.1
+SHORTEST_PAUSE, LONGEST_PAUSE = 0.005, 0.2
 
 Item = TypeVar("Item")
 
@@ -132,3 +133,8 @@ def batches(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list
         batch.append(item)
     if batch:
         yield batch
+
+
+def pause(since: float) -> None:
+    """Sleep before asking again, for a tenth of the wait so far, so that a short wait stays short."""
+    time.sleep(min(max((time.monotonic() - since) / 10, SHORTEST_PAUSE), LONGEST_PAUSE))

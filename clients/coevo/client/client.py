@@ -9,7 +9,7 @@ from typing import Any, Self, cast, overload
 
 from numpy.typing import ArrayLike
 
-from coevo.client.channel import Channel, batches
+from coevo.client.channel import Channel, batches, pause
 from coevo.client.credentials import Credentials
 from coevo.client.history import History
 from coevo.client.stream import RemoteBatch
@@ -40,7 +40,6 @@ from coevo.terrain.task import TerrainTask
 from coevo.wire.errors import StreamLost
 
 MAX_GENERATED = 1_000_000
-POLL_SECONDS = 0.2
 
 # One network, or any function from observations (episodes, observations) to actions (episodes, actions).
 Policy = Population | Callable[[Floats], ArrayLike]
@@ -182,11 +181,12 @@ class Client(History):
 
     def next_assignment(self, run: str, learner: str) -> Assignment | None:
         """The pending assignment or a new one, waiting for the teacher. None once the run is over."""
+        since = time.monotonic()
         while True:
             assignment, finished = self._channel.call("request_assignment", run=run, learner=learner)
             if assignment or finished:
                 return cast(Assignment | None, assignment)
-            time.sleep(POLL_SECONDS)
+            pause(since)
 
     def work(self, run: str, learner: str, learn: Callable[[Assignment], Policy]) -> Iterator[Evaluation]:
         """Evaluate what `learn` makes of each assignment, until the run is over.

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any, Protocol
 
 from coevo.client import Client, Evaluation, MemberReport, Offer, Round, RoundReport
-from coevo.client.client import POLL_SECONDS
+from coevo.client.channel import pause
 from coevo.core.checkpoint import read_checkpoint, write_checkpoint
 from coevo.core.policy import DEFAULT_HIDDEN
 from coevo.core.scale import Scale
@@ -72,10 +72,10 @@ def teach(
             last=number == rounds,
         )
         waiting(number, len(client.offer_tasks(offer)))
-        steps = judge.prepare(number)
+        steps, since = judge.prepare(number), time.monotonic()
         while left := client.offer_tasks(offer):
             waiting(number, len(left))
-            time.sleep(POLL_SECONDS)
+            pause(since)
         results = _first_evaluations(client, offer)
         members = [judge.member(each, list(results[each.task.id].values())) for each in candidates]
         teacher.tell({each.key: each.fitness for each in members if each.status == "kept"})
