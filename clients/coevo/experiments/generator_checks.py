@@ -21,7 +21,7 @@ from coevo.teachers.regression import regress
 from coevo.terrain.scoring import score
 
 RIDES = 8
-GROUNDS = 32
+GROUNDS = 64
 
 
 def check_generator(

@@ -1,20 +1,25 @@
-"""Progress as a smooth function of a course's sizes."""
+"""Progress as a function of a course's sizes."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from sklearn.linear_model import Ridge
-from sklearn.preprocessing import PolynomialFeatures
+from scipy.optimize import nnls
 
 from coevo.core.arrays import Doubles
 from coevo.teachers.points import Pick
 
-DEGREE = 3
+POWERS = (2, 4, 8)
 
 
 def regress(labels: Sequence[tuple[Pick, float]]) -> Callable[[Doubles], Doubles]:
-    """A cubic ridge regression of the labels on their points."""
-    terms = PolynomialFeatures(DEGREE).fit_transform
-    points, progress = np.array([pick.point for pick, _ in labels]), [each for _, each in labels]
-    model = Ridge(alpha=3).fit(terms(2 * points - 1), progress)
-    return lambda points: np.asarray(model.predict(terms(2 * points - 1)))
+    """Each size adds to the distance that is lost, and never takes from it.
+
+    With so few terms, noisy labels still rank the easy courses, which a free polynomial shuffles.
+    """
+    points, progress = np.array([pick.point for pick, _ in labels]), np.array([each for _, each in labels])
+    weights, _ = nnls(_terms(points), 1 - progress)
+    return lambda points: 1 - _terms(points) @ weights
+
+
+def _terms(points: Doubles) -> Doubles:
+    return np.hstack([np.ones((len(points), 1)), *(points**power for power in POWERS)])
