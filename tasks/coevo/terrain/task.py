@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
-from coevo.core.errors import InvalidArgument, check_choice, check_count, check_task_name
+from coevo.core.errors import InvalidArgument, check_choice, check_count, check_task_name, quote
 from coevo.terrain.course import Course, Profile, set_number
 
 # Part of every task id. It rises when a change to the simulator alters returns.
@@ -89,6 +89,8 @@ class TerrainTask:
         check_choice("body", body, BODIES)
         if not isinstance(course, Course | Profile):
             raise InvalidArgument(f"a course must be a Course or a Profile, not {type(course).__name__}")
+        if not isinstance(variation, Variation | None):
+            raise InvalidArgument(f"variation takes a Variation, from Python, and not {quote(variation)}")
         check_count("steps", steps, 1, MAX_STEPS)
         check_task_name(name)
         reward = reward or USUAL_REWARDS[body]
