@@ -10,11 +10,12 @@ import sqlite3
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import psutil
 import pytest
 
 from coevo.cli.main import main
@@ -24,6 +25,7 @@ from coevo.core.errors import Exhausted
 from coevo.core.policy import Population
 from coevo.dynamics.builtin import PENDULUM
 from coevo.dynamics.taskfile import format_task
+from coevo.experiments.processes import open_processes
 from coevo.server import serve
 from coevo.storage.database import Database
 
@@ -154,6 +156,18 @@ main.main()
     assert ended.stderr.splitlines()[1:] == ["  coevo train 'my task'"]
 
 
+def test_a_worker_that_is_still_loading_leaves_ctrl_c_to_its_parent(threads):
+    threads(2)
+    with open_processes() as executor:
+        before = set(psutil.Process().children())
+        job = executor.submit(os.getpid)
+        [worker] = set(psutil.Process().children()) - before
+        while not job.done():
+            worker.send_signal(signal.SIGINT)
+            wait([job], 0.01)
+        assert job.result() == worker.pid
+
+
 @pytest.mark.parametrize("name", ["evolve", "study rewards"])
 def test_two_commands_on_one_run_both_end_it_as_one_would(name):
     with ThreadPoolExecutor(2) as commands:
@@ -191,7 +205,7 @@ def test_output_that_does_not_fit_gives_one_line():
     script = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))\n"
     script += "from coevo.cli.main import main; main()"
     with open("out.toml", "w") as out:
-        command = [sys.executable, "-B", "-c", script, "task", "show", "pendulum"]
+        command = [sys.executable, "-EB", "-c", script, "task", "show", "pendulum"]
         ended = subprocess.run(command, stdout=out, stderr=subprocess.PIPE, text=True)
     assert (ended.returncode, ended.stderr) == (1, f"Error: {os.strerror(errno.EFBIG)}\n")
 

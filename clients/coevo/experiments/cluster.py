@@ -12,6 +12,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from coevo.core import pool
 from coevo.core.errors import Conflict, InvalidArgument, Unavailable, missing_extra, quote
+from coevo.experiments.processes import deaf_children
 
 try:
     import cloudpickle
@@ -45,7 +46,9 @@ def open_cluster(address: str, patience: float = 10) -> Iterator[Executor]:
     with ExitStack() as stack:
         if address == LOCAL:
             stack.enter_context(dask.config.set(_LOCAL_SETTINGS))
-            client = distributed.Client(stack.enter_context(_start_local()), set_as_default=False)
+            with deaf_children():
+                local = stack.enter_context(_start_local())
+            client = distributed.Client(local, set_as_default=False)
             stack.enter_context(client)
         else:
             client = stack.enter_context(_connect(address, patience))

@@ -4,14 +4,18 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
+from typing import Any, TypeVar
 
 from coevo.core import pool
 from coevo.core.errors import Unavailable
+
+Result = TypeVar("Result")
 
 
 @contextmanager
@@ -23,7 +27,7 @@ def open_processes() -> Iterator[Executor | None]:
     # A forked child cannot use gRPC.
     context = multiprocessing.get_context("spawn")
     listener, lifeline = context.Pipe(duplex=False)
-    executor = ProcessPoolExecutor(pool.threads(), context, _serve, (listener,))
+    executor = _Processes(pool.threads(), context, _serve, (listener,))
     try:
         yield executor
     except BrokenProcessPool:
@@ -33,6 +37,27 @@ def open_processes() -> Iterator[Executor | None]:
     finally:
         lifeline.close()
         executor.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def deaf_children() -> Iterator[None]:
+    """Processes that this block starts do not hear Ctrl-C, even while they load. Their parent stops them."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    # Starting the tracker later would lift the block.
+    resource_tracker.ensure_running()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+class _Processes(ProcessPoolExecutor):
+    def submit(self, function: Callable[..., Result], /, *arguments: Any, **keywords: Any) -> Future[Result]:
+        with deaf_children():
+            return super().submit(function, *arguments, **keywords)
 
 
 def _serve(listener: Connection) -> None:
