@@ -22,3 +22,12 @@ def test_a_second_process_loads_the_kernel_and_numbas_own_folder_is_left_alone(t
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     (tmp_path / "file").touch()
     assert run(tmp_path / "file" / "cache")[0] == "0"
+
+
+def test_a_user_without_a_home_gets_no_cache_and_no_folder_named_tilde(tmp_path):
+    # No account has this id, as in a container that is run with --user.
+    program = "import os; os.getuid = lambda: 2**31 - 5; from coevo.core.jit import CACHE; print(CACHE)"
+    assert (
+        subprocess.check_output([sys.executable, "-c", program], env={}, cwd=tmp_path, text=True) == "None\n"
+    )
+    assert not list(tmp_path.iterdir())

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -21,10 +21,13 @@ def _cache_folder() -> Path | None:
         text = source.read_bytes()
         if b"coevo.core.jit" in text or b"coevo.core.tiles" in text:
             digest.update(text)
-    root = os.environ.get("COEVO_CACHE") or platformdirs.user_cache_dir("coevo")
-    folder = Path(root, digest.hexdigest()[:16])
-    with suppress(OSError):
+    try:
+        # A user without a home is a RuntimeError: from platformdirs, or else from expanduser.
+        root = Path(os.environ.get("COEVO_CACHE") or platformdirs.user_cache_dir("coevo")).expanduser()
+        folder = root / digest.hexdigest()[:16]
         folder.mkdir(parents=True, exist_ok=True)
+    except (OSError, RuntimeError):
+        return None
     return folder if os.access(folder, os.W_OK) else None
 
 
