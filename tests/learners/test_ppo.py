@@ -257,3 +257,9 @@ def test_without_torch_the_message_names_the_extra():
     program = "import sys; sys.modules['torch'] = None; import coevo.learners.ppo"
     failed = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert failed.stderr.strip().endswith("pip install '.[torch]'")
+
+
+def test_a_bonus_for_entropy_cannot_raise_the_noise_without_end():
+    batch = TerrainBatch(lambda ids: [BIKE], [BIKE.id], 16, "same-step")
+    settings = PpoSettings(hidden=(16,), rollout=256, entropy_weight=1, learning_rate=0.01, noise=0.5)
+    assert Ppo(BIKE.observations, BIKE.actions, settings).train(batch, 8192).noise < 0.55

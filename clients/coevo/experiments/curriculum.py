@@ -16,7 +16,7 @@ from coevo.experiments.course_suites import LEVELS, suite_progress, suite_tasks
 from coevo.experiments.curriculum_settings import CurriculumSettings
 from coevo.experiments.members import member_report, round_statistics
 from coevo.learners.ppo import Ppo
-from coevo.learners.ppo_settings import Appraisal, PpoSettings, Training
+from coevo.learners.ppo_settings import MIN_NOISE, Appraisal, PpoSettings, Training
 from coevo.records.content import JsonObject
 from coevo.records.reports import MAX_MEMBERS
 from coevo.teachers.base import Candidate
@@ -31,7 +31,8 @@ LEARNER = "ppo"
 PRETRAINING_CHECK = 2**18
 PRETRAINING_COURSES = 32
 COMPLETE = 0.99
-LAST_RATE = 0.1
+# What the budget's end leaves of the learning rate, and of the ceiling on noise that earns a bonus.
+LAST_RATE, LAST_NOISE = 0.1, 0.5
 
 
 @dataclass(frozen=True)
@@ -155,11 +156,12 @@ class Curriculum:
         return learner
 
     def _anneal(self) -> None:
-        """Not by PPO's own `anneal`, which also fades the noise that keeps a policy robust on new ground."""
+        """Not by PPO's own `anneal`, which takes nearly all the noise that keeps a policy robust."""
         ppo, done = self.settings.ppo, min(1, self.spent / self.settings.steps)
         self.learner.settings = replace(
             ppo,
             learning_rate=ppo.learning_rate * (1 - (1 - LAST_RATE) * done),
+            noise=max(MIN_NOISE, ppo.noise * (1 - (1 - LAST_NOISE) * done)),
             reward_floor=ppo.reward_floor + (self.settings.last_floor - ppo.reward_floor) * done**2,
         )
 

@@ -179,7 +179,8 @@ class Ppo:
         """A policy comes to rely on its noise, which must fade for it to learn to do without."""
         share, log_noise = self.settings.share_after(self.steps), self._weights[-self.layers[-1] :]
         self._adam.param_groups[0]["lr"] = share * self.settings.learning_rate
-        if self.settings.anneal:
+        # Behind tanh, more noise soon costs nothing, so a bonus for it would raise it without end.
+        if self.settings.anneal or self.settings.entropy_weight:
             log_noise.clip(max=math.log(share * self.settings.noise), out=log_noise)
 
     def _check_fit(self, batch: Batch, steps: int) -> None:

@@ -12,6 +12,7 @@ from coevo.core.policy import parameter_count
 
 MAX_STEPS = 10**13
 MAX_ROLLOUT = 2**22
+MIN_NOISE = 0.01
 
 _RANGES = {
     "learning_rate": (0, 0.1),
@@ -21,7 +22,7 @@ _RANGES = {
     "value_weight": (0, 100),
     "entropy_weight": (0, 1),
     "max_gradient": (0.001, 1e6),
-    "noise": (0.01, 10),
+    "noise": (MIN_NOISE, 10),
     "reward_floor": (-1e30, 0),
 }
 
