@@ -16,8 +16,9 @@ check: .venv/installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/installed-bench
-	for name in scoring search hitmaps equilibria study cluster stepping remote terrain history; do \
-		$(BIN)/python benchmarks/$$name.py || exit; done
+	for line in overview scoring search hitmaps equilibria study cluster stepping remote terrain "ppo speed" \
+		history report "curricula bike 2000000"; do \
+		set -- $$line; name=$$1; shift; $(BIN)/python benchmarks/$$name.py "$$@" || exit; done
 
 proto: .venv/installed-dev
 	$(BIN)/python -m grpc_tools.protoc -Iproto --plugin=$(BIN)/protoc-gen-mypy \

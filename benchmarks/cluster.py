@@ -4,8 +4,6 @@
 Fewer treatments give the cluster's start a larger share of the time.
 """
 
-import json
-import subprocess
 import sys
 import tempfile
 import time
@@ -13,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, median
 
-from harness import header, on_cores, row
+from harness import command, header, on_cores, row
 
 from coevo.client import connect
 from coevo.core import pool
@@ -34,11 +32,8 @@ JOBS = 300
 
 def study(*options):
     """The seconds of a whole command on a new database, starting the cluster included, and its output."""
-    line = [sys.executable, "-m", "coevo.cli", "study", "rewards", "--tasks=1", "--json", *options]
-    with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        output = subprocess.run(line, cwd=folder, check=True, capture_output=True).stdout
-        return time.perf_counter() - start, json.loads(output)
+    done = command("study", "rewards", "--tasks=1", "--json", *options)
+    return done.seconds, done.output
 
 
 def speeds(treatments):

@@ -22,7 +22,7 @@ from coevo.learners.search import SearchJob, SearchSettings
 ANGLES, LEVELS, ACTIONS, STEPS = 300, 151, 41, 400
 
 
-def jax_hitmap(task, count_each_step, cores):
+def jax_hitmap(task, count_each_step, cores, levels=ACTIONS):
     """One action at a time, so that the state stays in cache. Hits are added at each step or at the end."""
     starts = list(jnp.asarray(Grid(1, (ANGLES, LEVELS)).states().reshape(-1, 2).T))
 
@@ -40,7 +40,7 @@ def jax_hitmap(task, count_each_step, cores):
         (_, counts), nodes = jax.lax.scan(step, (starts, jnp.zeros(ANGLES * LEVELS, "int32")), length=STEPS)
         return counts if count_each_step else counts.at[nodes.ravel()].add(1, mode="promise_in_bounds")
 
-    executor, actions = ThreadPoolExecutor(cores), np.linspace(-1, 1, ACTIONS, dtype=np.float32)
+    executor, actions = ThreadPoolExecutor(cores), np.linspace(-1, 1, levels, dtype=np.float32)
     return lambda: sum(executor.map(lambda action: np.asarray(count(action)), actions)).reshape(
         ANGLES, LEVELS
     )

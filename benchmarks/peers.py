@@ -12,7 +12,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from coevo.core.policy import Population, parameter_count
 from coevo.dynamics.grid import Grid
+from coevo.dynamics.rewards import simulator_for
+from coevo.dynamics.sampling import Distribution
+from coevo.dynamics.starts import search_starts
 
 
 def polynomial(terms, factors):
@@ -167,6 +171,14 @@ def shortlist(forms, expected, tolerance=1e-3):
         assert error < tolerance, f"{name} differs from coevo by a median of {error}"
         seconds[name] = timeit.timeit(run, number=1)
     return {name: forms[name] for name in sorted(seconds, key=seconds.get)[:3]}
+
+
+def first_generation(seed):
+    """What a new process does for its first result in JAX. None of this loads numba."""
+    task, layers = Distribution().sample(seed), (3, 50, 20, 1)
+    weights = np.random.default_rng(seed).normal(0, 0.2, (200, parameter_count(layers)))
+    forms = jax_forms(simulator_for(task), Population(layers, weights), search_starts(task))
+    forms["JAX (True, False, 1)"]()
 
 
 def fastest(times, library):

@@ -3,15 +3,12 @@
 The small runs are real. The large ones are recorded through the client, with made-up results.
 """
 
-import subprocess
-import sys
 import tempfile
-import time
 from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-from harness import header, row
+from harness import command, header, row
 
 from coevo.client import AssessmentReport, MemberReport, RoundReport, connect
 from coevo.dynamics.sampling import Distribution
@@ -60,17 +57,10 @@ def record_study(client, name, tasks):
     )
 
 
-def coevo(folder, *arguments):
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "coevo.cli", *arguments]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    return time.perf_counter() - start
-
-
 def main(folder):
     runs = {"small": "evolve, 3 rounds of 4", "usual": "evolve, 24 rounds of 16"}
-    coevo(folder, "evolve", "--run=small", "--rounds=3", "--tasks=4")
-    coevo(folder, "evolve", "--run=usual")
+    command("evolve", "--run=small", "--rounds=3", "--tasks=4", folder=folder)
+    command("evolve", "--run=usual", folder=folder)
     with serve(folder / "coevo.db") as address, connect(address) as client:
         tasks = client.generate_tasks(Distribution(), 0, 1000)
         for rounds, size in ((1000, 16), (50, 2000)):
@@ -80,7 +70,7 @@ def main(folder):
         record_study(client, "study", 200)
     header("run", "seconds, whole command", "page, KB")
     for name, label in runs.items():
-        seconds = min(coevo(folder, "report", name) for _ in range(REPEATS))
+        seconds = min(command("report", name, folder=folder).seconds for _ in range(REPEATS))
         row(label, seconds, (folder / f"{name}.html").stat().st_size / 1000)
 
 

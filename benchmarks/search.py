@@ -1,14 +1,10 @@
 """What a whole search and a whole co-evolution cost, beside the bare scoring kernel."""
 
-import json
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
-from harness import best_times, header, on_cores, row
+from harness import best_times, command, header, on_cores, row
 
 from coevo.client import connect
 from coevo.core.breeding import random_population
@@ -18,17 +14,6 @@ from coevo.dynamics.scoring import score
 from coevo.dynamics.starts import search_starts
 from coevo.experiments.assessing import Protocol, search_tasks
 from coevo.server import serve
-
-
-def command(*arguments):
-    """The JSON result of a command, its seconds, and its peak memory in MB."""
-    with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        line = [sys.executable, "-m", "coevo.cli", *arguments, "--json"]
-        process = subprocess.Popen(line, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-        result = json.load(process.stdout)
-        peak = os.wait4(process.pid, 0)[2].ru_maxrss / 1024
-        return result, time.perf_counter() - start, peak
 
 
 def through_python(runs):
@@ -62,7 +47,7 @@ def main(cores):
         ["search", "pendulum", "--runs", "30"],
         *([["evolve"]] if cores > 1 else []),
     ):
-        result, seconds, peak = command(*line)
+        result, seconds, peak = command(*line, "--json")
         report(f"`coevo {' '.join(line)}`", result["steps"], seconds, peak)
 
 

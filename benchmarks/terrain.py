@@ -8,7 +8,7 @@ from functools import partial
 
 import envpool
 import numpy as np
-from harness import best_times, header, on_cores, row
+from harness import best_times, header, on_cores, row, stepper
 from terrain_checks import paired_steps, shaken
 from terrain_peers import Box2DBike, OurBike, PymunkBike, clears, obstacle_cases, ride
 
@@ -24,21 +24,6 @@ from coevo.terrain.task import BODIES, TerrainTask
 HARD_BIKE = TerrainTask("bike", course_at("bike", 1), name="bike, difficulty 1")
 PEERS = {WALKER: "BipedalWalker-v3", WALKER_HARDCORE: "BipedalWalkerHardcore-v3", BIKE: None, HARD_BIKE: None}
 SLOTS = (1, 32, 256, 4096)
-# Long enough for the mix of fresh and fallen bodies to settle, and for every bike to be reset.
-WARM_UP = 300
-
-
-def stepper(step, task, slots, steps):
-    """A callable that takes `steps` steps, on from where it last stopped."""
-    actions = np.random.default_rng(0).uniform(-1, 1, (WARM_UP, slots, task.actions)).astype(np.float32)
-    turns = itertools.cycle(actions)
-
-    def run(count=steps):
-        for each in itertools.islice(turns, count):
-            step(each)
-
-    run(WARM_UP)
-    return run, slots * steps
 
 
 def peer(task, cores):
