@@ -1,4 +1,4 @@
-"""A new learner. Run this file as you would `coevo`, with `search TASK --learner strategy`."""
+"""A new learner. Run this file as you would `coevo`, with `search TASK --learner differential`."""
 
 import numpy as np
 
@@ -9,23 +9,25 @@ from coevo.learners.catalog import LEARNERS, on_cpu
 from coevo.learners.search import SearchResult
 
 
-def strategy(job, settings):
-    """An evolution strategy: each generation is drawn around the mean of the last one's elites."""
+def differential(job, settings):
+    """Differential evolution: a child is one elite, moved along the difference between two others."""
     task, random = job.simulator.task, np.random.default_rng(job.seed)
     family, layers = family_of(task), settings.layers(task)
     starts, scales = family.search_starts(task, settings.episodes), parameter_scales(layers)
-    centre, spread, curve, steps = 0, scales, [], 0
+    weights, curve, steps = random.normal(0, scales, (settings.population, len(scales))), [], 0
     for _ in range(settings.generations):
-        policies = Population(layers, random.normal(centre, spread, (settings.population, len(scales))))
+        policies = Population(layers, weights)
         scores = family.score(job.simulator, policies, starts)
         elites = policies[np.argsort(-scores.mean_returns)[: settings.elites]]
-        centre, spread = elites.weights.mean(axis=0), scales * settings.mutation
+        parent, first, second = random.choice(elites.weights, (3, settings.population))
+        weights = parent + settings.mutation * (first - second)
+        weights[: len(elites)] = elites.weights
         curve.append(scores.mean_returns.max())
         steps += int(scores.lengths.sum())
     return SearchResult(np.array(curve), elites, steps)
 
 
-LEARNERS["strategy"] = on_cpu(strategy)
+LEARNERS["differential"] = on_cpu(differential)
 
 if __name__ == "__main__":
     main()

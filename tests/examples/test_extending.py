@@ -29,7 +29,7 @@ def _examples():
     for name in ("teacher", "learner", "reward"):
         runpy.run_path(str(EXAMPLES / f"{name}.py"))
     yield
-    del TEACHERS["halving"], LEARNERS["strategy"]
+    del TEACHERS["halving"], LEARNERS["differential"]
     CUSTOM_REWARDS.clear()
 
 
@@ -55,15 +55,17 @@ def test_a_new_teacher_keeps_its_fitter_half_across_a_resume(coevo, client):
 
 @pytest.mark.parametrize("task", ["pendulum", "bike"])
 def test_a_new_learner_is_confirmed_and_ranked_under_its_own_name(coevo, task):
-    found = coevo(f"search {task} --learner strategy --runs 2 --generations 6 --population 20 --episodes 4")
-    assert (found["learner"], found["confirmed"]) == ("strategy", True)
-    assert found["tic"] is not None
-    assert [row["learner"] for row in coevo(f"history leaderboard {task}")] == ["strategy"]
+    found = coevo(
+        f"search {task} --learner differential --runs 2 --generations 6 --population 40 --episodes 4"
+    )
+    assert (found["learner"], found["confirmed"]) == ("differential", True)
+    assert any(curve[-1] > curve[0] for curve in found["curves"])
+    assert [row["learner"] for row in coevo(f"history leaderboard {task}")] == ["differential"]
 
 
 def test_a_learner_for_the_cpu_refuses_another_device():
     with pytest.raises(InvalidArgument, match="runs on the CPU"):
-        LEARNERS["strategy"]([], SearchSettings(), "cuda", advance=print)
+        LEARNERS["differential"]([], SearchSettings(), "cuda", advance=print)
 
 
 def test_a_new_reward_is_served_as_its_function_gives_it(client):
