@@ -112,12 +112,20 @@ class Bench(ExitStack):
 
     @shared
     def sb3_step(self, slots):
+        import torch
         from ppo_peer import Peer
 
         from coevo.learners.ppo_settings import PpoSettings
 
         peer, rollout = Peer(PpoSettings(), slots, self.seed), PpoSettings.rollout // slots * slots
-        return min(best_times({"": partial(peer.train, rollout)}, 0, 1).values()) / rollout
+
+        def train(threads):
+            torch.set_num_threads(threads)
+            peer.train(rollout)
+
+        # Next to a whole rollout, warming up is brief.
+        forms = {threads: partial(train, threads) for threads in (CORES, 1)}
+        return min(best_times(forms, 0, 1, warm_up=False).values()) / rollout
 
     @shared
     def sb3_start(self):
