@@ -73,7 +73,10 @@ def test_a_resumed_and_extended_run_equals_one_that_never_left_memory(client, te
 
 
 def test_the_suites_are_frozen_and_apart():
-    assert content_id([task.id for body in ("bike", "walker") for task in suite_tasks(body)]) == "ba6a5b37cccd4d5f6c3ffbfaca81afc9"
+    assert (
+        content_id([task.id for body in ("bike", "walker") for task in suite_tasks(body)])
+        == "ba6a5b37cccd4d5f6c3ffbfaca81afc9"
+    )
     policy = random_population((14, 2), 1, seed=1)
     validation, test = (suite_progress("bike", suite, policy, 4) for suite in ("validation", "test"))
     assert not np.array_equal(validation, test)

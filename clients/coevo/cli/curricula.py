@@ -1,20 +1,19 @@
 """`coevo study curricula`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from coevo.cli.cluster import Dask, open_executor
 from coevo.cli.connection import open_client
+from coevo.cli.curriculum import given
 from coevo.cli.options import Db, Json, Seed, Server, Threads
 from coevo.cli.output import note, print_json, print_table, progress
 from coevo.report.files import prepare_path, save_figure
 
 if TYPE_CHECKING:
     from coevo.experiments.curriculum_summary import CurriculumSummary
-
-_QUICK = {"seeds": 2, "steps": 400_000, "courses": 16, "pretraining": 2**20, "checks": 60}
 
 
 def curricula(
@@ -45,14 +44,13 @@ def curricula(
 
     The same command resumes an interrupted study, and prints a finished one again.
     """
-    from coevo.experiments.curriculum_study import CurriculumStudy, complete
+    from coevo.experiments.curriculum_study import QUICK, CurriculumStudy, complete
     from coevo.experiments.curriculum_summary import summarise
     from coevo.experiments.processes import open_processes
 
-    sizes: dict[str, Any] = _QUICK if quick else {"seeds": 3} if family == "walker" else {}
-    given = {name: value for name, value in {"seeds": seeds, "steps": steps}.items() if value is not None}
+    sizes = QUICK | {"seeds": 2, "steps": 400_000} if quick else {"seeds": 3} if family == "walker" else {}
     named = tuple(" ".join(teachers or ()).replace(",", " ").lower().split())
-    study = CurriculumStudy(family, named, seed=seed, **sizes | given)
+    study = CurriculumStudy(family, named, seed=seed, **sizes | given(seeds=seeds, steps=steps))
     name = study.name if run is None else run
     if figures is not None:
         prepare_path(figures / "levels.png")

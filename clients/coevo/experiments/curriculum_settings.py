@@ -52,7 +52,7 @@ class Tuition:
         check_choice("body", body, BODIES)
         check_choice("teacher of courses", teacher, COURSE_TEACHERS)
         recipe, space = COURSE_TEACHERS[teacher], _SPACES[body]
-        usual = {"reach": space.reach, "episode_steps": space.steps, "variation": None}
+        usual = {"reach": space.reach, "episode_steps": space.steps}
         values = {"criterion": "progress", "tasks": 64, **usual, **recipe.settings}
         values |= {"reach": space.reach, **recipe.walker} if body == "walker" else {}
         for name, value in changes.items():

@@ -18,6 +18,8 @@ from coevo.terrain.task import BODIES
 
 PRETRAINED = "pretrained"
 MAX_SEEDS = 30
+# What a quick study has less of, besides seeds and steps.
+QUICK: JsonObject = {"courses": 16, "pretraining": 2**20, "checks": 60}
 # Runs in progress at once. Each holds a checkpoint in memory.
 _UNDER_WAY = 256
 _CHECKED = ("cnn", "gan")

@@ -9,7 +9,7 @@ from coevo.client import Run
 from coevo.dynamics.task import HitmapSettings
 from coevo.experiments.audit import AuditSettings
 from coevo.experiments.curriculum_settings import CurriculumSettings, Tuition
-from coevo.experiments.curriculum_study import CurriculumStudy
+from coevo.experiments.curriculum_study import QUICK, CurriculumStudy
 from coevo.experiments.reward_study import Study
 from coevo.experiments.settings import EvolveSettings
 from coevo.experiments.teach_settings import TeachSettings
@@ -26,7 +26,6 @@ from coevo.teachers.criteria import CRITERIA
 
 MAX_SETTINGS = 300
 # What `coevo study curricula --quick` sets, and no other option can.
-_QUICK_CURRICULA: JsonObject = {"courses": 16, "pretraining": 2**20, "checks": 60}
 
 
 @dataclass(frozen=True)
@@ -116,7 +115,9 @@ def course_command(run: Run) -> Command:
         budget = steps if isinstance(steps, int) and 0 <= steps <= MAX_STEPS else None
         others = CurriculumSettings.of(tuition, budget).to_json()
         learner = (f"ppo.{name}" for name in others["ppo"] if name != "anneal")
-        options |= {"steps": "steps"} | {f"set={name}": name for name in ("slots", "pretraining", *learner)}
+        options |= {"steps": "steps"} | {
+            f"set={name}": name for name in ("slots", "pretraining", "last_floor", *learner)
+        }
     others["tuition"]["teacher"] = settings.get("teacher")
     return _evolution(
         run, options, others, {"teacher": COURSE_TEACHERS, "tuition.criterion": COURSE_CRITERIA}
@@ -159,9 +160,9 @@ def rewards_command(run: Run) -> Command:
 
 def curricula_command(run: Run) -> Command:
     words = ["study", "curricula", f"--run={run.name}"]
-    others = {name: getattr(CurriculumStudy, name) for name in _QUICK_CURRICULA}
-    if run.settings.items() >= _QUICK_CURRICULA.items():
-        words, others = [*words, "--quick"], _QUICK_CURRICULA
+    others = {name: getattr(CurriculumStudy, name) for name in QUICK}
+    if run.settings.items() >= QUICK.items():
+        words, others = [*words, "--quick"], QUICK
     options = _options("", "family", "teachers", "seeds", "steps", "seed")
     return Command(words, options, others | {"runs": run.settings["runs"]})
 

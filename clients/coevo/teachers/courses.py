@@ -10,7 +10,7 @@ from coevo.core.errors import check_number
 from coevo.core.seeds import MAX_SEED
 from coevo.terrain.course import Course, Profile
 from coevo.terrain.sampling import MAX_DIFFICULTY, SIZES, parameters_at
-from coevo.terrain.task import RewardWeights, TerrainTask, Variation
+from coevo.terrain.task import RewardWeights, TerrainTask
 
 SIDES = len(SIZES)
 SIMPLE = 0.15
@@ -23,7 +23,6 @@ class CourseSpace:
     body: str = "bike"
     reach: float = 1.0
     steps: int = 2000
-    variation: Variation | None = None
 
     def __post_init__(self) -> None:
         check_number("reach", self.reach, 0.01, MAX_DIFFICULTY)
@@ -33,7 +32,7 @@ class CourseSpace:
         return parameters_at(self.body, self.reach * points)
 
     def build(self, course: Course | Profile, reward: RewardWeights | None = None) -> TerrainTask:
-        return TerrainTask(self.body, course, reward, self.steps, self.variation)
+        return TerrainTask(self.body, course, reward, self.steps)
 
     def task(self, point: Doubles, ground: int | None = None) -> TerrainTask:
         """The task at a point. Without a seed for its `ground`, each episode has a new course."""
