@@ -139,7 +139,6 @@ def test_a_bad_setting_for_a_teacher_gives_a_message(run, dice, scale, outcomes,
     shared = [
         "reach",
         "episode_steps",
-        "variation",
         "criterion",
         "tasks",
         "slots",

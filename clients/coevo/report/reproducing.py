@@ -25,7 +25,6 @@ from coevo.teachers.course_criteria import COURSE_CRITERIA
 from coevo.teachers.criteria import CRITERIA
 
 MAX_SETTINGS = 300
-# What `coevo study curricula --quick` sets, and no other option can.
 
 
 @dataclass(frozen=True)
