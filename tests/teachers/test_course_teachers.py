@@ -76,7 +76,7 @@ def test_a_teacher_survives_pruning_of_everything_and_refuses_nan(name):
 
 
 def test_neat_starts_from_ten_networks_without_hidden_nodes_and_grows():
-    teacher = make("neat", tasks=32)
+    teacher = make("neat", tasks=32, rehearsal=0)
 
     def hidden():
         return sum(target < 0 for *_, links in teacher.save()["genomes"] for _, _, target, _ in links)
@@ -88,8 +88,17 @@ def test_neat_starts_from_ten_networks_without_hidden_nodes_and_grows():
 
 
 def test_neat_follows_its_fitness():
-    first, *_, last = run(make("neat", fresh=True, growth=0), 15, gaps)
+    first, *_, last = run(make("neat", fresh=True, growth=0, rehearsal=0), 15, gaps)
     assert np.mean([gaps(each) for each in last]) > 2.5 * np.mean([gaps(each) for each in first])
+
+
+def test_neat_rehearses_easier_copies_that_never_breed():
+    asked = run(make("neat", tasks=16, rehearsal=0.5), 10, gaps)
+    copies = [each for generation in asked for each in generation if not each.species]
+    members = [each for generation in asked for each in generation if each.species]
+    assert len(copies) == 80
+    assert np.mean([gaps(each) for each in copies]) < 0.6 * np.mean([gaps(each) for each in members])
+    assert not {each.key for each in copies} & {parent for each in members for parent in each.parents}
 
 
 def test_the_papers_neat_lays_ground_and_sets_rewards():
@@ -127,7 +136,7 @@ def test_staleness_brings_back_levels_that_rank_low():
 
 
 def test_accel_begins_simple_and_edits_its_way_up():
-    first, *_, last = run(make("accel", tasks=16, stride=0.2), 30, gaps)
+    first, *_, last = run(make("accel", tasks=16, stride=0.2, breed=1, staleness=0), 30, gaps)
     assert max(map(gaps, first)) < 1.5
     assert np.median([gaps(each) for each in last if each.train]) > 2
     assert any(each.parents for each in last)
