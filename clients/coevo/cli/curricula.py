@@ -7,8 +7,7 @@ from typer import Option
 
 from coevo.cli.cluster import Dask, open_executor
 from coevo.cli.connection import open_client
-from coevo.cli.curriculum import given
-from coevo.cli.options import Db, Json, Seed, Server, Threads
+from coevo.cli.options import Db, Json, Seed, Server, Threads, given, listed
 from coevo.cli.output import note, print_json, print_table, progress
 from coevo.report.files import prepare_path, save_figure
 
@@ -49,7 +48,7 @@ def curricula(
     from coevo.experiments.processes import open_processes
 
     sizes = QUICK | {"seeds": 2, "steps": 400_000} if quick else {"seeds": 3} if family == "walker" else {}
-    named = tuple(" ".join(teachers or ()).replace(",", " ").lower().split())
+    named = tuple(map(str.lower, listed(teachers)))
     study = CurriculumStudy(family, named, seed=seed, **sizes | given(seeds=seeds, steps=steps))
     name = study.name if run is None else run
     if figures is not None:

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -25,11 +25,6 @@ Teacher = Annotated[
 ]
 
 
-def given(**options: object) -> dict[str, Any]:
-    """The options that were given."""
-    return {name: value for name, value in options.items() if value is not None}
-
-
 def evolve_courses(
     courses: Courses,
     teacher: str,
@@ -49,7 +44,7 @@ def evolve_courses(
     name = f"evolve-{courses.body}-{content_id(settings.to_json())[:6]}" if run is None else run
     rounds = rounds or settings.rounds
     with open_client(db, server) as client:
-        done, _ = curriculum.open_curriculum(client, name, settings)
+        done = client.open_run(name, "evolve", settings.to_json()).rounds
         if done < rounds:
             note(f"Run {name}: rounds {done + 1} to {rounds}. If it is stopped, the same command resumes it.")
         with progress(name, rounds, min(done, rounds)) as advance:

@@ -9,7 +9,7 @@ from typer import Option
 from coevo.cli.box2d import Box2d
 from coevo.cli.cluster import Dask, open_executor
 from coevo.cli.connection import open_client
-from coevo.cli.curriculum import TERRAIN_CRITERIA, Tasks, Teacher, evolve_courses, given
+from coevo.cli.curriculum import TERRAIN_CRITERIA, Tasks, Teacher, evolve_courses
 from coevo.cli.options import (
     Courses,
     Db,
@@ -18,6 +18,7 @@ from coevo.cli.options import (
     Seed,
     Server,
     Threads,
+    given,
     refuse_options,
     takes_teachers_distribution,
 )

@@ -148,6 +148,16 @@ def _courses(
     return Courses(family, changes)
 
 
+def given(**options: object) -> dict[str, Any]:
+    """The options that were given."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def listed(values: list[str] | None) -> tuple[str, ...]:
+    """The words of an option that may be repeated, or hold several with commas between."""
+    return tuple(" ".join(values or ()).replace(",", " ").split())
+
+
 def refuse_options(family: str, **changed: bool) -> None:
     """Refuse the first option that was changed, since the family has no use for it."""
     for name in filter(changed.__getitem__, changed):

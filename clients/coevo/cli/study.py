@@ -9,8 +9,7 @@ from typer import Option
 
 from coevo.cli.cluster import Dask, open_executor
 from coevo.cli.connection import open_client
-from coevo.cli.curriculum import given
-from coevo.cli.options import Db, Device, Json, Seed, Server, Threads
+from coevo.cli.options import Db, Device, Json, Seed, Server, Threads, given, listed
 from coevo.cli.output import note, print_json, print_table, progress
 from coevo.core.devices import device_name
 from coevo.core.errors import InvalidArgument, check_count
@@ -75,7 +74,7 @@ def rewards(
         check_count("generations (TIC needs a streak)", generations, STREAK, MAX_CURVE_VALUES)
     sizes = given(population=population, elites=elites, generations=generations, episodes=episodes)
     search = replace(base.protocol.search, **sizes, **given(mutation=mutation))
-    named = tuple(" ".join(treatments).replace(",", " ").split()) if treatments else None
+    named = listed(treatments) if treatments else None
     study = replace(
         base,
         **given(tasks=tasks, treatments=named),

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from coevo.cli.connection import open_client
-from coevo.cli.curriculum import TERRAIN_CRITERIA, Tasks, Teacher, given
+from coevo.cli.curriculum import TERRAIN_CRITERIA, Tasks, Teacher
 from coevo.cli.options import (
     Courses,
     Db,
@@ -13,6 +13,7 @@ from coevo.cli.options import (
     Seed,
     Server,
     Threads,
+    given,
     refuse_options,
     takes_teachers_distribution,
 )

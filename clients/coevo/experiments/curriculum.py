@@ -15,6 +15,7 @@ from coevo.core.seeds import MAX_SEED, generator
 from coevo.experiments.course_suites import LEVELS, suite_progress, suite_tasks
 from coevo.experiments.curriculum_settings import CurriculumSettings
 from coevo.experiments.members import member_report, round_statistics
+from coevo.experiments.training import LEARNER
 from coevo.learners.ppo import Ppo
 from coevo.learners.ppo_settings import MIN_NOISE, Appraisal, PpoSettings, Training
 from coevo.records.content import JsonObject
@@ -26,7 +27,6 @@ from coevo.terrain.episodes import TerrainBatch
 from coevo.terrain.scoring import score
 from coevo.terrain.task import TerrainTask
 
-LEARNER = "ppo"
 # Pre-training stops at the first of its checks at which the policy completes the base course.
 PRETRAINING_CHECK = 2**18
 PRETRAINING_COURSES = 32
