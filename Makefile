@@ -1,12 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
+GENERATOR := .venv/generator
 
 .PHONY: run test check proto bench
 
 run: .venv/installed
 	$(BIN)/coevo evolve
 
-test: check examples/node/node_modules
+test: check $(GENERATOR)/installed examples/node/node_modules
 	$(BIN)/pytest -n 2
 
 check: .venv/installed-dev
@@ -20,9 +21,16 @@ bench: .venv/installed-bench
 		history report "curricula bike 2000000"; do \
 		set -- $$line; name=$$1; shift; $(BIN)/python benchmarks/$$name.py "$$@" || exit; done
 
-proto: .venv/installed-dev
-	$(BIN)/python -m grpc_tools.protoc -Iproto --plugin=$(BIN)/protoc-gen-mypy \
+proto: $(GENERATOR)/installed
+	$(GENERATOR)/bin/python -m grpc_tools.protoc -Iproto --plugin=$(GENERATOR)/bin/protoc-gen-mypy \
 		--python_out=proto --mypy_out=quiet:proto proto/coevo/v1/*.proto
+
+# Generated code refuses an older protobuf than its generator's. So the generator is as old as the floor, and
+# lives apart, where it does not hold back the protobuf that the tests use.
+$(GENERATOR)/installed: proto/requirements.txt
+	$(PYTHON) -m venv $(GENERATOR)
+	$(GENERATOR)/bin/pip install --quiet --requirement $<
+	touch $@
 
 # Without Node.js, the test of its example is skipped.
 examples/node/node_modules: examples/node/package.json

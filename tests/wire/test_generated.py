@@ -1,24 +1,26 @@
 import re
 import shutil
 import subprocess
-import sysconfig
 import tomllib
 from pathlib import Path
 
+import pytest
 from packaging.version import Version
 
 ROOT = Path(__file__).parents[2]
 V1 = Path("proto/coevo/v1")
+GENERATOR = ROOT / ".venv/generator"
 
 
 def generated(root):
     return {path.name: path.read_text() for path in (root / V1).glob("*_pb2*")}
 
 
+@pytest.mark.skipif(not GENERATOR.exists(), reason="make proto installs the generator")
 def test_generated_code_is_what_make_proto_gives(tmp_path):
     shutil.copytree(ROOT / V1, tmp_path / V1, ignore=shutil.ignore_patterns("*_pb2*"))
-    make = ["make", "-f", ROOT / "Makefile", "-o", ".venv/installed-dev"]
-    subprocess.run([*make, f"BIN={sysconfig.get_path('scripts')}", "proto"], cwd=tmp_path, check=True)
+    make = ["make", "-f", ROOT / "Makefile", "-o", GENERATOR / "installed"]
+    subprocess.run([*make, f"GENERATOR={GENERATOR}", "proto"], cwd=tmp_path, check=True)
     assert generated(tmp_path) == generated(ROOT)
 
 

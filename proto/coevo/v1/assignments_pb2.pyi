@@ -3,198 +3,170 @@
 isort:skip_file
 Handing a teacher's tasks to remote learners."""
 
-from collections import abc as _abc
-from google.protobuf import descriptor as _descriptor
-from google.protobuf import message as _message
-from google.protobuf import timestamp_pb2 as _timestamp_pb2
-from google.protobuf.internal import containers as _containers
-import builtins as _builtins
-import sys
-import typing as _typing
+import builtins
+import collections.abc
+import google.protobuf.descriptor
+import google.protobuf.internal.containers
+import google.protobuf.message
+import google.protobuf.timestamp_pb2
+import typing
 
-if sys.version_info >= (3, 11):
-    from typing import TypeAlias as _TypeAlias, Never as _Never
-else:
-    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
+DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
-DESCRIPTOR: _descriptor.FileDescriptor
-
-@_typing.final
-class Offer(_message.Message):
+@typing.final
+class Offer(google.protobuf.message.Message):
     """The tasks of one round."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    RUN_FIELD_NUMBER: _builtins.int
-    ROUND_FIELD_NUMBER: _builtins.int
-    TASK_IDS_FIELD_NUMBER: _builtins.int
-    STEPS_FIELD_NUMBER: _builtins.int
-    LAST_FIELD_NUMBER: _builtins.int
-    run: _builtins.str
+    RUN_FIELD_NUMBER: builtins.int
+    ROUND_FIELD_NUMBER: builtins.int
+    TASK_IDS_FIELD_NUMBER: builtins.int
+    STEPS_FIELD_NUMBER: builtins.int
+    LAST_FIELD_NUMBER: builtins.int
+    run: builtins.str
     """The run."""
-    round: _builtins.int
+    round: builtins.int
     """The round after those that are recorded."""
-    steps: _builtins.int
+    steps: builtins.int
     """The training budget for each, from 1."""
-    last: _builtins.bool
+    last: builtins.bool
     """Whether the teacher means to stop after this round."""
-    @_builtins.property
-    def task_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+    @property
+    def task_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """At most 1,000 stored tasks."""
 
     def __init__(
         self,
         *,
-        run: _builtins.str = ...,
-        round: _builtins.int = ...,
-        task_ids: _abc.Iterable[_builtins.str] | None = ...,
-        steps: _builtins.int = ...,
-        last: _builtins.bool = ...,
+        run: builtins.str = ...,
+        round: builtins.int = ...,
+        task_ids: collections.abc.Iterable[builtins.str] | None = ...,
+        steps: builtins.int = ...,
+        last: builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["last", b"last", "round", b"round", "run", b"run", "steps", b"steps", "task_ids", b"task_ids"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["last", b"last", "round", b"round", "run", b"run", "steps", b"steps", "task_ids", b"task_ids"]) -> None: ...
 
-Global___Offer: _TypeAlias = Offer  # noqa: Y015
+global___Offer = Offer
 
-@_typing.final
-class Assignment(_message.Message):
+@typing.final
+class Assignment(google.protobuf.message.Message):
     """One task to train on. It is pending until there is an evaluation with its run, round, learner and task."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    RUN_FIELD_NUMBER: _builtins.int
-    ROUND_FIELD_NUMBER: _builtins.int
-    LEARNER_FIELD_NUMBER: _builtins.int
-    TASK_ID_FIELD_NUMBER: _builtins.int
-    STEPS_FIELD_NUMBER: _builtins.int
-    CREATE_TIME_FIELD_NUMBER: _builtins.int
-    run: _builtins.str
+    RUN_FIELD_NUMBER: builtins.int
+    ROUND_FIELD_NUMBER: builtins.int
+    LEARNER_FIELD_NUMBER: builtins.int
+    TASK_ID_FIELD_NUMBER: builtins.int
+    STEPS_FIELD_NUMBER: builtins.int
+    CREATE_TIME_FIELD_NUMBER: builtins.int
+    run: builtins.str
     """The run."""
-    round: _builtins.int
+    round: builtins.int
     """The round."""
-    learner: _builtins.str
+    learner: builtins.str
     """Who holds it."""
-    task_id: _builtins.str
+    task_id: builtins.str
     """The task."""
-    steps: _builtins.int
+    steps: builtins.int
     """How many steps to train for. The server cannot enforce this, since a learner may simulate for itself."""
-    @_builtins.property
-    def create_time(self) -> _timestamp_pb2.Timestamp:
+    @property
+    def create_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """When it was given."""
 
     def __init__(
         self,
         *,
-        run: _builtins.str = ...,
-        round: _builtins.int = ...,
-        learner: _builtins.str = ...,
-        task_id: _builtins.str = ...,
-        steps: _builtins.int = ...,
-        create_time: _timestamp_pb2.Timestamp | None = ...,
+        run: builtins.str = ...,
+        round: builtins.int = ...,
+        learner: builtins.str = ...,
+        task_id: builtins.str = ...,
+        steps: builtins.int = ...,
+        create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "learner", b"learner", "round", b"round", "run", b"run", "steps", b"steps", "task_id", b"task_id"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def HasField(self, field_name: typing.Literal["create_time", b"create_time"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["create_time", b"create_time", "learner", b"learner", "round", b"round", "run", b"run", "steps", b"steps", "task_id", b"task_id"]) -> None: ...
 
-Global___Assignment: _TypeAlias = Assignment  # noqa: Y015
+global___Assignment = Assignment
 
-@_typing.final
-class OfferTasksRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class OfferTasksRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    OFFER_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def offer(self) -> Global___Offer:
+    OFFER_FIELD_NUMBER: builtins.int
+    @property
+    def offer(self) -> global___Offer:
         """The offer."""
 
     def __init__(
         self,
         *,
-        offer: Global___Offer | None = ...,
+        offer: global___Offer | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["offer", b"offer"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["offer", b"offer"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def HasField(self, field_name: typing.Literal["offer", b"offer"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["offer", b"offer"]) -> None: ...
 
-Global___OfferTasksRequest: _TypeAlias = OfferTasksRequest  # noqa: Y015
+global___OfferTasksRequest = OfferTasksRequest
 
-@_typing.final
-class OfferTasksResponse(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class OfferTasksResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    WAITING_TASK_IDS_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def waiting_task_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+    WAITING_TASK_IDS_FIELD_NUMBER: builtins.int
+    @property
+    def waiting_task_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The offered tasks that have no evaluation in the round yet. Offer again to follow its progress."""
 
     def __init__(
         self,
         *,
-        waiting_task_ids: _abc.Iterable[_builtins.str] | None = ...,
+        waiting_task_ids: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["waiting_task_ids", b"waiting_task_ids"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["waiting_task_ids", b"waiting_task_ids"]) -> None: ...
 
-Global___OfferTasksResponse: _TypeAlias = OfferTasksResponse  # noqa: Y015
+global___OfferTasksResponse = OfferTasksResponse
 
-@_typing.final
-class RequestAssignmentRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class RequestAssignmentRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    RUN_FIELD_NUMBER: _builtins.int
-    LEARNER_FIELD_NUMBER: _builtins.int
-    run: _builtins.str
+    RUN_FIELD_NUMBER: builtins.int
+    LEARNER_FIELD_NUMBER: builtins.int
+    run: builtins.str
     """The run."""
-    learner: _builtins.str
+    learner: builtins.str
     """From 1 to 200 printable characters. Each learner needs a name of its own."""
     def __init__(
         self,
         *,
-        run: _builtins.str = ...,
-        learner: _builtins.str = ...,
+        run: builtins.str = ...,
+        learner: builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["learner", b"learner", "run", b"run"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["learner", b"learner", "run", b"run"]) -> None: ...
 
-Global___RequestAssignmentRequest: _TypeAlias = RequestAssignmentRequest  # noqa: Y015
+global___RequestAssignmentRequest = RequestAssignmentRequest
 
-@_typing.final
-class RequestAssignmentResponse(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class RequestAssignmentResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    ASSIGNMENT_FIELD_NUMBER: _builtins.int
-    FINISHED_FIELD_NUMBER: _builtins.int
-    finished: _builtins.bool
+    ASSIGNMENT_FIELD_NUMBER: builtins.int
+    FINISHED_FIELD_NUMBER: builtins.int
+    finished: builtins.bool
     """Whether there is no assignment because the last round is complete."""
-    @_builtins.property
-    def assignment(self) -> Global___Assignment:
+    @property
+    def assignment(self) -> global___Assignment:
         """Absent while the teacher prepares a round: ask again shortly."""
 
     def __init__(
         self,
         *,
-        assignment: Global___Assignment | None = ...,
-        finished: _builtins.bool = ...,
+        assignment: global___Assignment | None = ...,
+        finished: builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_assignment", b"_assignment", "assignment", b"assignment"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_assignment", b"_assignment", "assignment", b"assignment", "finished", b"finished"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__assignment: _TypeAlias = _typing.Literal["assignment"]  # noqa: Y015
-    _WhichOneofArgType__assignment: _TypeAlias = _typing.Literal["_assignment", b"_assignment"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__assignment) -> _WhichOneofReturnType__assignment | None: ...
+    def HasField(self, field_name: typing.Literal["_assignment", b"_assignment", "assignment", b"assignment"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_assignment", b"_assignment", "assignment", b"assignment", "finished", b"finished"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_assignment", b"_assignment"]) -> typing.Literal["assignment"] | None: ...
 
-Global___RequestAssignmentResponse: _TypeAlias = RequestAssignmentResponse  # noqa: Y015
+global___RequestAssignmentResponse = RequestAssignmentResponse

@@ -3,380 +3,314 @@
 isort:skip_file
 Control tasks whose rates of change are polynomials."""
 
-from coevo.v1 import values_pb2 as _values_pb2
-from collections import abc as _abc
-from google.protobuf import descriptor as _descriptor
-from google.protobuf import message as _message
-from google.protobuf.internal import containers as _containers
-import builtins as _builtins
-import sys
-import typing as _typing
+import builtins
+import coevo.v1.values_pb2
+import collections.abc
+import google.protobuf.descriptor
+import google.protobuf.internal.containers
+import google.protobuf.message
+import typing
 
-if sys.version_info >= (3, 11):
-    from typing import TypeAlias as _TypeAlias, Never as _Never
-else:
-    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
+DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
-DESCRIPTOR: _descriptor.FileDescriptor
-
-@_typing.final
-class Shape(_message.Message):
+@typing.final
+class Shape(google.protobuf.message.Message):
     """How many variables of each kind a task has. A state lists the cyclic ones, then the bounded ones."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    CYCLIC_FIELD_NUMBER: _builtins.int
-    BOUNDED_FIELD_NUMBER: _builtins.int
-    ACTIONS_FIELD_NUMBER: _builtins.int
-    cyclic: _builtins.int
+    CYCLIC_FIELD_NUMBER: builtins.int
+    BOUNDED_FIELD_NUMBER: builtins.int
+    ACTIONS_FIELD_NUMBER: builtins.int
+    cyclic: builtins.int
     """Angles C, which wrap at 2 pi."""
-    bounded: _builtins.int
+    bounded: builtins.int
     """Variables B, which are clipped to [-1, 1]."""
-    actions: _builtins.int
+    actions: builtins.int
     """Actions A, in [-1, 1]. At least one."""
     def __init__(
         self,
         *,
-        cyclic: _builtins.int = ...,
-        bounded: _builtins.int = ...,
-        actions: _builtins.int = ...,
+        cyclic: builtins.int = ...,
+        bounded: builtins.int = ...,
+        actions: builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "bounded", b"bounded", "cyclic", b"cyclic"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["actions", b"actions", "bounded", b"bounded", "cyclic", b"cyclic"]) -> None: ...
 
-Global___Shape: _TypeAlias = Shape  # noqa: Y015
+global___Shape = Shape
 
-@_typing.final
-class Term(_message.Message):
+@typing.final
+class Term(google.protobuf.message.Message):
     """A product of factors."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    COEFFICIENT_FIELD_NUMBER: _builtins.int
-    FACTORS_FIELD_NUMBER: _builtins.int
-    coefficient: _builtins.float
+    COEFFICIENT_FIELD_NUMBER: builtins.int
+    FACTORS_FIELD_NUMBER: builtins.int
+    coefficient: builtins.float
     """What the product is multiplied by."""
-    @_builtins.property
-    def factors(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+    @property
+    def factors(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """Indices into (every A, every sin C, every cos C, every B, 1). A repeated index is a power."""
 
     def __init__(
         self,
         *,
-        coefficient: _builtins.float = ...,
-        factors: _abc.Iterable[_builtins.int] | None = ...,
+        coefficient: builtins.float = ...,
+        factors: collections.abc.Iterable[builtins.int] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["coefficient", b"coefficient", "factors", b"factors"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["coefficient", b"coefficient", "factors", b"factors"]) -> None: ...
 
-Global___Term: _TypeAlias = Term  # noqa: Y015
+global___Term = Term
 
-@_typing.final
-class Polynomial(_message.Message):
+@typing.final
+class Polynomial(google.protobuf.message.Message):
     """A sum of terms. The server merges like terms, drops zeros and sorts."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    TERMS_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def terms(self) -> _containers.RepeatedCompositeFieldContainer[Global___Term]:
+    TERMS_FIELD_NUMBER: builtins.int
+    @property
+    def terms(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Term]:
         """None means zero."""
 
     def __init__(
         self,
         *,
-        terms: _abc.Iterable[Global___Term] | None = ...,
+        terms: collections.abc.Iterable[global___Term] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["terms", b"terms"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["terms", b"terms"]) -> None: ...
 
-Global___Polynomial: _TypeAlias = Polynomial  # noqa: Y015
+global___Polynomial = Polynomial
 
-@_typing.final
-class HitmapSettings(_message.Message):
+@typing.final
+class HitmapSettings(google.protobuf.message.Message):
     """How an empirical reward is measured."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    RESOLUTION_FIELD_NUMBER: _builtins.int
-    DURATION_FIELD_NUMBER: _builtins.int
-    BLUR_FIELD_NUMBER: _builtins.int
-    FLOOR_FIELD_NUMBER: _builtins.int
-    resolution: _builtins.float
+    RESOLUTION_FIELD_NUMBER: builtins.int
+    DURATION_FIELD_NUMBER: builtins.int
+    BLUR_FIELD_NUMBER: builtins.int
+    FLOOR_FIELD_NUMBER: builtins.int
+    resolution: builtins.float
     """Scales the grid of 300 x 151 starts and the 41 actions. Default 1."""
-    duration: _builtins.float
+    duration: builtins.float
     """Seconds of each trajectory. Default 20."""
-    blur: _builtins.float
+    blur: builtins.float
     """The Gaussian's width in cells of the full grid. Default 5."""
-    floor: _builtins.float
+    floor: builtins.float
     """The density, relative to an even spread, below which all cells are alike. Default 0.001."""
     def __init__(
         self,
         *,
-        resolution: _builtins.float | None = ...,
-        duration: _builtins.float | None = ...,
-        blur: _builtins.float | None = ...,
-        floor: _builtins.float | None = ...,
+        resolution: builtins.float | None = ...,
+        duration: builtins.float | None = ...,
+        blur: builtins.float | None = ...,
+        floor: builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_blur", b"_blur", "_duration", b"_duration", "_floor", b"_floor", "_resolution", b"_resolution", "blur", b"blur", "duration", b"duration", "floor", b"floor", "resolution", b"resolution"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_blur", b"_blur", "_duration", b"_duration", "_floor", b"_floor", "_resolution", b"_resolution", "blur", b"blur", "duration", b"duration", "floor", b"floor", "resolution", b"resolution"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__blur: _TypeAlias = _typing.Literal["blur"]  # noqa: Y015
-    _WhichOneofArgType__blur: _TypeAlias = _typing.Literal["_blur", b"_blur"]  # noqa: Y015
-    _WhichOneofReturnType__duration: _TypeAlias = _typing.Literal["duration"]  # noqa: Y015
-    _WhichOneofArgType__duration: _TypeAlias = _typing.Literal["_duration", b"_duration"]  # noqa: Y015
-    _WhichOneofReturnType__floor: _TypeAlias = _typing.Literal["floor"]  # noqa: Y015
-    _WhichOneofArgType__floor: _TypeAlias = _typing.Literal["_floor", b"_floor"]  # noqa: Y015
-    _WhichOneofReturnType__resolution: _TypeAlias = _typing.Literal["resolution"]  # noqa: Y015
-    _WhichOneofArgType__resolution: _TypeAlias = _typing.Literal["_resolution", b"_resolution"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__blur) -> _WhichOneofReturnType__blur | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__duration) -> _WhichOneofReturnType__duration | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__floor) -> _WhichOneofReturnType__floor | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__resolution) -> _WhichOneofReturnType__resolution | None: ...
+    def HasField(self, field_name: typing.Literal["_blur", b"_blur", "_duration", b"_duration", "_floor", b"_floor", "_resolution", b"_resolution", "blur", b"blur", "duration", b"duration", "floor", b"floor", "resolution", b"resolution"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_blur", b"_blur", "_duration", b"_duration", "_floor", b"_floor", "_resolution", b"_resolution", "blur", b"blur", "duration", b"duration", "floor", b"floor", "resolution", b"resolution"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_blur", b"_blur"]) -> typing.Literal["blur"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_duration", b"_duration"]) -> typing.Literal["duration"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_floor", b"_floor"]) -> typing.Literal["floor"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_resolution", b"_resolution"]) -> typing.Literal["resolution"] | None: ...
 
-Global___HitmapSettings: _TypeAlias = HitmapSettings  # noqa: Y015
+global___HitmapSettings = HitmapSettings
 
-@_typing.final
-class Reward(_message.Message):
+@typing.final
+class Reward(google.protobuf.message.Message):
     """How a task is rewarded."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    TREATMENT_FIELD_NUMBER: _builtins.int
-    RATE_FIELD_NUMBER: _builtins.int
-    HITMAP_FIELD_NUMBER: _builtins.int
-    treatment: _builtins.str
+    TREATMENT_FIELD_NUMBER: builtins.int
+    RATE_FIELD_NUMBER: builtins.int
+    HITMAP_FIELD_NUMBER: builtins.int
+    treatment: builtins.str
     """uniform (the default), polynomial, analytic-stable, analytic-unstable, analytic-saddle, empirical-stable,
     empirical-antistable, empirical-unstable, empirical-antiunstable, empirical-median, or a name that begins
     with "custom-", for a reward that was added to the server.
     """
-    @_builtins.property
-    def rate(self) -> Global___Polynomial:
+    @property
+    def rate(self) -> global___Polynomial:
         """The reward rate. Only the treatment "polynomial" may have terms here."""
 
-    @_builtins.property
-    def hitmap(self) -> Global___HitmapSettings:
+    @property
+    def hitmap(self) -> global___HitmapSettings:
         """For empirical treatments only."""
 
     def __init__(
         self,
         *,
-        treatment: _builtins.str | None = ...,
-        rate: Global___Polynomial | None = ...,
-        hitmap: Global___HitmapSettings | None = ...,
+        treatment: builtins.str | None = ...,
+        rate: global___Polynomial | None = ...,
+        hitmap: global___HitmapSettings | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_hitmap", b"_hitmap", "_rate", b"_rate", "_treatment", b"_treatment", "hitmap", b"hitmap", "rate", b"rate", "treatment", b"treatment"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_hitmap", b"_hitmap", "_rate", b"_rate", "_treatment", b"_treatment", "hitmap", b"hitmap", "rate", b"rate", "treatment", b"treatment"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__hitmap: _TypeAlias = _typing.Literal["hitmap"]  # noqa: Y015
-    _WhichOneofArgType__hitmap: _TypeAlias = _typing.Literal["_hitmap", b"_hitmap"]  # noqa: Y015
-    _WhichOneofReturnType__rate: _TypeAlias = _typing.Literal["rate"]  # noqa: Y015
-    _WhichOneofArgType__rate: _TypeAlias = _typing.Literal["_rate", b"_rate"]  # noqa: Y015
-    _WhichOneofReturnType__treatment: _TypeAlias = _typing.Literal["treatment"]  # noqa: Y015
-    _WhichOneofArgType__treatment: _TypeAlias = _typing.Literal["_treatment", b"_treatment"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__hitmap) -> _WhichOneofReturnType__hitmap | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__rate) -> _WhichOneofReturnType__rate | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__treatment) -> _WhichOneofReturnType__treatment | None: ...
+    def HasField(self, field_name: typing.Literal["_hitmap", b"_hitmap", "_rate", b"_rate", "_treatment", b"_treatment", "hitmap", b"hitmap", "rate", b"rate", "treatment", b"treatment"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_hitmap", b"_hitmap", "_rate", b"_rate", "_treatment", b"_treatment", "hitmap", b"hitmap", "rate", b"rate", "treatment", b"treatment"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_hitmap", b"_hitmap"]) -> typing.Literal["hitmap"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_rate", b"_rate"]) -> typing.Literal["rate"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_treatment", b"_treatment"]) -> typing.Literal["treatment"] | None: ...
 
-Global___Reward: _TypeAlias = Reward  # noqa: Y015
+global___Reward = Reward
 
-@_typing.final
-class DynamicsTask(_message.Message):
+@typing.final
+class DynamicsTask(google.protobuf.message.Message):
     """A task's genome, reward and stepping."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    SHAPE_FIELD_NUMBER: _builtins.int
-    RATES_FIELD_NUMBER: _builtins.int
-    REWARD_FIELD_NUMBER: _builtins.int
-    DT_FIELD_NUMBER: _builtins.int
-    STEPS_FIELD_NUMBER: _builtins.int
-    INTEGRATOR_FIELD_NUMBER: _builtins.int
-    VIABILITY_FIELD_NUMBER: _builtins.int
-    dt: _builtins.float
+    SHAPE_FIELD_NUMBER: builtins.int
+    RATES_FIELD_NUMBER: builtins.int
+    REWARD_FIELD_NUMBER: builtins.int
+    DT_FIELD_NUMBER: builtins.int
+    STEPS_FIELD_NUMBER: builtins.int
+    INTEGRATOR_FIELD_NUMBER: builtins.int
+    VIABILITY_FIELD_NUMBER: builtins.int
+    dt: builtins.float
     """Seconds per step. A step earns dt times the reward rate at the state before it. Default 0.05."""
-    steps: _builtins.int
+    steps: builtins.int
     """Steps before an episode is truncated. Default 200."""
-    integrator: _builtins.str
+    integrator: builtins.str
     """"euler" (the default), or "semi-implicit", which moves the bounded variables first."""
-    viability: _builtins.int
+    viability: builtins.int
     """The index, among the bounded variables, of one that starts at 1, cannot rise, and ends the episode at -1."""
-    @_builtins.property
-    def shape(self) -> Global___Shape:
+    @property
+    def shape(self) -> global___Shape:
         """The variables."""
 
-    @_builtins.property
-    def rates(self) -> _containers.RepeatedCompositeFieldContainer[Global___Polynomial]:
+    @property
+    def rates(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Polynomial]:
         """The rate of change of each state variable."""
 
-    @_builtins.property
-    def reward(self) -> Global___Reward:
+    @property
+    def reward(self) -> global___Reward:
         """Default: uniform."""
 
     def __init__(
         self,
         *,
-        shape: Global___Shape | None = ...,
-        rates: _abc.Iterable[Global___Polynomial] | None = ...,
-        reward: Global___Reward | None = ...,
-        dt: _builtins.float | None = ...,
-        steps: _builtins.int | None = ...,
-        integrator: _builtins.str | None = ...,
-        viability: _builtins.int | None = ...,
+        shape: global___Shape | None = ...,
+        rates: collections.abc.Iterable[global___Polynomial] | None = ...,
+        reward: global___Reward | None = ...,
+        dt: builtins.float | None = ...,
+        steps: builtins.int | None = ...,
+        integrator: builtins.str | None = ...,
+        viability: builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_dt", b"_dt", "_integrator", b"_integrator", "_reward", b"_reward", "_steps", b"_steps", "_viability", b"_viability", "dt", b"dt", "integrator", b"integrator", "reward", b"reward", "shape", b"shape", "steps", b"steps", "viability", b"viability"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_dt", b"_dt", "_integrator", b"_integrator", "_reward", b"_reward", "_steps", b"_steps", "_viability", b"_viability", "dt", b"dt", "integrator", b"integrator", "rates", b"rates", "reward", b"reward", "shape", b"shape", "steps", b"steps", "viability", b"viability"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__dt: _TypeAlias = _typing.Literal["dt"]  # noqa: Y015
-    _WhichOneofArgType__dt: _TypeAlias = _typing.Literal["_dt", b"_dt"]  # noqa: Y015
-    _WhichOneofReturnType__integrator: _TypeAlias = _typing.Literal["integrator"]  # noqa: Y015
-    _WhichOneofArgType__integrator: _TypeAlias = _typing.Literal["_integrator", b"_integrator"]  # noqa: Y015
-    _WhichOneofReturnType__reward: _TypeAlias = _typing.Literal["reward"]  # noqa: Y015
-    _WhichOneofArgType__reward: _TypeAlias = _typing.Literal["_reward", b"_reward"]  # noqa: Y015
-    _WhichOneofReturnType__steps: _TypeAlias = _typing.Literal["steps"]  # noqa: Y015
-    _WhichOneofArgType__steps: _TypeAlias = _typing.Literal["_steps", b"_steps"]  # noqa: Y015
-    _WhichOneofReturnType__viability: _TypeAlias = _typing.Literal["viability"]  # noqa: Y015
-    _WhichOneofArgType__viability: _TypeAlias = _typing.Literal["_viability", b"_viability"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__dt) -> _WhichOneofReturnType__dt | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__integrator) -> _WhichOneofReturnType__integrator | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__reward) -> _WhichOneofReturnType__reward | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__steps) -> _WhichOneofReturnType__steps | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__viability) -> _WhichOneofReturnType__viability | None: ...
+    def HasField(self, field_name: typing.Literal["_dt", b"_dt", "_integrator", b"_integrator", "_reward", b"_reward", "_steps", b"_steps", "_viability", b"_viability", "dt", b"dt", "integrator", b"integrator", "reward", b"reward", "shape", b"shape", "steps", b"steps", "viability", b"viability"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_dt", b"_dt", "_integrator", b"_integrator", "_reward", b"_reward", "_steps", b"_steps", "_viability", b"_viability", "dt", b"dt", "integrator", b"integrator", "rates", b"rates", "reward", b"reward", "shape", b"shape", "steps", b"steps", "viability", b"viability"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_dt", b"_dt"]) -> typing.Literal["dt"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_integrator", b"_integrator"]) -> typing.Literal["integrator"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_reward", b"_reward"]) -> typing.Literal["reward"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_steps", b"_steps"]) -> typing.Literal["steps"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_viability", b"_viability"]) -> typing.Literal["viability"] | None: ...
 
-Global___DynamicsTask: _TypeAlias = DynamicsTask  # noqa: Y015
+global___DynamicsTask = DynamicsTask
 
-@_typing.final
-class Distribution(_message.Message):
+@typing.final
+class Distribution(google.protobuf.message.Message):
     """Tasks with standard normal coefficients and evenly drawn factors."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    SHAPE_FIELD_NUMBER: _builtins.int
-    TERMS_FIELD_NUMBER: _builtins.int
-    DEGREE_FIELD_NUMBER: _builtins.int
-    TREATMENT_FIELD_NUMBER: _builtins.int
-    HITMAP_FIELD_NUMBER: _builtins.int
-    VIABILITY_FIELD_NUMBER: _builtins.int
-    DT_FIELD_NUMBER: _builtins.int
-    STEPS_FIELD_NUMBER: _builtins.int
-    INTEGRATOR_FIELD_NUMBER: _builtins.int
-    terms: _builtins.int
+    SHAPE_FIELD_NUMBER: builtins.int
+    TERMS_FIELD_NUMBER: builtins.int
+    DEGREE_FIELD_NUMBER: builtins.int
+    TREATMENT_FIELD_NUMBER: builtins.int
+    HITMAP_FIELD_NUMBER: builtins.int
+    VIABILITY_FIELD_NUMBER: builtins.int
+    DT_FIELD_NUMBER: builtins.int
+    STEPS_FIELD_NUMBER: builtins.int
+    INTEGRATOR_FIELD_NUMBER: builtins.int
+    terms: builtins.int
     """Terms drawn per rate. Default 4."""
-    degree: _builtins.int
+    degree: builtins.int
     """Factors drawn per term. Default 3."""
-    treatment: _builtins.str
+    treatment: builtins.str
     """As in Reward. "polynomial" samples a reward rate over the state."""
-    viability: _builtins.bool
+    viability: builtins.bool
     """Whether the last bounded variable is a viability variable."""
-    dt: _builtins.float
+    dt: builtins.float
     """As in DynamicsTask."""
-    steps: _builtins.int
+    steps: builtins.int
     """As in DynamicsTask."""
-    integrator: _builtins.str
+    integrator: builtins.str
     """As in DynamicsTask."""
-    @_builtins.property
-    def shape(self) -> Global___Shape:
+    @property
+    def shape(self) -> global___Shape:
         """Default: one variable of each kind."""
 
-    @_builtins.property
-    def hitmap(self) -> Global___HitmapSettings:
+    @property
+    def hitmap(self) -> global___HitmapSettings:
         """As in Reward."""
 
     def __init__(
         self,
         *,
-        shape: Global___Shape | None = ...,
-        terms: _builtins.int | None = ...,
-        degree: _builtins.int | None = ...,
-        treatment: _builtins.str | None = ...,
-        hitmap: Global___HitmapSettings | None = ...,
-        viability: _builtins.bool = ...,
-        dt: _builtins.float | None = ...,
-        steps: _builtins.int | None = ...,
-        integrator: _builtins.str | None = ...,
+        shape: global___Shape | None = ...,
+        terms: builtins.int | None = ...,
+        degree: builtins.int | None = ...,
+        treatment: builtins.str | None = ...,
+        hitmap: global___HitmapSettings | None = ...,
+        viability: builtins.bool = ...,
+        dt: builtins.float | None = ...,
+        steps: builtins.int | None = ...,
+        integrator: builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_degree", b"_degree", "_dt", b"_dt", "_hitmap", b"_hitmap", "_integrator", b"_integrator", "_shape", b"_shape", "_steps", b"_steps", "_terms", b"_terms", "_treatment", b"_treatment", "degree", b"degree", "dt", b"dt", "hitmap", b"hitmap", "integrator", b"integrator", "shape", b"shape", "steps", b"steps", "terms", b"terms", "treatment", b"treatment"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_degree", b"_degree", "_dt", b"_dt", "_hitmap", b"_hitmap", "_integrator", b"_integrator", "_shape", b"_shape", "_steps", b"_steps", "_terms", b"_terms", "_treatment", b"_treatment", "degree", b"degree", "dt", b"dt", "hitmap", b"hitmap", "integrator", b"integrator", "shape", b"shape", "steps", b"steps", "terms", b"terms", "treatment", b"treatment", "viability", b"viability"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__degree: _TypeAlias = _typing.Literal["degree"]  # noqa: Y015
-    _WhichOneofArgType__degree: _TypeAlias = _typing.Literal["_degree", b"_degree"]  # noqa: Y015
-    _WhichOneofReturnType__dt: _TypeAlias = _typing.Literal["dt"]  # noqa: Y015
-    _WhichOneofArgType__dt: _TypeAlias = _typing.Literal["_dt", b"_dt"]  # noqa: Y015
-    _WhichOneofReturnType__hitmap: _TypeAlias = _typing.Literal["hitmap"]  # noqa: Y015
-    _WhichOneofArgType__hitmap: _TypeAlias = _typing.Literal["_hitmap", b"_hitmap"]  # noqa: Y015
-    _WhichOneofReturnType__integrator: _TypeAlias = _typing.Literal["integrator"]  # noqa: Y015
-    _WhichOneofArgType__integrator: _TypeAlias = _typing.Literal["_integrator", b"_integrator"]  # noqa: Y015
-    _WhichOneofReturnType__shape: _TypeAlias = _typing.Literal["shape"]  # noqa: Y015
-    _WhichOneofArgType__shape: _TypeAlias = _typing.Literal["_shape", b"_shape"]  # noqa: Y015
-    _WhichOneofReturnType__steps: _TypeAlias = _typing.Literal["steps"]  # noqa: Y015
-    _WhichOneofArgType__steps: _TypeAlias = _typing.Literal["_steps", b"_steps"]  # noqa: Y015
-    _WhichOneofReturnType__terms: _TypeAlias = _typing.Literal["terms"]  # noqa: Y015
-    _WhichOneofArgType__terms: _TypeAlias = _typing.Literal["_terms", b"_terms"]  # noqa: Y015
-    _WhichOneofReturnType__treatment: _TypeAlias = _typing.Literal["treatment"]  # noqa: Y015
-    _WhichOneofArgType__treatment: _TypeAlias = _typing.Literal["_treatment", b"_treatment"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__degree) -> _WhichOneofReturnType__degree | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__dt) -> _WhichOneofReturnType__dt | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__hitmap) -> _WhichOneofReturnType__hitmap | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__integrator) -> _WhichOneofReturnType__integrator | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__shape) -> _WhichOneofReturnType__shape | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__steps) -> _WhichOneofReturnType__steps | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__terms) -> _WhichOneofReturnType__terms | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__treatment) -> _WhichOneofReturnType__treatment | None: ...
+    def HasField(self, field_name: typing.Literal["_degree", b"_degree", "_dt", b"_dt", "_hitmap", b"_hitmap", "_integrator", b"_integrator", "_shape", b"_shape", "_steps", b"_steps", "_terms", b"_terms", "_treatment", b"_treatment", "degree", b"degree", "dt", b"dt", "hitmap", b"hitmap", "integrator", b"integrator", "shape", b"shape", "steps", b"steps", "terms", b"terms", "treatment", b"treatment"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_degree", b"_degree", "_dt", b"_dt", "_hitmap", b"_hitmap", "_integrator", b"_integrator", "_shape", b"_shape", "_steps", b"_steps", "_terms", b"_terms", "_treatment", b"_treatment", "degree", b"degree", "dt", b"dt", "hitmap", b"hitmap", "integrator", b"integrator", "shape", b"shape", "steps", b"steps", "terms", b"terms", "treatment", b"treatment", "viability", b"viability"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_degree", b"_degree"]) -> typing.Literal["degree"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_dt", b"_dt"]) -> typing.Literal["dt"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_hitmap", b"_hitmap"]) -> typing.Literal["hitmap"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_integrator", b"_integrator"]) -> typing.Literal["integrator"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_shape", b"_shape"]) -> typing.Literal["shape"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_steps", b"_steps"]) -> typing.Literal["steps"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_terms", b"_terms"]) -> typing.Literal["terms"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_treatment", b"_treatment"]) -> typing.Literal["treatment"] | None: ...
 
-Global___Distribution: _TypeAlias = Distribution  # noqa: Y015
+global___Distribution = Distribution
 
-@_typing.final
-class ResolvedReward(_message.Message):
+@typing.final
+class ResolvedReward(google.protobuf.message.Message):
     """A reward rate that can be computed from this message alone: the sum of the parts that are present."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    RATE_FIELD_NUMBER: _builtins.int
-    BUMPS_FIELD_NUMBER: _builtins.int
-    TABLE_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def rate(self) -> Global___Polynomial:
+    RATE_FIELD_NUMBER: builtins.int
+    BUMPS_FIELD_NUMBER: builtins.int
+    TABLE_FIELD_NUMBER: builtins.int
+    @property
+    def rate(self) -> global___Polynomial:
         """A polynomial."""
 
-    @_builtins.property
-    def bumps(self) -> _values_pb2.FloatArray:
+    @property
+    def bumps(self) -> coevo.v1.values_pb2.FloatArray:
         """Each row is an observation (sin C, cos C, B) and then a score s. It adds s * exp(-d^2) at a distance d."""
 
-    @_builtins.property
-    def table(self) -> _values_pb2.FloatArray:
+    @property
+    def table(self) -> coevo.v1.values_pb2.FloatArray:
         """An axis per state variable, interpolated multilinearly. Node i of n lies at 2 pi i / n on a cyclic axis,
         which wraps, and at -1 + 2 i / (n - 1) on a bounded one.
         """
@@ -384,21 +318,15 @@ class ResolvedReward(_message.Message):
     def __init__(
         self,
         *,
-        rate: Global___Polynomial | None = ...,
-        bumps: _values_pb2.FloatArray | None = ...,
-        table: _values_pb2.FloatArray | None = ...,
+        rate: global___Polynomial | None = ...,
+        bumps: coevo.v1.values_pb2.FloatArray | None = ...,
+        table: coevo.v1.values_pb2.FloatArray | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_bumps", b"_bumps", "_table", b"_table", "bumps", b"bumps", "rate", b"rate", "table", b"table"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_bumps", b"_bumps", "_table", b"_table", "bumps", b"bumps", "rate", b"rate", "table", b"table"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__bumps: _TypeAlias = _typing.Literal["bumps"]  # noqa: Y015
-    _WhichOneofArgType__bumps: _TypeAlias = _typing.Literal["_bumps", b"_bumps"]  # noqa: Y015
-    _WhichOneofReturnType__table: _TypeAlias = _typing.Literal["table"]  # noqa: Y015
-    _WhichOneofArgType__table: _TypeAlias = _typing.Literal["_table", b"_table"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__bumps) -> _WhichOneofReturnType__bumps | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__table) -> _WhichOneofReturnType__table | None: ...
+    def HasField(self, field_name: typing.Literal["_bumps", b"_bumps", "_table", b"_table", "bumps", b"bumps", "rate", b"rate", "table", b"table"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_bumps", b"_bumps", "_table", b"_table", "bumps", b"bumps", "rate", b"rate", "table", b"table"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_bumps", b"_bumps"]) -> typing.Literal["bumps"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_table", b"_table"]) -> typing.Literal["table"] | None: ...
 
-Global___ResolvedReward: _TypeAlias = ResolvedReward  # noqa: Y015
+global___ResolvedReward = ResolvedReward

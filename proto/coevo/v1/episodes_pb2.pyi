@@ -3,503 +3,444 @@
 isort:skip_file
 Stepping a batch of episodes over one stream."""
 
-from coevo.v1 import scores_pb2 as _scores_pb2
-from coevo.v1 import terrain_pb2 as _terrain_pb2
-from coevo.v1 import values_pb2 as _values_pb2
-from collections import abc as _abc
-from google.protobuf import descriptor as _descriptor
-from google.protobuf import message as _message
-from google.protobuf import timestamp_pb2 as _timestamp_pb2
-from google.protobuf.internal import containers as _containers
-import builtins as _builtins
-import sys
-import typing as _typing
+import builtins
+import coevo.v1.scores_pb2
+import coevo.v1.terrain_pb2
+import coevo.v1.values_pb2
+import collections.abc
+import google.protobuf.descriptor
+import google.protobuf.internal.containers
+import google.protobuf.message
+import google.protobuf.timestamp_pb2
+import typing
 
-if sys.version_info >= (3, 11):
-    from typing import TypeAlias as _TypeAlias, Never as _Never
-else:
-    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
+DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
-DESCRIPTOR: _descriptor.FileDescriptor
-
-@_typing.final
-class Training(_message.Message):
+@typing.final
+class Training(google.protobuf.message.Message):
     """Opens a batch whose returns are recorded as episode logs. Every slot begins an episode at once."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    TASK_IDS_FIELD_NUMBER: _builtins.int
-    SLOTS_FIELD_NUMBER: _builtins.int
-    LEARNER_FIELD_NUMBER: _builtins.int
-    RUN_FIELD_NUMBER: _builtins.int
-    AUTORESET_FIELD_NUMBER: _builtins.int
-    SEED_FIELD_NUMBER: _builtins.int
-    slots: _builtins.int
+    TASK_IDS_FIELD_NUMBER: builtins.int
+    SLOTS_FIELD_NUMBER: builtins.int
+    LEARNER_FIELD_NUMBER: builtins.int
+    RUN_FIELD_NUMBER: builtins.int
+    AUTORESET_FIELD_NUMBER: builtins.int
+    SEED_FIELD_NUMBER: builtins.int
+    slots: builtins.int
     """The number of episodes that run side by side, from 1 to 65,536."""
-    learner: _builtins.str
+    learner: builtins.str
     """Who is training."""
-    run: _builtins.str
+    run: builtins.str
     """An open run that the episodes belong to."""
-    autoreset: _builtins.str
+    autoreset: builtins.str
     """When a slot's next episode begins. "disabled" (the default): only at a reset. "same-step": in the step that
     ends the last. "next-step": in the step after, which ignores the slot's action and gives it no reward.
     """
-    seed: _builtins.int
+    seed: builtins.int
     """From 0 to 2^53 - 1. The first episode of slot i has the seed `seed + i`. An episode's seed fixes its start,
     its draw of a task, and the seed of the slot's next episode.
     """
-    @_builtins.property
-    def task_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+    @property
+    def task_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """From 1 to 1,000 stored tasks of one family and shape. Each episode draws one, by its seed."""
 
     def __init__(
         self,
         *,
-        task_ids: _abc.Iterable[_builtins.str] | None = ...,
-        slots: _builtins.int = ...,
-        learner: _builtins.str = ...,
-        run: _builtins.str | None = ...,
-        autoreset: _builtins.str | None = ...,
-        seed: _builtins.int = ...,
+        task_ids: collections.abc.Iterable[builtins.str] | None = ...,
+        slots: builtins.int = ...,
+        learner: builtins.str = ...,
+        run: builtins.str | None = ...,
+        autoreset: builtins.str | None = ...,
+        seed: builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_autoreset", b"_autoreset", "_run", b"_run", "autoreset", b"autoreset", "run", b"run"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_autoreset", b"_autoreset", "_run", b"_run", "autoreset", b"autoreset", "learner", b"learner", "run", b"run", "seed", b"seed", "slots", b"slots", "task_ids", b"task_ids"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__autoreset: _TypeAlias = _typing.Literal["autoreset"]  # noqa: Y015
-    _WhichOneofArgType__autoreset: _TypeAlias = _typing.Literal["_autoreset", b"_autoreset"]  # noqa: Y015
-    _WhichOneofReturnType__run: _TypeAlias = _typing.Literal["run"]  # noqa: Y015
-    _WhichOneofArgType__run: _TypeAlias = _typing.Literal["_run", b"_run"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__autoreset) -> _WhichOneofReturnType__autoreset | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__run) -> _WhichOneofReturnType__run | None: ...
+    def HasField(self, field_name: typing.Literal["_autoreset", b"_autoreset", "_run", b"_run", "autoreset", b"autoreset", "run", b"run"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_autoreset", b"_autoreset", "_run", b"_run", "autoreset", b"autoreset", "learner", b"learner", "run", b"run", "seed", b"seed", "slots", b"slots", "task_ids", b"task_ids"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_autoreset", b"_autoreset"]) -> typing.Literal["autoreset"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
 
-Global___Training: _TypeAlias = Training  # noqa: Y015
+global___Training = Training
 
-@_typing.final
-class Examination(_message.Message):
+@typing.final
+class Examination(google.protobuf.message.Message):
     """Opens a batch with a slot for each of a task's held-out starts. It cannot be reset. The evaluation is
     recorded in the step that ends the last episode, and never if the stream ends before that.
     """
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    TASK_ID_FIELD_NUMBER: _builtins.int
-    LEARNER_FIELD_NUMBER: _builtins.int
-    RUN_FIELD_NUMBER: _builtins.int
-    ROUND_FIELD_NUMBER: _builtins.int
-    task_id: _builtins.str
+    TASK_ID_FIELD_NUMBER: builtins.int
+    LEARNER_FIELD_NUMBER: builtins.int
+    RUN_FIELD_NUMBER: builtins.int
+    ROUND_FIELD_NUMBER: builtins.int
+    task_id: builtins.str
     """A stored task."""
-    learner: _builtins.str
+    learner: builtins.str
     """Who chooses the actions."""
-    run: _builtins.str
+    run: builtins.str
     """An open run that it belongs to."""
-    round: _builtins.int
+    round: builtins.int
     """A round of that run. With the other fields, it names the assignment that this completes."""
     def __init__(
         self,
         *,
-        task_id: _builtins.str = ...,
-        learner: _builtins.str = ...,
-        run: _builtins.str | None = ...,
-        round: _builtins.int | None = ...,
+        task_id: builtins.str = ...,
+        learner: builtins.str = ...,
+        run: builtins.str | None = ...,
+        round: builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_round", b"_round", "_run", b"_run", "round", b"round", "run", b"run"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_round", b"_round", "_run", b"_run", "learner", b"learner", "round", b"round", "run", b"run", "task_id", b"task_id"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__round: _TypeAlias = _typing.Literal["round"]  # noqa: Y015
-    _WhichOneofArgType__round: _TypeAlias = _typing.Literal["_round", b"_round"]  # noqa: Y015
-    _WhichOneofReturnType__run: _TypeAlias = _typing.Literal["run"]  # noqa: Y015
-    _WhichOneofArgType__run: _TypeAlias = _typing.Literal["_run", b"_run"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__round) -> _WhichOneofReturnType__round | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__run) -> _WhichOneofReturnType__run | None: ...
+    def HasField(self, field_name: typing.Literal["_round", b"_round", "_run", b"_run", "round", b"round", "run", b"run"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_round", b"_round", "_run", b"_run", "learner", b"learner", "round", b"round", "run", b"run", "task_id", b"task_id"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_round", b"_round"]) -> typing.Literal["round"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
 
-Global___Examination: _TypeAlias = Examination  # noqa: Y015
+global___Examination = Examination
 
-@_typing.final
-class Reset(_message.Message):
+@typing.final
+class Reset(google.protobuf.message.Message):
     """Begins new episodes. Those that were running are dropped, unrecorded. The other lists follow `slots`."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    SLOTS_FIELD_NUMBER: _builtins.int
-    SEEDS_FIELD_NUMBER: _builtins.int
-    TASK_IDS_FIELD_NUMBER: _builtins.int
-    STATES_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def slots(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+    SLOTS_FIELD_NUMBER: builtins.int
+    SEEDS_FIELD_NUMBER: builtins.int
+    TASK_IDS_FIELD_NUMBER: builtins.int
+    STATES_FIELD_NUMBER: builtins.int
+    @property
+    def slots(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """Each at most once. Empty means every slot."""
 
-    @_builtins.property
-    def seeds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+    @property
+    def seeds(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """From 0 to 2^53 - 1. Empty means each slot's next seed."""
 
-    @_builtins.property
-    def task_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+    @property
+    def task_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Stored tasks of the batch's shape, which the slots keep until their next reset. Empty means drawn ones."""
 
-    @_builtins.property
-    def states(self) -> _values_pb2.FloatArray:
+    @property
+    def states(self) -> coevo.v1.values_pb2.FloatArray:
         """(slots, state variables): starts to use in place of those that the seeds give. Not for terrain."""
 
     def __init__(
         self,
         *,
-        slots: _abc.Iterable[_builtins.int] | None = ...,
-        seeds: _abc.Iterable[_builtins.int] | None = ...,
-        task_ids: _abc.Iterable[_builtins.str] | None = ...,
-        states: _values_pb2.FloatArray | None = ...,
+        slots: collections.abc.Iterable[builtins.int] | None = ...,
+        seeds: collections.abc.Iterable[builtins.int] | None = ...,
+        task_ids: collections.abc.Iterable[builtins.str] | None = ...,
+        states: coevo.v1.values_pb2.FloatArray | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_states", b"_states", "states", b"states"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_states", b"_states", "seeds", b"seeds", "slots", b"slots", "states", b"states", "task_ids", b"task_ids"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__states: _TypeAlias = _typing.Literal["states"]  # noqa: Y015
-    _WhichOneofArgType__states: _TypeAlias = _typing.Literal["_states", b"_states"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__states) -> _WhichOneofReturnType__states | None: ...
+    def HasField(self, field_name: typing.Literal["_states", b"_states", "states", b"states"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_states", b"_states", "seeds", b"seeds", "slots", b"slots", "states", b"states", "task_ids", b"task_ids"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_states", b"_states"]) -> typing.Literal["states"] | None: ...
 
-Global___Reset: _TypeAlias = Reset  # noqa: Y015
+global___Reset = Reset
 
-@_typing.final
-class UseTasks(_message.Message):
+@typing.final
+class UseTasks(google.protobuf.message.Message):
     """Changes the tasks that later episodes draw from. Running episodes go on."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    TASK_IDS_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def task_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+    TASK_IDS_FIELD_NUMBER: builtins.int
+    @property
+    def task_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """As in Training."""
 
     def __init__(
         self,
         *,
-        task_ids: _abc.Iterable[_builtins.str] | None = ...,
+        task_ids: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["task_ids", b"task_ids"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["task_ids", b"task_ids"]) -> None: ...
 
-Global___UseTasks: _TypeAlias = UseTasks  # noqa: Y015
+global___UseTasks = UseTasks
 
-@_typing.final
-class Flush(_message.Message):
+@typing.final
+class Flush(google.protobuf.message.Message):
     """Asks for a response once every ended episode is on disk."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     def __init__(
         self,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Flush: _TypeAlias = Flush  # noqa: Y015
+global___Flush = Flush
 
-@_typing.final
-class PlayRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class PlayRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    TRAINING_FIELD_NUMBER: _builtins.int
-    EXAMINATION_FIELD_NUMBER: _builtins.int
-    ACTIONS_FIELD_NUMBER: _builtins.int
-    RESET_FIELD_NUMBER: _builtins.int
-    USE_TASKS_FIELD_NUMBER: _builtins.int
-    FLUSH_FIELD_NUMBER: _builtins.int
-    LOOK_FIELD_NUMBER: _builtins.int
-    actions: _builtins.bytes
+    TRAINING_FIELD_NUMBER: builtins.int
+    EXAMINATION_FIELD_NUMBER: builtins.int
+    ACTIONS_FIELD_NUMBER: builtins.int
+    RESET_FIELD_NUMBER: builtins.int
+    USE_TASKS_FIELD_NUMBER: builtins.int
+    FLUSH_FIELD_NUMBER: builtins.int
+    LOOK_FIELD_NUMBER: builtins.int
+    actions: builtins.bytes
     """Take a step: finite little-endian float32, (slots, action_size), which are clipped to [-1, 1].
     A slot whose episode has ended ignores its action, earns nothing, and keeps its flags.
     """
-    look: _builtins.int
+    look: builtins.int
     """On terrain, ask for the scene of this slot."""
-    @_builtins.property
-    def training(self) -> Global___Training:
+    @property
+    def training(self) -> global___Training:
         """Open for training."""
 
-    @_builtins.property
-    def examination(self) -> Global___Examination:
+    @property
+    def examination(self) -> global___Examination:
         """Open for an evaluation."""
 
-    @_builtins.property
-    def reset(self) -> Global___Reset:
+    @property
+    def reset(self) -> global___Reset:
         """Reset some slots."""
 
-    @_builtins.property
-    def use_tasks(self) -> Global___UseTasks:
+    @property
+    def use_tasks(self) -> global___UseTasks:
         """Change the tasks."""
 
-    @_builtins.property
-    def flush(self) -> Global___Flush:
+    @property
+    def flush(self) -> global___Flush:
         """Flush. In an evaluation that is not complete, this gives FAILED_PRECONDITION."""
 
     def __init__(
         self,
         *,
-        training: Global___Training | None = ...,
-        examination: Global___Examination | None = ...,
-        actions: _builtins.bytes = ...,
-        reset: Global___Reset | None = ...,
-        use_tasks: Global___UseTasks | None = ...,
-        flush: Global___Flush | None = ...,
-        look: _builtins.int = ...,
+        training: global___Training | None = ...,
+        examination: global___Examination | None = ...,
+        actions: builtins.bytes = ...,
+        reset: global___Reset | None = ...,
+        use_tasks: global___UseTasks | None = ...,
+        flush: global___Flush | None = ...,
+        look: builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "command", b"command", "examination", b"examination", "flush", b"flush", "look", b"look", "reset", b"reset", "training", b"training", "use_tasks", b"use_tasks"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "command", b"command", "examination", b"examination", "flush", b"flush", "look", b"look", "reset", b"reset", "training", b"training", "use_tasks", b"use_tasks"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_command: _TypeAlias = _typing.Literal["training", "examination", "actions", "reset", "use_tasks", "flush", "look"]  # noqa: Y015
-    _WhichOneofArgType_command: _TypeAlias = _typing.Literal["command", b"command"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType_command) -> _WhichOneofReturnType_command | None: ...
+    def HasField(self, field_name: typing.Literal["actions", b"actions", "command", b"command", "examination", b"examination", "flush", b"flush", "look", b"look", "reset", b"reset", "training", b"training", "use_tasks", b"use_tasks"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["actions", b"actions", "command", b"command", "examination", b"examination", "flush", b"flush", "look", b"look", "reset", b"reset", "training", b"training", "use_tasks", b"use_tasks"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["command", b"command"]) -> typing.Literal["training", "examination", "actions", "reset", "use_tasks", "flush", "look"] | None: ...
 
-Global___PlayRequest: _TypeAlias = PlayRequest  # noqa: Y015
+global___PlayRequest = PlayRequest
 
-@_typing.final
-class EndedEpisodes(_message.Message):
+@typing.final
+class EndedEpisodes(google.protobuf.message.Message):
     """The episodes that one step ended, in the order of their slots."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    SLOTS_FIELD_NUMBER: _builtins.int
-    TASK_IDS_FIELD_NUMBER: _builtins.int
-    SEEDS_FIELD_NUMBER: _builtins.int
-    LENGTHS_FIELD_NUMBER: _builtins.int
-    RETURNS_FIELD_NUMBER: _builtins.int
-    FINAL_OBSERVATIONS_FIELD_NUMBER: _builtins.int
-    PROGRESS_FIELD_NUMBER: _builtins.int
-    CAUSES_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def slots(self) -> _values_pb2.IntArray:
+    SLOTS_FIELD_NUMBER: builtins.int
+    TASK_IDS_FIELD_NUMBER: builtins.int
+    SEEDS_FIELD_NUMBER: builtins.int
+    LENGTHS_FIELD_NUMBER: builtins.int
+    RETURNS_FIELD_NUMBER: builtins.int
+    FINAL_OBSERVATIONS_FIELD_NUMBER: builtins.int
+    PROGRESS_FIELD_NUMBER: builtins.int
+    CAUSES_FIELD_NUMBER: builtins.int
+    @property
+    def slots(self) -> coevo.v1.values_pb2.IntArray:
         """Each one's slot."""
 
-    @_builtins.property
-    def task_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+    @property
+    def task_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Each one's task."""
 
-    @_builtins.property
-    def seeds(self) -> _values_pb2.LongArray:
+    @property
+    def seeds(self) -> coevo.v1.values_pb2.LongArray:
         """Each one's seed."""
 
-    @_builtins.property
-    def lengths(self) -> _values_pb2.IntArray:
+    @property
+    def lengths(self) -> coevo.v1.values_pb2.IntArray:
         """Each one's number of steps."""
 
-    @_builtins.property
-    def returns(self) -> _values_pb2.DoubleArray:
+    @property
+    def returns(self) -> coevo.v1.values_pb2.DoubleArray:
         """Each one's float64 sum of its float32 rewards."""
 
-    @_builtins.property
-    def final_observations(self) -> _values_pb2.FloatArray:
+    @property
+    def final_observations(self) -> coevo.v1.values_pb2.FloatArray:
         """Each one's last observation, (episodes, observation_size)."""
 
-    @_builtins.property
-    def progress(self) -> _values_pb2.DoubleArray:
+    @property
+    def progress(self) -> coevo.v1.values_pb2.DoubleArray:
         """On terrain, each episode's share of the distance."""
 
-    @_builtins.property
-    def causes(self) -> _values_pb2.IntArray:
+    @property
+    def causes(self) -> coevo.v1.values_pb2.IntArray:
         """On terrain, why each episode ended. terrain.proto lists the causes."""
 
     def __init__(
         self,
         *,
-        slots: _values_pb2.IntArray | None = ...,
-        task_ids: _abc.Iterable[_builtins.str] | None = ...,
-        seeds: _values_pb2.LongArray | None = ...,
-        lengths: _values_pb2.IntArray | None = ...,
-        returns: _values_pb2.DoubleArray | None = ...,
-        final_observations: _values_pb2.FloatArray | None = ...,
-        progress: _values_pb2.DoubleArray | None = ...,
-        causes: _values_pb2.IntArray | None = ...,
+        slots: coevo.v1.values_pb2.IntArray | None = ...,
+        task_ids: collections.abc.Iterable[builtins.str] | None = ...,
+        seeds: coevo.v1.values_pb2.LongArray | None = ...,
+        lengths: coevo.v1.values_pb2.IntArray | None = ...,
+        returns: coevo.v1.values_pb2.DoubleArray | None = ...,
+        final_observations: coevo.v1.values_pb2.FloatArray | None = ...,
+        progress: coevo.v1.values_pb2.DoubleArray | None = ...,
+        causes: coevo.v1.values_pb2.IntArray | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_causes", b"_causes", "_progress", b"_progress", "causes", b"causes", "final_observations", b"final_observations", "lengths", b"lengths", "progress", b"progress", "returns", b"returns", "seeds", b"seeds", "slots", b"slots"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_causes", b"_causes", "_progress", b"_progress", "causes", b"causes", "final_observations", b"final_observations", "lengths", b"lengths", "progress", b"progress", "returns", b"returns", "seeds", b"seeds", "slots", b"slots", "task_ids", b"task_ids"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__causes: _TypeAlias = _typing.Literal["causes"]  # noqa: Y015
-    _WhichOneofArgType__causes: _TypeAlias = _typing.Literal["_causes", b"_causes"]  # noqa: Y015
-    _WhichOneofReturnType__progress: _TypeAlias = _typing.Literal["progress"]  # noqa: Y015
-    _WhichOneofArgType__progress: _TypeAlias = _typing.Literal["_progress", b"_progress"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__causes) -> _WhichOneofReturnType__causes | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__progress) -> _WhichOneofReturnType__progress | None: ...
+    def HasField(self, field_name: typing.Literal["_causes", b"_causes", "_progress", b"_progress", "causes", b"causes", "final_observations", b"final_observations", "lengths", b"lengths", "progress", b"progress", "returns", b"returns", "seeds", b"seeds", "slots", b"slots"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_causes", b"_causes", "_progress", b"_progress", "causes", b"causes", "final_observations", b"final_observations", "lengths", b"lengths", "progress", b"progress", "returns", b"returns", "seeds", b"seeds", "slots", b"slots", "task_ids", b"task_ids"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_causes", b"_causes"]) -> typing.Literal["causes"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_progress", b"_progress"]) -> typing.Literal["progress"] | None: ...
 
-Global___EndedEpisodes: _TypeAlias = EndedEpisodes  # noqa: Y015
+global___EndedEpisodes = EndedEpisodes
 
-@_typing.final
-class PlayResponse(_message.Message):
+@typing.final
+class PlayResponse(google.protobuf.message.Message):
     """The batch after a request. Arrays are little-endian and row-major."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    SLOTS_FIELD_NUMBER: _builtins.int
-    OBSERVATION_SIZE_FIELD_NUMBER: _builtins.int
-    ACTION_SIZE_FIELD_NUMBER: _builtins.int
-    OBSERVATIONS_FIELD_NUMBER: _builtins.int
-    REWARDS_FIELD_NUMBER: _builtins.int
-    TERMINATED_FIELD_NUMBER: _builtins.int
-    TRUNCATED_FIELD_NUMBER: _builtins.int
-    ENDED_FIELD_NUMBER: _builtins.int
-    RECORDED_FIELD_NUMBER: _builtins.int
-    EVALUATION_FIELD_NUMBER: _builtins.int
-    SCENE_FIELD_NUMBER: _builtins.int
-    slots: _builtins.int
+    SLOTS_FIELD_NUMBER: builtins.int
+    OBSERVATION_SIZE_FIELD_NUMBER: builtins.int
+    ACTION_SIZE_FIELD_NUMBER: builtins.int
+    OBSERVATIONS_FIELD_NUMBER: builtins.int
+    REWARDS_FIELD_NUMBER: builtins.int
+    TERMINATED_FIELD_NUMBER: builtins.int
+    TRUNCATED_FIELD_NUMBER: builtins.int
+    ENDED_FIELD_NUMBER: builtins.int
+    RECORDED_FIELD_NUMBER: builtins.int
+    EVALUATION_FIELD_NUMBER: builtins.int
+    SCENE_FIELD_NUMBER: builtins.int
+    slots: builtins.int
     """The number of slots."""
-    observation_size: _builtins.int
+    observation_size: builtins.int
     """The numbers in one observation."""
-    action_size: _builtins.int
+    action_size: builtins.int
     """The numbers in one action."""
-    observations: _builtins.bytes
+    observations: builtins.bytes
     """float32, (slots, observation_size). After a same-step reset, a slot shows its new episode's first."""
-    rewards: _builtins.bytes
+    rewards: builtins.bytes
     """float32, (slots): what the last step earned, or 0 for a slot that has been reset since."""
-    terminated: _builtins.bytes
+    terminated: builtins.bytes
     """A byte per slot: 1 where the task itself ended the episode."""
-    truncated: _builtins.bytes
+    truncated: builtins.bytes
     """A byte per slot: 1 where the episode reached the task's number of steps. Both flags may be set."""
-    recorded: _builtins.int
+    recorded: builtins.int
     """After a flush: how many of this stream's episodes are on disk."""
-    @_builtins.property
-    def ended(self) -> Global___EndedEpisodes:
+    @property
+    def ended(self) -> global___EndedEpisodes:
         """After a step that ended episodes. They are not yet acknowledged."""
 
-    @_builtins.property
-    def evaluation(self) -> _scores_pb2.Evaluation:
+    @property
+    def evaluation(self) -> coevo.v1.scores_pb2.Evaluation:
         """After a flush in an evaluation."""
 
-    @_builtins.property
-    def scene(self) -> _terrain_pb2.Scene:
+    @property
+    def scene(self) -> coevo.v1.terrain_pb2.Scene:
         """After a look."""
 
     def __init__(
         self,
         *,
-        slots: _builtins.int = ...,
-        observation_size: _builtins.int = ...,
-        action_size: _builtins.int = ...,
-        observations: _builtins.bytes = ...,
-        rewards: _builtins.bytes = ...,
-        terminated: _builtins.bytes = ...,
-        truncated: _builtins.bytes = ...,
-        ended: Global___EndedEpisodes | None = ...,
-        recorded: _builtins.int | None = ...,
-        evaluation: _scores_pb2.Evaluation | None = ...,
-        scene: _terrain_pb2.Scene | None = ...,
+        slots: builtins.int = ...,
+        observation_size: builtins.int = ...,
+        action_size: builtins.int = ...,
+        observations: builtins.bytes = ...,
+        rewards: builtins.bytes = ...,
+        terminated: builtins.bytes = ...,
+        truncated: builtins.bytes = ...,
+        ended: global___EndedEpisodes | None = ...,
+        recorded: builtins.int | None = ...,
+        evaluation: coevo.v1.scores_pb2.Evaluation | None = ...,
+        scene: coevo.v1.terrain_pb2.Scene | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_ended", b"_ended", "_evaluation", b"_evaluation", "_recorded", b"_recorded", "_scene", b"_scene", "ended", b"ended", "evaluation", b"evaluation", "recorded", b"recorded", "scene", b"scene"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ended", b"_ended", "_evaluation", b"_evaluation", "_recorded", b"_recorded", "_scene", b"_scene", "action_size", b"action_size", "ended", b"ended", "evaluation", b"evaluation", "observation_size", b"observation_size", "observations", b"observations", "recorded", b"recorded", "rewards", b"rewards", "scene", b"scene", "slots", b"slots", "terminated", b"terminated", "truncated", b"truncated"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__ended: _TypeAlias = _typing.Literal["ended"]  # noqa: Y015
-    _WhichOneofArgType__ended: _TypeAlias = _typing.Literal["_ended", b"_ended"]  # noqa: Y015
-    _WhichOneofReturnType__evaluation: _TypeAlias = _typing.Literal["evaluation"]  # noqa: Y015
-    _WhichOneofArgType__evaluation: _TypeAlias = _typing.Literal["_evaluation", b"_evaluation"]  # noqa: Y015
-    _WhichOneofReturnType__recorded: _TypeAlias = _typing.Literal["recorded"]  # noqa: Y015
-    _WhichOneofArgType__recorded: _TypeAlias = _typing.Literal["_recorded", b"_recorded"]  # noqa: Y015
-    _WhichOneofReturnType__scene: _TypeAlias = _typing.Literal["scene"]  # noqa: Y015
-    _WhichOneofArgType__scene: _TypeAlias = _typing.Literal["_scene", b"_scene"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__ended) -> _WhichOneofReturnType__ended | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__evaluation) -> _WhichOneofReturnType__evaluation | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__recorded) -> _WhichOneofReturnType__recorded | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__scene) -> _WhichOneofReturnType__scene | None: ...
+    def HasField(self, field_name: typing.Literal["_ended", b"_ended", "_evaluation", b"_evaluation", "_recorded", b"_recorded", "_scene", b"_scene", "ended", b"ended", "evaluation", b"evaluation", "recorded", b"recorded", "scene", b"scene"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_ended", b"_ended", "_evaluation", b"_evaluation", "_recorded", b"_recorded", "_scene", b"_scene", "action_size", b"action_size", "ended", b"ended", "evaluation", b"evaluation", "observation_size", b"observation_size", "observations", b"observations", "recorded", b"recorded", "rewards", b"rewards", "scene", b"scene", "slots", b"slots", "terminated", b"terminated", "truncated", b"truncated"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_ended", b"_ended"]) -> typing.Literal["ended"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_evaluation", b"_evaluation"]) -> typing.Literal["evaluation"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_recorded", b"_recorded"]) -> typing.Literal["recorded"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_scene", b"_scene"]) -> typing.Literal["scene"] | None: ...
 
-Global___PlayResponse: _TypeAlias = PlayResponse  # noqa: Y015
+global___PlayResponse = PlayResponse
 
-@_typing.final
-class EpisodeLog(_message.Message):
+@typing.final
+class EpisodeLog(google.protobuf.message.Message):
     """The training episodes of one stream on one task that were committed together, in the order in which they ended."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    STREAM_FIELD_NUMBER: _builtins.int
-    TASK_ID_FIELD_NUMBER: _builtins.int
-    LEARNER_FIELD_NUMBER: _builtins.int
-    RUN_FIELD_NUMBER: _builtins.int
-    SEEDS_FIELD_NUMBER: _builtins.int
-    LENGTHS_FIELD_NUMBER: _builtins.int
-    RETURNS_FIELD_NUMBER: _builtins.int
-    MEAN_RETURN_FIELD_NUMBER: _builtins.int
-    CREATE_TIME_FIELD_NUMBER: _builtins.int
-    PROGRESS_FIELD_NUMBER: _builtins.int
-    CAUSES_FIELD_NUMBER: _builtins.int
-    stream: _builtins.str
+    STREAM_FIELD_NUMBER: builtins.int
+    TASK_ID_FIELD_NUMBER: builtins.int
+    LEARNER_FIELD_NUMBER: builtins.int
+    RUN_FIELD_NUMBER: builtins.int
+    SEEDS_FIELD_NUMBER: builtins.int
+    LENGTHS_FIELD_NUMBER: builtins.int
+    RETURNS_FIELD_NUMBER: builtins.int
+    MEAN_RETURN_FIELD_NUMBER: builtins.int
+    CREATE_TIME_FIELD_NUMBER: builtins.int
+    PROGRESS_FIELD_NUMBER: builtins.int
+    CAUSES_FIELD_NUMBER: builtins.int
+    stream: builtins.str
     """A random id that the logs of one stream share."""
-    task_id: _builtins.str
+    task_id: builtins.str
     """The task."""
-    learner: _builtins.str
+    learner: builtins.str
     """As in Training."""
-    run: _builtins.str
+    run: builtins.str
     """As in Training."""
-    mean_return: _builtins.float
+    mean_return: builtins.float
     """Their mean."""
-    @_builtins.property
-    def seeds(self) -> _values_pb2.LongArray:
+    @property
+    def seeds(self) -> coevo.v1.values_pb2.LongArray:
         """Each episode's seed."""
 
-    @_builtins.property
-    def lengths(self) -> _values_pb2.IntArray:
+    @property
+    def lengths(self) -> coevo.v1.values_pb2.IntArray:
         """Each episode's number of steps."""
 
-    @_builtins.property
-    def returns(self) -> _values_pb2.DoubleArray:
+    @property
+    def returns(self) -> coevo.v1.values_pb2.DoubleArray:
         """Each episode's return."""
 
-    @_builtins.property
-    def create_time(self) -> _timestamp_pb2.Timestamp:
+    @property
+    def create_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """When it was recorded."""
 
-    @_builtins.property
-    def progress(self) -> _values_pb2.DoubleArray:
+    @property
+    def progress(self) -> coevo.v1.values_pb2.DoubleArray:
         """On terrain, each episode's share of the distance."""
 
-    @_builtins.property
-    def causes(self) -> _values_pb2.IntArray:
+    @property
+    def causes(self) -> coevo.v1.values_pb2.IntArray:
         """On terrain, why each episode ended. terrain.proto lists the causes."""
 
     def __init__(
         self,
         *,
-        stream: _builtins.str = ...,
-        task_id: _builtins.str = ...,
-        learner: _builtins.str = ...,
-        run: _builtins.str | None = ...,
-        seeds: _values_pb2.LongArray | None = ...,
-        lengths: _values_pb2.IntArray | None = ...,
-        returns: _values_pb2.DoubleArray | None = ...,
-        mean_return: _builtins.float = ...,
-        create_time: _timestamp_pb2.Timestamp | None = ...,
-        progress: _values_pb2.DoubleArray | None = ...,
-        causes: _values_pb2.IntArray | None = ...,
+        stream: builtins.str = ...,
+        task_id: builtins.str = ...,
+        learner: builtins.str = ...,
+        run: builtins.str | None = ...,
+        seeds: coevo.v1.values_pb2.LongArray | None = ...,
+        lengths: coevo.v1.values_pb2.IntArray | None = ...,
+        returns: coevo.v1.values_pb2.DoubleArray | None = ...,
+        mean_return: builtins.float = ...,
+        create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        progress: coevo.v1.values_pb2.DoubleArray | None = ...,
+        causes: coevo.v1.values_pb2.IntArray | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_causes", b"_causes", "_progress", b"_progress", "_run", b"_run", "causes", b"causes", "create_time", b"create_time", "lengths", b"lengths", "progress", b"progress", "returns", b"returns", "run", b"run", "seeds", b"seeds"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_causes", b"_causes", "_progress", b"_progress", "_run", b"_run", "causes", b"causes", "create_time", b"create_time", "learner", b"learner", "lengths", b"lengths", "mean_return", b"mean_return", "progress", b"progress", "returns", b"returns", "run", b"run", "seeds", b"seeds", "stream", b"stream", "task_id", b"task_id"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__causes: _TypeAlias = _typing.Literal["causes"]  # noqa: Y015
-    _WhichOneofArgType__causes: _TypeAlias = _typing.Literal["_causes", b"_causes"]  # noqa: Y015
-    _WhichOneofReturnType__progress: _TypeAlias = _typing.Literal["progress"]  # noqa: Y015
-    _WhichOneofArgType__progress: _TypeAlias = _typing.Literal["_progress", b"_progress"]  # noqa: Y015
-    _WhichOneofReturnType__run: _TypeAlias = _typing.Literal["run"]  # noqa: Y015
-    _WhichOneofArgType__run: _TypeAlias = _typing.Literal["_run", b"_run"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__causes) -> _WhichOneofReturnType__causes | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__progress) -> _WhichOneofReturnType__progress | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__run) -> _WhichOneofReturnType__run | None: ...
+    def HasField(self, field_name: typing.Literal["_causes", b"_causes", "_progress", b"_progress", "_run", b"_run", "causes", b"causes", "create_time", b"create_time", "lengths", b"lengths", "progress", b"progress", "returns", b"returns", "run", b"run", "seeds", b"seeds"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_causes", b"_causes", "_progress", b"_progress", "_run", b"_run", "causes", b"causes", "create_time", b"create_time", "learner", b"learner", "lengths", b"lengths", "mean_return", b"mean_return", "progress", b"progress", "returns", b"returns", "run", b"run", "seeds", b"seeds", "stream", b"stream", "task_id", b"task_id"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_causes", b"_causes"]) -> typing.Literal["causes"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_progress", b"_progress"]) -> typing.Literal["progress"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
 
-Global___EpisodeLog: _TypeAlias = EpisodeLog  # noqa: Y015
+global___EpisodeLog = EpisodeLog

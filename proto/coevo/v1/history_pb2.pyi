@@ -3,1288 +3,1063 @@
 isort:skip_file
 Reading the record."""
 
-from coevo.v1 import episodes_pb2 as _episodes_pb2
-from coevo.v1 import runs_pb2 as _runs_pb2
-from coevo.v1 import scores_pb2 as _scores_pb2
-from coevo.v1 import tasks_pb2 as _tasks_pb2
-from collections import abc as _abc
-from google.protobuf import descriptor as _descriptor
-from google.protobuf import message as _message
-from google.protobuf import timestamp_pb2 as _timestamp_pb2
-from google.protobuf.internal import containers as _containers
-import builtins as _builtins
-import sys
-import typing as _typing
+import builtins
+import coevo.v1.episodes_pb2
+import coevo.v1.runs_pb2
+import coevo.v1.scores_pb2
+import coevo.v1.tasks_pb2
+import collections.abc
+import google.protobuf.descriptor
+import google.protobuf.internal.containers
+import google.protobuf.message
+import google.protobuf.timestamp_pb2
+import typing
 
-if sys.version_info >= (3, 11):
-    from typing import TypeAlias as _TypeAlias, Never as _Never
-else:
-    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
+DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
-DESCRIPTOR: _descriptor.FileDescriptor
-
-@_typing.final
-class TaskRecord(_message.Message):
+@typing.final
+class TaskRecord(google.protobuf.message.Message):
     """A stored task."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    TASK_FIELD_NUMBER: _builtins.int
-    PARENTS_FIELD_NUMBER: _builtins.int
-    CREATE_TIME_FIELD_NUMBER: _builtins.int
-    DIFFICULTY_FIELD_NUMBER: _builtins.int
-    TIC_FIELD_NUMBER: _builtins.int
-    GAIN_FIELD_NUMBER: _builtins.int
-    difficulty: _builtins.float
+    TASK_FIELD_NUMBER: builtins.int
+    PARENTS_FIELD_NUMBER: builtins.int
+    CREATE_TIME_FIELD_NUMBER: builtins.int
+    DIFFICULTY_FIELD_NUMBER: builtins.int
+    TIC_FIELD_NUMBER: builtins.int
+    GAIN_FIELD_NUMBER: builtins.int
+    difficulty: builtins.float
     """The latest that a teacher reported (in the run, if one is asked for)."""
-    tic: _builtins.float
+    tic: builtins.float
     """From its latest assessment (in the run and of the learner, if these are asked for)."""
-    gain: _builtins.float
+    gain: builtins.float
     """From the same assessment."""
-    @_builtins.property
-    def task(self) -> _tasks_pb2.Task:
+    @property
+    def task(self) -> coevo.v1.tasks_pb2.Task:
         """The task."""
 
-    @_builtins.property
-    def parents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+    @property
+    def parents(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The task ids of the parents of the first genome that decoded to it (in the run, if one is asked for)."""
 
-    @_builtins.property
-    def create_time(self) -> _timestamp_pb2.Timestamp:
+    @property
+    def create_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """When it was first stored."""
 
     def __init__(
         self,
         *,
-        task: _tasks_pb2.Task | None = ...,
-        parents: _abc.Iterable[_builtins.str] | None = ...,
-        create_time: _timestamp_pb2.Timestamp | None = ...,
-        difficulty: _builtins.float | None = ...,
-        tic: _builtins.float | None = ...,
-        gain: _builtins.float | None = ...,
+        task: coevo.v1.tasks_pb2.Task | None = ...,
+        parents: collections.abc.Iterable[builtins.str] | None = ...,
+        create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        difficulty: builtins.float | None = ...,
+        tic: builtins.float | None = ...,
+        gain: builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty", "_gain", b"_gain", "_tic", b"_tic", "create_time", b"create_time", "difficulty", b"difficulty", "gain", b"gain", "task", b"task", "tic", b"tic"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty", "_gain", b"_gain", "_tic", b"_tic", "create_time", b"create_time", "difficulty", b"difficulty", "gain", b"gain", "parents", b"parents", "task", b"task", "tic", b"tic"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__difficulty: _TypeAlias = _typing.Literal["difficulty"]  # noqa: Y015
-    _WhichOneofArgType__difficulty: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty"]  # noqa: Y015
-    _WhichOneofReturnType__gain: _TypeAlias = _typing.Literal["gain"]  # noqa: Y015
-    _WhichOneofArgType__gain: _TypeAlias = _typing.Literal["_gain", b"_gain"]  # noqa: Y015
-    _WhichOneofReturnType__tic: _TypeAlias = _typing.Literal["tic"]  # noqa: Y015
-    _WhichOneofArgType__tic: _TypeAlias = _typing.Literal["_tic", b"_tic"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__difficulty) -> _WhichOneofReturnType__difficulty | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__gain) -> _WhichOneofReturnType__gain | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__tic) -> _WhichOneofReturnType__tic | None: ...
+    def HasField(self, field_name: typing.Literal["_difficulty", b"_difficulty", "_gain", b"_gain", "_tic", b"_tic", "create_time", b"create_time", "difficulty", b"difficulty", "gain", b"gain", "task", b"task", "tic", b"tic"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_difficulty", b"_difficulty", "_gain", b"_gain", "_tic", b"_tic", "create_time", b"create_time", "difficulty", b"difficulty", "gain", b"gain", "parents", b"parents", "task", b"task", "tic", b"tic"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_difficulty", b"_difficulty"]) -> typing.Literal["difficulty"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_gain", b"_gain"]) -> typing.Literal["gain"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_tic", b"_tic"]) -> typing.Literal["tic"] | None: ...
 
-Global___TaskRecord: _TypeAlias = TaskRecord  # noqa: Y015
+global___TaskRecord = TaskRecord
 
-@_typing.final
-class Change(_message.Message):
+@typing.final
+class Change(google.protobuf.message.Message):
     """One part in which a task differs from its parent."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    PART_FIELD_NUMBER: _builtins.int
-    BEFORE_FIELD_NUMBER: _builtins.int
-    AFTER_FIELD_NUMBER: _builtins.int
-    part: _builtins.str
+    PART_FIELD_NUMBER: builtins.int
+    BEFORE_FIELD_NUMBER: builtins.int
+    AFTER_FIELD_NUMBER: builtins.int
+    part: builtins.str
     """A term's coefficient, as "B1'[A1*B1]"; a setting, as "course.gaps"; or ground, as "course.points[3:5]"."""
-    before: _builtins.str
+    before: builtins.str
     """The parent's value. Absent where the part was added."""
-    after: _builtins.str
+    after: builtins.str
     """The child's value. Absent where the part was removed."""
     def __init__(
         self,
         *,
-        part: _builtins.str = ...,
-        before: _builtins.str | None = ...,
-        after: _builtins.str | None = ...,
+        part: builtins.str = ...,
+        before: builtins.str | None = ...,
+        after: builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_after", b"_after", "_before", b"_before", "after", b"after", "before", b"before"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_after", b"_after", "_before", b"_before", "after", b"after", "before", b"before", "part", b"part"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__after: _TypeAlias = _typing.Literal["after"]  # noqa: Y015
-    _WhichOneofArgType__after: _TypeAlias = _typing.Literal["_after", b"_after"]  # noqa: Y015
-    _WhichOneofReturnType__before: _TypeAlias = _typing.Literal["before"]  # noqa: Y015
-    _WhichOneofArgType__before: _TypeAlias = _typing.Literal["_before", b"_before"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__after) -> _WhichOneofReturnType__after | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__before) -> _WhichOneofReturnType__before | None: ...
+    def HasField(self, field_name: typing.Literal["_after", b"_after", "_before", b"_before", "after", b"after", "before", b"before"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_after", b"_after", "_before", b"_before", "after", b"after", "before", b"before", "part", b"part"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_after", b"_after"]) -> typing.Literal["after"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_before", b"_before"]) -> typing.Literal["before"] | None: ...
 
-Global___Change: _TypeAlias = Change  # noqa: Y015
+global___Change = Change
 
-@_typing.final
-class Descent(_message.Message):
+@typing.final
+class Descent(google.protobuf.message.Message):
     """A genome and one of its parents."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    RUN_FIELD_NUMBER: _builtins.int
-    ROUND_FIELD_NUMBER: _builtins.int
-    KEY_FIELD_NUMBER: _builtins.int
-    TASK_ID_FIELD_NUMBER: _builtins.int
-    PARENT_KEY_FIELD_NUMBER: _builtins.int
-    PARENT_ID_FIELD_NUMBER: _builtins.int
-    CHANGES_FIELD_NUMBER: _builtins.int
-    CREATE_TIME_FIELD_NUMBER: _builtins.int
-    run: _builtins.str
+    RUN_FIELD_NUMBER: builtins.int
+    ROUND_FIELD_NUMBER: builtins.int
+    KEY_FIELD_NUMBER: builtins.int
+    TASK_ID_FIELD_NUMBER: builtins.int
+    PARENT_KEY_FIELD_NUMBER: builtins.int
+    PARENT_ID_FIELD_NUMBER: builtins.int
+    CHANGES_FIELD_NUMBER: builtins.int
+    CREATE_TIME_FIELD_NUMBER: builtins.int
+    run: builtins.str
     """The run."""
-    round: _builtins.int
+    round: builtins.int
     """The round in which the genome first was a member."""
-    key: _builtins.int
+    key: builtins.int
     """The genome."""
-    task_id: _builtins.str
+    task_id: builtins.str
     """The task that it decodes to."""
-    parent_key: _builtins.int
+    parent_key: builtins.int
     """The parent."""
-    parent_id: _builtins.str
+    parent_id: builtins.str
     """The task that the parent decodes to."""
-    @_builtins.property
-    def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Change]:
+    @property
+    def changes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Change]:
         """Empty where both decode to one task."""
 
-    @_builtins.property
-    def create_time(self) -> _timestamp_pb2.Timestamp:
+    @property
+    def create_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """When that round was recorded."""
 
     def __init__(
         self,
         *,
-        run: _builtins.str = ...,
-        round: _builtins.int = ...,
-        key: _builtins.int = ...,
-        task_id: _builtins.str = ...,
-        parent_key: _builtins.int = ...,
-        parent_id: _builtins.str = ...,
-        changes: _abc.Iterable[Global___Change] | None = ...,
-        create_time: _timestamp_pb2.Timestamp | None = ...,
+        run: builtins.str = ...,
+        round: builtins.int = ...,
+        key: builtins.int = ...,
+        task_id: builtins.str = ...,
+        parent_key: builtins.int = ...,
+        parent_id: builtins.str = ...,
+        changes: collections.abc.Iterable[global___Change] | None = ...,
+        create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "create_time", b"create_time", "key", b"key", "parent_id", b"parent_id", "parent_key", b"parent_key", "round", b"round", "run", b"run", "task_id", b"task_id"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def HasField(self, field_name: typing.Literal["create_time", b"create_time"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["changes", b"changes", "create_time", b"create_time", "key", b"key", "parent_id", b"parent_id", "parent_key", b"parent_key", "round", b"round", "run", b"run", "task_id", b"task_id"]) -> None: ...
 
-Global___Descent: _TypeAlias = Descent  # noqa: Y015
+global___Descent = Descent
 
-@_typing.final
-class Standing(_message.Message):
+@typing.final
+class Standing(google.protobuf.message.Message):
     """A learner's place on a suite. Trivial tasks give no scores, and are left out of the suite."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    RANK_FIELD_NUMBER: _builtins.int
-    LEARNER_FIELD_NUMBER: _builtins.int
-    SCORE_FIELD_NUMBER: _builtins.int
-    TASKS_FIELD_NUMBER: _builtins.int
-    SKIPPED_FIELD_NUMBER: _builtins.int
-    EVALUATIONS_FIELD_NUMBER: _builtins.int
-    rank: _builtins.int
+    RANK_FIELD_NUMBER: builtins.int
+    LEARNER_FIELD_NUMBER: builtins.int
+    SCORE_FIELD_NUMBER: builtins.int
+    TASKS_FIELD_NUMBER: builtins.int
+    SKIPPED_FIELD_NUMBER: builtins.int
+    EVALUATIONS_FIELD_NUMBER: builtins.int
+    rank: builtins.int
     """From 1. Equal scores share a rank."""
-    learner: _builtins.str
+    learner: builtins.str
     """The learner."""
-    score: _builtins.float
+    score: builtins.float
     """The mean over the whole suite. A skipped task counts as 0, or as the lowest score on it if that is less."""
-    tasks: _builtins.int
+    tasks: builtins.int
     """The suite's tasks on which it has a score."""
-    skipped: _builtins.int
+    skipped: builtins.int
     """The others."""
-    evaluations: _builtins.int
+    evaluations: builtins.int
     """Its evaluations on the suite."""
     def __init__(
         self,
         *,
-        rank: _builtins.int = ...,
-        learner: _builtins.str = ...,
-        score: _builtins.float = ...,
-        tasks: _builtins.int = ...,
-        skipped: _builtins.int = ...,
-        evaluations: _builtins.int = ...,
+        rank: builtins.int = ...,
+        learner: builtins.str = ...,
+        score: builtins.float = ...,
+        tasks: builtins.int = ...,
+        skipped: builtins.int = ...,
+        evaluations: builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["evaluations", b"evaluations", "learner", b"learner", "rank", b"rank", "score", b"score", "skipped", b"skipped", "tasks", b"tasks"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["evaluations", b"evaluations", "learner", b"learner", "rank", b"rank", "score", b"score", "skipped", b"skipped", "tasks", b"tasks"]) -> None: ...
 
-Global___Standing: _TypeAlias = Standing  # noqa: Y015
+global___Standing = Standing
 
-@_typing.final
-class ListRunsRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ListRunsRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    PAGE_SIZE_FIELD_NUMBER: _builtins.int
-    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
-    KIND_FIELD_NUMBER: _builtins.int
-    SORT_FIELD_NUMBER: _builtins.int
-    SINCE_FIELD_NUMBER: _builtins.int
-    UNTIL_FIELD_NUMBER: _builtins.int
-    page_size: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    KIND_FIELD_NUMBER: builtins.int
+    SORT_FIELD_NUMBER: builtins.int
+    SINCE_FIELD_NUMBER: builtins.int
+    UNTIL_FIELD_NUMBER: builtins.int
+    page_size: builtins.int
     """The most records to return. Zero means 100, and more than 1,000 means 1,000."""
-    page_token: _builtins.str
+    page_token: builtins.str
     """From the previous page of the same list, or empty for the first page."""
-    kind: _builtins.str
+    kind: builtins.str
     """Only those of this kind."""
-    sort: _builtins.str
+    sort: builtins.str
     """"time" (the default). A leading "-" reverses the order."""
-    @_builtins.property
-    def since(self) -> _timestamp_pb2.Timestamp:
+    @property
+    def since(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """Only those recorded at this time or later."""
 
-    @_builtins.property
-    def until(self) -> _timestamp_pb2.Timestamp:
+    @property
+    def until(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """Only those recorded before this time."""
 
     def __init__(
         self,
         *,
-        page_size: _builtins.int = ...,
-        page_token: _builtins.str = ...,
-        kind: _builtins.str | None = ...,
-        sort: _builtins.str | None = ...,
-        since: _timestamp_pb2.Timestamp | None = ...,
-        until: _timestamp_pb2.Timestamp | None = ...,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+        kind: builtins.str | None = ...,
+        sort: builtins.str | None = ...,
+        since: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        until: google.protobuf.timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_kind", b"_kind", "_since", b"_since", "_sort", b"_sort", "_until", b"_until", "kind", b"kind", "since", b"since", "sort", b"sort", "until", b"until"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_kind", b"_kind", "_since", b"_since", "_sort", b"_sort", "_until", b"_until", "kind", b"kind", "page_size", b"page_size", "page_token", b"page_token", "since", b"since", "sort", b"sort", "until", b"until"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__kind: _TypeAlias = _typing.Literal["kind"]  # noqa: Y015
-    _WhichOneofArgType__kind: _TypeAlias = _typing.Literal["_kind", b"_kind"]  # noqa: Y015
-    _WhichOneofReturnType__since: _TypeAlias = _typing.Literal["since"]  # noqa: Y015
-    _WhichOneofArgType__since: _TypeAlias = _typing.Literal["_since", b"_since"]  # noqa: Y015
-    _WhichOneofReturnType__sort: _TypeAlias = _typing.Literal["sort"]  # noqa: Y015
-    _WhichOneofArgType__sort: _TypeAlias = _typing.Literal["_sort", b"_sort"]  # noqa: Y015
-    _WhichOneofReturnType__until: _TypeAlias = _typing.Literal["until"]  # noqa: Y015
-    _WhichOneofArgType__until: _TypeAlias = _typing.Literal["_until", b"_until"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__kind) -> _WhichOneofReturnType__kind | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__since) -> _WhichOneofReturnType__since | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__sort) -> _WhichOneofReturnType__sort | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__until) -> _WhichOneofReturnType__until | None: ...
+    def HasField(self, field_name: typing.Literal["_kind", b"_kind", "_since", b"_since", "_sort", b"_sort", "_until", b"_until", "kind", b"kind", "since", b"since", "sort", b"sort", "until", b"until"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_kind", b"_kind", "_since", b"_since", "_sort", b"_sort", "_until", b"_until", "kind", b"kind", "page_size", b"page_size", "page_token", b"page_token", "since", b"since", "sort", b"sort", "until", b"until"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_kind", b"_kind"]) -> typing.Literal["kind"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_since", b"_since"]) -> typing.Literal["since"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_sort", b"_sort"]) -> typing.Literal["sort"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_until", b"_until"]) -> typing.Literal["until"] | None: ...
 
-Global___ListRunsRequest: _TypeAlias = ListRunsRequest  # noqa: Y015
+global___ListRunsRequest = ListRunsRequest
 
-@_typing.final
-class ListRunsResponse(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ListRunsResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    RUNS_FIELD_NUMBER: _builtins.int
-    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
-    next_page_token: _builtins.str
+    RUNS_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
     """Empty on the last page."""
-    @_builtins.property
-    def runs(self) -> _containers.RepeatedCompositeFieldContainer[_runs_pb2.Run]:
+    @property
+    def runs(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[coevo.v1.runs_pb2.Run]:
         """One page."""
 
     def __init__(
         self,
         *,
-        runs: _abc.Iterable[_runs_pb2.Run] | None = ...,
-        next_page_token: _builtins.str = ...,
+        runs: collections.abc.Iterable[coevo.v1.runs_pb2.Run] | None = ...,
+        next_page_token: builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "runs", b"runs"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "runs", b"runs"]) -> None: ...
 
-Global___ListRunsResponse: _TypeAlias = ListRunsResponse  # noqa: Y015
+global___ListRunsResponse = ListRunsResponse
 
-@_typing.final
-class ListTasksRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ListTasksRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    PAGE_SIZE_FIELD_NUMBER: _builtins.int
-    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
-    RUN_FIELD_NUMBER: _builtins.int
-    TREATMENT_FIELD_NUMBER: _builtins.int
-    FAMILY_FIELD_NUMBER: _builtins.int
-    LEARNER_FIELD_NUMBER: _builtins.int
-    SORT_FIELD_NUMBER: _builtins.int
-    SINCE_FIELD_NUMBER: _builtins.int
-    UNTIL_FIELD_NUMBER: _builtins.int
-    MIN_DIFFICULTY_FIELD_NUMBER: _builtins.int
-    MAX_DIFFICULTY_FIELD_NUMBER: _builtins.int
-    MIN_TIC_FIELD_NUMBER: _builtins.int
-    MAX_TIC_FIELD_NUMBER: _builtins.int
-    MIN_GAIN_FIELD_NUMBER: _builtins.int
-    MAX_GAIN_FIELD_NUMBER: _builtins.int
-    page_size: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    RUN_FIELD_NUMBER: builtins.int
+    TREATMENT_FIELD_NUMBER: builtins.int
+    FAMILY_FIELD_NUMBER: builtins.int
+    LEARNER_FIELD_NUMBER: builtins.int
+    SORT_FIELD_NUMBER: builtins.int
+    SINCE_FIELD_NUMBER: builtins.int
+    UNTIL_FIELD_NUMBER: builtins.int
+    MIN_DIFFICULTY_FIELD_NUMBER: builtins.int
+    MAX_DIFFICULTY_FIELD_NUMBER: builtins.int
+    MIN_TIC_FIELD_NUMBER: builtins.int
+    MAX_TIC_FIELD_NUMBER: builtins.int
+    MIN_GAIN_FIELD_NUMBER: builtins.int
+    MAX_GAIN_FIELD_NUMBER: builtins.int
+    page_size: builtins.int
     """The most records to return. Zero means 100, and more than 1,000 means 1,000."""
-    page_token: _builtins.str
+    page_token: builtins.str
     """From the previous page of the same list, or empty for the first page."""
-    run: _builtins.str
+    run: builtins.str
     """Only those of this run."""
-    treatment: _builtins.str
+    treatment: builtins.str
     """Only those with this reward treatment."""
-    family: _builtins.str
+    family: builtins.str
     """Only those of this family: "dynamics", "bike" or "walker"."""
-    learner: _builtins.str
+    learner: builtins.str
     """Only those on which this learner has an evaluation or an assessment."""
-    sort: _builtins.str
+    sort: builtins.str
     """"time" (the default), "difficulty", "tic" or "gain". A leading "-" reverses the order."""
-    min_difficulty: _builtins.float
+    min_difficulty: builtins.float
     """Only those whose `difficulty` is at least this."""
-    max_difficulty: _builtins.float
+    max_difficulty: builtins.float
     """Only those whose `difficulty` is at most this."""
-    min_tic: _builtins.float
+    min_tic: builtins.float
     """Only those whose `tic` is at least this."""
-    max_tic: _builtins.float
+    max_tic: builtins.float
     """Only those whose `tic` is at most this."""
-    min_gain: _builtins.float
+    min_gain: builtins.float
     """Only those whose `gain` is at least this."""
-    max_gain: _builtins.float
+    max_gain: builtins.float
     """Only those whose `gain` is at most this."""
-    @_builtins.property
-    def since(self) -> _timestamp_pb2.Timestamp:
+    @property
+    def since(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """Only those recorded at this time or later."""
 
-    @_builtins.property
-    def until(self) -> _timestamp_pb2.Timestamp:
+    @property
+    def until(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """Only those recorded before this time."""
 
     def __init__(
         self,
         *,
-        page_size: _builtins.int = ...,
-        page_token: _builtins.str = ...,
-        run: _builtins.str | None = ...,
-        treatment: _builtins.str | None = ...,
-        family: _builtins.str | None = ...,
-        learner: _builtins.str | None = ...,
-        sort: _builtins.str | None = ...,
-        since: _timestamp_pb2.Timestamp | None = ...,
-        until: _timestamp_pb2.Timestamp | None = ...,
-        min_difficulty: _builtins.float | None = ...,
-        max_difficulty: _builtins.float | None = ...,
-        min_tic: _builtins.float | None = ...,
-        max_tic: _builtins.float | None = ...,
-        min_gain: _builtins.float | None = ...,
-        max_gain: _builtins.float | None = ...,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+        run: builtins.str | None = ...,
+        treatment: builtins.str | None = ...,
+        family: builtins.str | None = ...,
+        learner: builtins.str | None = ...,
+        sort: builtins.str | None = ...,
+        since: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        until: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        min_difficulty: builtins.float | None = ...,
+        max_difficulty: builtins.float | None = ...,
+        min_tic: builtins.float | None = ...,
+        max_tic: builtins.float | None = ...,
+        min_gain: builtins.float | None = ...,
+        max_gain: builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_family", b"_family", "_learner", b"_learner", "_max_difficulty", b"_max_difficulty", "_max_gain", b"_max_gain", "_max_tic", b"_max_tic", "_min_difficulty", b"_min_difficulty", "_min_gain", b"_min_gain", "_min_tic", b"_min_tic", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_treatment", b"_treatment", "_until", b"_until", "family", b"family", "learner", b"learner", "max_difficulty", b"max_difficulty", "max_gain", b"max_gain", "max_tic", b"max_tic", "min_difficulty", b"min_difficulty", "min_gain", b"min_gain", "min_tic", b"min_tic", "run", b"run", "since", b"since", "sort", b"sort", "treatment", b"treatment", "until", b"until"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_family", b"_family", "_learner", b"_learner", "_max_difficulty", b"_max_difficulty", "_max_gain", b"_max_gain", "_max_tic", b"_max_tic", "_min_difficulty", b"_min_difficulty", "_min_gain", b"_min_gain", "_min_tic", b"_min_tic", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_treatment", b"_treatment", "_until", b"_until", "family", b"family", "learner", b"learner", "max_difficulty", b"max_difficulty", "max_gain", b"max_gain", "max_tic", b"max_tic", "min_difficulty", b"min_difficulty", "min_gain", b"min_gain", "min_tic", b"min_tic", "page_size", b"page_size", "page_token", b"page_token", "run", b"run", "since", b"since", "sort", b"sort", "treatment", b"treatment", "until", b"until"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__family: _TypeAlias = _typing.Literal["family"]  # noqa: Y015
-    _WhichOneofArgType__family: _TypeAlias = _typing.Literal["_family", b"_family"]  # noqa: Y015
-    _WhichOneofReturnType__learner: _TypeAlias = _typing.Literal["learner"]  # noqa: Y015
-    _WhichOneofArgType__learner: _TypeAlias = _typing.Literal["_learner", b"_learner"]  # noqa: Y015
-    _WhichOneofReturnType__max_difficulty: _TypeAlias = _typing.Literal["max_difficulty"]  # noqa: Y015
-    _WhichOneofArgType__max_difficulty: _TypeAlias = _typing.Literal["_max_difficulty", b"_max_difficulty"]  # noqa: Y015
-    _WhichOneofReturnType__max_gain: _TypeAlias = _typing.Literal["max_gain"]  # noqa: Y015
-    _WhichOneofArgType__max_gain: _TypeAlias = _typing.Literal["_max_gain", b"_max_gain"]  # noqa: Y015
-    _WhichOneofReturnType__max_tic: _TypeAlias = _typing.Literal["max_tic"]  # noqa: Y015
-    _WhichOneofArgType__max_tic: _TypeAlias = _typing.Literal["_max_tic", b"_max_tic"]  # noqa: Y015
-    _WhichOneofReturnType__min_difficulty: _TypeAlias = _typing.Literal["min_difficulty"]  # noqa: Y015
-    _WhichOneofArgType__min_difficulty: _TypeAlias = _typing.Literal["_min_difficulty", b"_min_difficulty"]  # noqa: Y015
-    _WhichOneofReturnType__min_gain: _TypeAlias = _typing.Literal["min_gain"]  # noqa: Y015
-    _WhichOneofArgType__min_gain: _TypeAlias = _typing.Literal["_min_gain", b"_min_gain"]  # noqa: Y015
-    _WhichOneofReturnType__min_tic: _TypeAlias = _typing.Literal["min_tic"]  # noqa: Y015
-    _WhichOneofArgType__min_tic: _TypeAlias = _typing.Literal["_min_tic", b"_min_tic"]  # noqa: Y015
-    _WhichOneofReturnType__run: _TypeAlias = _typing.Literal["run"]  # noqa: Y015
-    _WhichOneofArgType__run: _TypeAlias = _typing.Literal["_run", b"_run"]  # noqa: Y015
-    _WhichOneofReturnType__since: _TypeAlias = _typing.Literal["since"]  # noqa: Y015
-    _WhichOneofArgType__since: _TypeAlias = _typing.Literal["_since", b"_since"]  # noqa: Y015
-    _WhichOneofReturnType__sort: _TypeAlias = _typing.Literal["sort"]  # noqa: Y015
-    _WhichOneofArgType__sort: _TypeAlias = _typing.Literal["_sort", b"_sort"]  # noqa: Y015
-    _WhichOneofReturnType__treatment: _TypeAlias = _typing.Literal["treatment"]  # noqa: Y015
-    _WhichOneofArgType__treatment: _TypeAlias = _typing.Literal["_treatment", b"_treatment"]  # noqa: Y015
-    _WhichOneofReturnType__until: _TypeAlias = _typing.Literal["until"]  # noqa: Y015
-    _WhichOneofArgType__until: _TypeAlias = _typing.Literal["_until", b"_until"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__family) -> _WhichOneofReturnType__family | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__learner) -> _WhichOneofReturnType__learner | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_difficulty) -> _WhichOneofReturnType__max_difficulty | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_gain) -> _WhichOneofReturnType__max_gain | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_tic) -> _WhichOneofReturnType__max_tic | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_difficulty) -> _WhichOneofReturnType__min_difficulty | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_gain) -> _WhichOneofReturnType__min_gain | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_tic) -> _WhichOneofReturnType__min_tic | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__run) -> _WhichOneofReturnType__run | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__since) -> _WhichOneofReturnType__since | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__sort) -> _WhichOneofReturnType__sort | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__treatment) -> _WhichOneofReturnType__treatment | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__until) -> _WhichOneofReturnType__until | None: ...
+    def HasField(self, field_name: typing.Literal["_family", b"_family", "_learner", b"_learner", "_max_difficulty", b"_max_difficulty", "_max_gain", b"_max_gain", "_max_tic", b"_max_tic", "_min_difficulty", b"_min_difficulty", "_min_gain", b"_min_gain", "_min_tic", b"_min_tic", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_treatment", b"_treatment", "_until", b"_until", "family", b"family", "learner", b"learner", "max_difficulty", b"max_difficulty", "max_gain", b"max_gain", "max_tic", b"max_tic", "min_difficulty", b"min_difficulty", "min_gain", b"min_gain", "min_tic", b"min_tic", "run", b"run", "since", b"since", "sort", b"sort", "treatment", b"treatment", "until", b"until"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_family", b"_family", "_learner", b"_learner", "_max_difficulty", b"_max_difficulty", "_max_gain", b"_max_gain", "_max_tic", b"_max_tic", "_min_difficulty", b"_min_difficulty", "_min_gain", b"_min_gain", "_min_tic", b"_min_tic", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_treatment", b"_treatment", "_until", b"_until", "family", b"family", "learner", b"learner", "max_difficulty", b"max_difficulty", "max_gain", b"max_gain", "max_tic", b"max_tic", "min_difficulty", b"min_difficulty", "min_gain", b"min_gain", "min_tic", b"min_tic", "page_size", b"page_size", "page_token", b"page_token", "run", b"run", "since", b"since", "sort", b"sort", "treatment", b"treatment", "until", b"until"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_family", b"_family"]) -> typing.Literal["family"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_learner", b"_learner"]) -> typing.Literal["learner"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_max_difficulty", b"_max_difficulty"]) -> typing.Literal["max_difficulty"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_max_gain", b"_max_gain"]) -> typing.Literal["max_gain"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_max_tic", b"_max_tic"]) -> typing.Literal["max_tic"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_min_difficulty", b"_min_difficulty"]) -> typing.Literal["min_difficulty"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_min_gain", b"_min_gain"]) -> typing.Literal["min_gain"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_min_tic", b"_min_tic"]) -> typing.Literal["min_tic"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_since", b"_since"]) -> typing.Literal["since"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_sort", b"_sort"]) -> typing.Literal["sort"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_treatment", b"_treatment"]) -> typing.Literal["treatment"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_until", b"_until"]) -> typing.Literal["until"] | None: ...
 
-Global___ListTasksRequest: _TypeAlias = ListTasksRequest  # noqa: Y015
+global___ListTasksRequest = ListTasksRequest
 
-@_typing.final
-class ListTasksResponse(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ListTasksResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    TASKS_FIELD_NUMBER: _builtins.int
-    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
-    next_page_token: _builtins.str
+    TASKS_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
     """Empty on the last page."""
-    @_builtins.property
-    def tasks(self) -> _containers.RepeatedCompositeFieldContainer[Global___TaskRecord]:
+    @property
+    def tasks(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___TaskRecord]:
         """One page."""
 
     def __init__(
         self,
         *,
-        tasks: _abc.Iterable[Global___TaskRecord] | None = ...,
-        next_page_token: _builtins.str = ...,
+        tasks: collections.abc.Iterable[global___TaskRecord] | None = ...,
+        next_page_token: builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "tasks", b"tasks"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "tasks", b"tasks"]) -> None: ...
 
-Global___ListTasksResponse: _TypeAlias = ListTasksResponse  # noqa: Y015
+global___ListTasksResponse = ListTasksResponse
 
-@_typing.final
-class ListRoundsRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ListRoundsRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    PAGE_SIZE_FIELD_NUMBER: _builtins.int
-    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
-    RUN_FIELD_NUMBER: _builtins.int
-    SORT_FIELD_NUMBER: _builtins.int
-    SINCE_FIELD_NUMBER: _builtins.int
-    UNTIL_FIELD_NUMBER: _builtins.int
-    page_size: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    RUN_FIELD_NUMBER: builtins.int
+    SORT_FIELD_NUMBER: builtins.int
+    SINCE_FIELD_NUMBER: builtins.int
+    UNTIL_FIELD_NUMBER: builtins.int
+    page_size: builtins.int
     """The most records to return. Zero means 100, and more than 1,000 means 1,000."""
-    page_token: _builtins.str
+    page_token: builtins.str
     """From the previous page of the same list, or empty for the first page."""
-    run: _builtins.str
+    run: builtins.str
     """Only those of this run."""
-    sort: _builtins.str
+    sort: builtins.str
     """"time" (the default). A leading "-" reverses the order."""
-    @_builtins.property
-    def since(self) -> _timestamp_pb2.Timestamp:
+    @property
+    def since(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """Only those recorded at this time or later."""
 
-    @_builtins.property
-    def until(self) -> _timestamp_pb2.Timestamp:
+    @property
+    def until(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """Only those recorded before this time."""
 
     def __init__(
         self,
         *,
-        page_size: _builtins.int = ...,
-        page_token: _builtins.str = ...,
-        run: _builtins.str | None = ...,
-        sort: _builtins.str | None = ...,
-        since: _timestamp_pb2.Timestamp | None = ...,
-        until: _timestamp_pb2.Timestamp | None = ...,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+        run: builtins.str | None = ...,
+        sort: builtins.str | None = ...,
+        since: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        until: google.protobuf.timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_until", b"_until", "run", b"run", "since", b"since", "sort", b"sort", "until", b"until"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_until", b"_until", "page_size", b"page_size", "page_token", b"page_token", "run", b"run", "since", b"since", "sort", b"sort", "until", b"until"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__run: _TypeAlias = _typing.Literal["run"]  # noqa: Y015
-    _WhichOneofArgType__run: _TypeAlias = _typing.Literal["_run", b"_run"]  # noqa: Y015
-    _WhichOneofReturnType__since: _TypeAlias = _typing.Literal["since"]  # noqa: Y015
-    _WhichOneofArgType__since: _TypeAlias = _typing.Literal["_since", b"_since"]  # noqa: Y015
-    _WhichOneofReturnType__sort: _TypeAlias = _typing.Literal["sort"]  # noqa: Y015
-    _WhichOneofArgType__sort: _TypeAlias = _typing.Literal["_sort", b"_sort"]  # noqa: Y015
-    _WhichOneofReturnType__until: _TypeAlias = _typing.Literal["until"]  # noqa: Y015
-    _WhichOneofArgType__until: _TypeAlias = _typing.Literal["_until", b"_until"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__run) -> _WhichOneofReturnType__run | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__since) -> _WhichOneofReturnType__since | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__sort) -> _WhichOneofReturnType__sort | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__until) -> _WhichOneofReturnType__until | None: ...
+    def HasField(self, field_name: typing.Literal["_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_until", b"_until", "run", b"run", "since", b"since", "sort", b"sort", "until", b"until"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_until", b"_until", "page_size", b"page_size", "page_token", b"page_token", "run", b"run", "since", b"since", "sort", b"sort", "until", b"until"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_since", b"_since"]) -> typing.Literal["since"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_sort", b"_sort"]) -> typing.Literal["sort"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_until", b"_until"]) -> typing.Literal["until"] | None: ...
 
-Global___ListRoundsRequest: _TypeAlias = ListRoundsRequest  # noqa: Y015
+global___ListRoundsRequest = ListRoundsRequest
 
-@_typing.final
-class ListRoundsResponse(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ListRoundsResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    ROUNDS_FIELD_NUMBER: _builtins.int
-    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
-    next_page_token: _builtins.str
+    ROUNDS_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
     """Empty on the last page."""
-    @_builtins.property
-    def rounds(self) -> _containers.RepeatedCompositeFieldContainer[_runs_pb2.Round]:
+    @property
+    def rounds(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[coevo.v1.runs_pb2.Round]:
         """One page."""
 
     def __init__(
         self,
         *,
-        rounds: _abc.Iterable[_runs_pb2.Round] | None = ...,
-        next_page_token: _builtins.str = ...,
+        rounds: collections.abc.Iterable[coevo.v1.runs_pb2.Round] | None = ...,
+        next_page_token: builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "rounds", b"rounds"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "rounds", b"rounds"]) -> None: ...
 
-Global___ListRoundsResponse: _TypeAlias = ListRoundsResponse  # noqa: Y015
+global___ListRoundsResponse = ListRoundsResponse
 
-@_typing.final
-class ListMembersRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ListMembersRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    PAGE_SIZE_FIELD_NUMBER: _builtins.int
-    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
-    RUN_FIELD_NUMBER: _builtins.int
-    ROUND_FIELD_NUMBER: _builtins.int
-    KEY_FIELD_NUMBER: _builtins.int
-    TASK_ID_FIELD_NUMBER: _builtins.int
-    SORT_FIELD_NUMBER: _builtins.int
-    SINCE_FIELD_NUMBER: _builtins.int
-    UNTIL_FIELD_NUMBER: _builtins.int
-    MIN_DIFFICULTY_FIELD_NUMBER: _builtins.int
-    MAX_DIFFICULTY_FIELD_NUMBER: _builtins.int
-    MIN_FITNESS_FIELD_NUMBER: _builtins.int
-    MAX_FITNESS_FIELD_NUMBER: _builtins.int
-    page_size: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    RUN_FIELD_NUMBER: builtins.int
+    ROUND_FIELD_NUMBER: builtins.int
+    KEY_FIELD_NUMBER: builtins.int
+    TASK_ID_FIELD_NUMBER: builtins.int
+    SORT_FIELD_NUMBER: builtins.int
+    SINCE_FIELD_NUMBER: builtins.int
+    UNTIL_FIELD_NUMBER: builtins.int
+    MIN_DIFFICULTY_FIELD_NUMBER: builtins.int
+    MAX_DIFFICULTY_FIELD_NUMBER: builtins.int
+    MIN_FITNESS_FIELD_NUMBER: builtins.int
+    MAX_FITNESS_FIELD_NUMBER: builtins.int
+    page_size: builtins.int
     """The most records to return. Zero means 100, and more than 1,000 means 1,000."""
-    page_token: _builtins.str
+    page_token: builtins.str
     """From the previous page of the same list, or empty for the first page."""
-    run: _builtins.str
+    run: builtins.str
     """Only those of this run."""
-    round: _builtins.int
+    round: builtins.int
     """Only those of the round with this number."""
-    key: _builtins.int
+    key: builtins.int
     """Only those of the genome with this key."""
-    task_id: _builtins.str
+    task_id: builtins.str
     """Only those of this task."""
-    sort: _builtins.str
+    sort: builtins.str
     """"time" (the default), "difficulty" or "fitness". A leading "-" reverses the order."""
-    min_difficulty: _builtins.float
+    min_difficulty: builtins.float
     """Only those whose `difficulty` is at least this."""
-    max_difficulty: _builtins.float
+    max_difficulty: builtins.float
     """Only those whose `difficulty` is at most this."""
-    min_fitness: _builtins.float
+    min_fitness: builtins.float
     """Only those whose `fitness` is at least this."""
-    max_fitness: _builtins.float
+    max_fitness: builtins.float
     """Only those whose `fitness` is at most this."""
-    @_builtins.property
-    def since(self) -> _timestamp_pb2.Timestamp:
+    @property
+    def since(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """Only those recorded at this time or later."""
 
-    @_builtins.property
-    def until(self) -> _timestamp_pb2.Timestamp:
+    @property
+    def until(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """Only those recorded before this time."""
 
     def __init__(
         self,
         *,
-        page_size: _builtins.int = ...,
-        page_token: _builtins.str = ...,
-        run: _builtins.str | None = ...,
-        round: _builtins.int | None = ...,
-        key: _builtins.int | None = ...,
-        task_id: _builtins.str | None = ...,
-        sort: _builtins.str | None = ...,
-        since: _timestamp_pb2.Timestamp | None = ...,
-        until: _timestamp_pb2.Timestamp | None = ...,
-        min_difficulty: _builtins.float | None = ...,
-        max_difficulty: _builtins.float | None = ...,
-        min_fitness: _builtins.float | None = ...,
-        max_fitness: _builtins.float | None = ...,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+        run: builtins.str | None = ...,
+        round: builtins.int | None = ...,
+        key: builtins.int | None = ...,
+        task_id: builtins.str | None = ...,
+        sort: builtins.str | None = ...,
+        since: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        until: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        min_difficulty: builtins.float | None = ...,
+        max_difficulty: builtins.float | None = ...,
+        min_fitness: builtins.float | None = ...,
+        max_fitness: builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_key", b"_key", "_max_difficulty", b"_max_difficulty", "_max_fitness", b"_max_fitness", "_min_difficulty", b"_min_difficulty", "_min_fitness", b"_min_fitness", "_round", b"_round", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_until", b"_until", "key", b"key", "max_difficulty", b"max_difficulty", "max_fitness", b"max_fitness", "min_difficulty", b"min_difficulty", "min_fitness", b"min_fitness", "round", b"round", "run", b"run", "since", b"since", "sort", b"sort", "task_id", b"task_id", "until", b"until"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_key", b"_key", "_max_difficulty", b"_max_difficulty", "_max_fitness", b"_max_fitness", "_min_difficulty", b"_min_difficulty", "_min_fitness", b"_min_fitness", "_round", b"_round", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_until", b"_until", "key", b"key", "max_difficulty", b"max_difficulty", "max_fitness", b"max_fitness", "min_difficulty", b"min_difficulty", "min_fitness", b"min_fitness", "page_size", b"page_size", "page_token", b"page_token", "round", b"round", "run", b"run", "since", b"since", "sort", b"sort", "task_id", b"task_id", "until", b"until"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__key: _TypeAlias = _typing.Literal["key"]  # noqa: Y015
-    _WhichOneofArgType__key: _TypeAlias = _typing.Literal["_key", b"_key"]  # noqa: Y015
-    _WhichOneofReturnType__max_difficulty: _TypeAlias = _typing.Literal["max_difficulty"]  # noqa: Y015
-    _WhichOneofArgType__max_difficulty: _TypeAlias = _typing.Literal["_max_difficulty", b"_max_difficulty"]  # noqa: Y015
-    _WhichOneofReturnType__max_fitness: _TypeAlias = _typing.Literal["max_fitness"]  # noqa: Y015
-    _WhichOneofArgType__max_fitness: _TypeAlias = _typing.Literal["_max_fitness", b"_max_fitness"]  # noqa: Y015
-    _WhichOneofReturnType__min_difficulty: _TypeAlias = _typing.Literal["min_difficulty"]  # noqa: Y015
-    _WhichOneofArgType__min_difficulty: _TypeAlias = _typing.Literal["_min_difficulty", b"_min_difficulty"]  # noqa: Y015
-    _WhichOneofReturnType__min_fitness: _TypeAlias = _typing.Literal["min_fitness"]  # noqa: Y015
-    _WhichOneofArgType__min_fitness: _TypeAlias = _typing.Literal["_min_fitness", b"_min_fitness"]  # noqa: Y015
-    _WhichOneofReturnType__round: _TypeAlias = _typing.Literal["round"]  # noqa: Y015
-    _WhichOneofArgType__round: _TypeAlias = _typing.Literal["_round", b"_round"]  # noqa: Y015
-    _WhichOneofReturnType__run: _TypeAlias = _typing.Literal["run"]  # noqa: Y015
-    _WhichOneofArgType__run: _TypeAlias = _typing.Literal["_run", b"_run"]  # noqa: Y015
-    _WhichOneofReturnType__since: _TypeAlias = _typing.Literal["since"]  # noqa: Y015
-    _WhichOneofArgType__since: _TypeAlias = _typing.Literal["_since", b"_since"]  # noqa: Y015
-    _WhichOneofReturnType__sort: _TypeAlias = _typing.Literal["sort"]  # noqa: Y015
-    _WhichOneofArgType__sort: _TypeAlias = _typing.Literal["_sort", b"_sort"]  # noqa: Y015
-    _WhichOneofReturnType__task_id: _TypeAlias = _typing.Literal["task_id"]  # noqa: Y015
-    _WhichOneofArgType__task_id: _TypeAlias = _typing.Literal["_task_id", b"_task_id"]  # noqa: Y015
-    _WhichOneofReturnType__until: _TypeAlias = _typing.Literal["until"]  # noqa: Y015
-    _WhichOneofArgType__until: _TypeAlias = _typing.Literal["_until", b"_until"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__key) -> _WhichOneofReturnType__key | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_difficulty) -> _WhichOneofReturnType__max_difficulty | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_fitness) -> _WhichOneofReturnType__max_fitness | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_difficulty) -> _WhichOneofReturnType__min_difficulty | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_fitness) -> _WhichOneofReturnType__min_fitness | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__round) -> _WhichOneofReturnType__round | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__run) -> _WhichOneofReturnType__run | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__since) -> _WhichOneofReturnType__since | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__sort) -> _WhichOneofReturnType__sort | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__task_id) -> _WhichOneofReturnType__task_id | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__until) -> _WhichOneofReturnType__until | None: ...
+    def HasField(self, field_name: typing.Literal["_key", b"_key", "_max_difficulty", b"_max_difficulty", "_max_fitness", b"_max_fitness", "_min_difficulty", b"_min_difficulty", "_min_fitness", b"_min_fitness", "_round", b"_round", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_until", b"_until", "key", b"key", "max_difficulty", b"max_difficulty", "max_fitness", b"max_fitness", "min_difficulty", b"min_difficulty", "min_fitness", b"min_fitness", "round", b"round", "run", b"run", "since", b"since", "sort", b"sort", "task_id", b"task_id", "until", b"until"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_key", b"_key", "_max_difficulty", b"_max_difficulty", "_max_fitness", b"_max_fitness", "_min_difficulty", b"_min_difficulty", "_min_fitness", b"_min_fitness", "_round", b"_round", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_until", b"_until", "key", b"key", "max_difficulty", b"max_difficulty", "max_fitness", b"max_fitness", "min_difficulty", b"min_difficulty", "min_fitness", b"min_fitness", "page_size", b"page_size", "page_token", b"page_token", "round", b"round", "run", b"run", "since", b"since", "sort", b"sort", "task_id", b"task_id", "until", b"until"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_key", b"_key"]) -> typing.Literal["key"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_max_difficulty", b"_max_difficulty"]) -> typing.Literal["max_difficulty"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_max_fitness", b"_max_fitness"]) -> typing.Literal["max_fitness"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_min_difficulty", b"_min_difficulty"]) -> typing.Literal["min_difficulty"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_min_fitness", b"_min_fitness"]) -> typing.Literal["min_fitness"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_round", b"_round"]) -> typing.Literal["round"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_since", b"_since"]) -> typing.Literal["since"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_sort", b"_sort"]) -> typing.Literal["sort"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_task_id", b"_task_id"]) -> typing.Literal["task_id"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_until", b"_until"]) -> typing.Literal["until"] | None: ...
 
-Global___ListMembersRequest: _TypeAlias = ListMembersRequest  # noqa: Y015
+global___ListMembersRequest = ListMembersRequest
 
-@_typing.final
-class ListMembersResponse(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ListMembersResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    MEMBERS_FIELD_NUMBER: _builtins.int
-    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
-    next_page_token: _builtins.str
+    MEMBERS_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
     """Empty on the last page."""
-    @_builtins.property
-    def members(self) -> _containers.RepeatedCompositeFieldContainer[_runs_pb2.Member]:
+    @property
+    def members(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[coevo.v1.runs_pb2.Member]:
         """One page."""
 
     def __init__(
         self,
         *,
-        members: _abc.Iterable[_runs_pb2.Member] | None = ...,
-        next_page_token: _builtins.str = ...,
+        members: collections.abc.Iterable[coevo.v1.runs_pb2.Member] | None = ...,
+        next_page_token: builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["members", b"members", "next_page_token", b"next_page_token"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["members", b"members", "next_page_token", b"next_page_token"]) -> None: ...
 
-Global___ListMembersResponse: _TypeAlias = ListMembersResponse  # noqa: Y015
+global___ListMembersResponse = ListMembersResponse
 
-@_typing.final
-class ListEvaluationsRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ListEvaluationsRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    PAGE_SIZE_FIELD_NUMBER: _builtins.int
-    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
-    RUN_FIELD_NUMBER: _builtins.int
-    ROUND_FIELD_NUMBER: _builtins.int
-    TASK_ID_FIELD_NUMBER: _builtins.int
-    LEARNER_FIELD_NUMBER: _builtins.int
-    TREATMENT_FIELD_NUMBER: _builtins.int
-    FAMILY_FIELD_NUMBER: _builtins.int
-    SORT_FIELD_NUMBER: _builtins.int
-    SINCE_FIELD_NUMBER: _builtins.int
-    UNTIL_FIELD_NUMBER: _builtins.int
-    MIN_SCORE_FIELD_NUMBER: _builtins.int
-    MAX_SCORE_FIELD_NUMBER: _builtins.int
-    page_size: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    RUN_FIELD_NUMBER: builtins.int
+    ROUND_FIELD_NUMBER: builtins.int
+    TASK_ID_FIELD_NUMBER: builtins.int
+    LEARNER_FIELD_NUMBER: builtins.int
+    TREATMENT_FIELD_NUMBER: builtins.int
+    FAMILY_FIELD_NUMBER: builtins.int
+    SORT_FIELD_NUMBER: builtins.int
+    SINCE_FIELD_NUMBER: builtins.int
+    UNTIL_FIELD_NUMBER: builtins.int
+    MIN_SCORE_FIELD_NUMBER: builtins.int
+    MAX_SCORE_FIELD_NUMBER: builtins.int
+    page_size: builtins.int
     """The most records to return. Zero means 100, and more than 1,000 means 1,000."""
-    page_token: _builtins.str
+    page_token: builtins.str
     """From the previous page of the same list, or empty for the first page."""
-    run: _builtins.str
+    run: builtins.str
     """Only those of this run."""
-    round: _builtins.int
+    round: builtins.int
     """Only those of the round with this number."""
-    task_id: _builtins.str
+    task_id: builtins.str
     """Only those of this task."""
-    learner: _builtins.str
+    learner: builtins.str
     """Only those of this learner."""
-    treatment: _builtins.str
+    treatment: builtins.str
     """Only those with this reward treatment."""
-    family: _builtins.str
+    family: builtins.str
     """Only those of this family: "dynamics", "bike" or "walker"."""
-    sort: _builtins.str
+    sort: builtins.str
     """"time" (the default) or "score". A leading "-" reverses the order."""
-    min_score: _builtins.float
+    min_score: builtins.float
     """Only those whose `score` is at least this."""
-    max_score: _builtins.float
+    max_score: builtins.float
     """Only those whose `score` is at most this."""
-    @_builtins.property
-    def since(self) -> _timestamp_pb2.Timestamp:
+    @property
+    def since(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """Only those recorded at this time or later."""
 
-    @_builtins.property
-    def until(self) -> _timestamp_pb2.Timestamp:
+    @property
+    def until(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """Only those recorded before this time."""
 
     def __init__(
         self,
         *,
-        page_size: _builtins.int = ...,
-        page_token: _builtins.str = ...,
-        run: _builtins.str | None = ...,
-        round: _builtins.int | None = ...,
-        task_id: _builtins.str | None = ...,
-        learner: _builtins.str | None = ...,
-        treatment: _builtins.str | None = ...,
-        family: _builtins.str | None = ...,
-        sort: _builtins.str | None = ...,
-        since: _timestamp_pb2.Timestamp | None = ...,
-        until: _timestamp_pb2.Timestamp | None = ...,
-        min_score: _builtins.float | None = ...,
-        max_score: _builtins.float | None = ...,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+        run: builtins.str | None = ...,
+        round: builtins.int | None = ...,
+        task_id: builtins.str | None = ...,
+        learner: builtins.str | None = ...,
+        treatment: builtins.str | None = ...,
+        family: builtins.str | None = ...,
+        sort: builtins.str | None = ...,
+        since: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        until: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        min_score: builtins.float | None = ...,
+        max_score: builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_family", b"_family", "_learner", b"_learner", "_max_score", b"_max_score", "_min_score", b"_min_score", "_round", b"_round", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_treatment", b"_treatment", "_until", b"_until", "family", b"family", "learner", b"learner", "max_score", b"max_score", "min_score", b"min_score", "round", b"round", "run", b"run", "since", b"since", "sort", b"sort", "task_id", b"task_id", "treatment", b"treatment", "until", b"until"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_family", b"_family", "_learner", b"_learner", "_max_score", b"_max_score", "_min_score", b"_min_score", "_round", b"_round", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_treatment", b"_treatment", "_until", b"_until", "family", b"family", "learner", b"learner", "max_score", b"max_score", "min_score", b"min_score", "page_size", b"page_size", "page_token", b"page_token", "round", b"round", "run", b"run", "since", b"since", "sort", b"sort", "task_id", b"task_id", "treatment", b"treatment", "until", b"until"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__family: _TypeAlias = _typing.Literal["family"]  # noqa: Y015
-    _WhichOneofArgType__family: _TypeAlias = _typing.Literal["_family", b"_family"]  # noqa: Y015
-    _WhichOneofReturnType__learner: _TypeAlias = _typing.Literal["learner"]  # noqa: Y015
-    _WhichOneofArgType__learner: _TypeAlias = _typing.Literal["_learner", b"_learner"]  # noqa: Y015
-    _WhichOneofReturnType__max_score: _TypeAlias = _typing.Literal["max_score"]  # noqa: Y015
-    _WhichOneofArgType__max_score: _TypeAlias = _typing.Literal["_max_score", b"_max_score"]  # noqa: Y015
-    _WhichOneofReturnType__min_score: _TypeAlias = _typing.Literal["min_score"]  # noqa: Y015
-    _WhichOneofArgType__min_score: _TypeAlias = _typing.Literal["_min_score", b"_min_score"]  # noqa: Y015
-    _WhichOneofReturnType__round: _TypeAlias = _typing.Literal["round"]  # noqa: Y015
-    _WhichOneofArgType__round: _TypeAlias = _typing.Literal["_round", b"_round"]  # noqa: Y015
-    _WhichOneofReturnType__run: _TypeAlias = _typing.Literal["run"]  # noqa: Y015
-    _WhichOneofArgType__run: _TypeAlias = _typing.Literal["_run", b"_run"]  # noqa: Y015
-    _WhichOneofReturnType__since: _TypeAlias = _typing.Literal["since"]  # noqa: Y015
-    _WhichOneofArgType__since: _TypeAlias = _typing.Literal["_since", b"_since"]  # noqa: Y015
-    _WhichOneofReturnType__sort: _TypeAlias = _typing.Literal["sort"]  # noqa: Y015
-    _WhichOneofArgType__sort: _TypeAlias = _typing.Literal["_sort", b"_sort"]  # noqa: Y015
-    _WhichOneofReturnType__task_id: _TypeAlias = _typing.Literal["task_id"]  # noqa: Y015
-    _WhichOneofArgType__task_id: _TypeAlias = _typing.Literal["_task_id", b"_task_id"]  # noqa: Y015
-    _WhichOneofReturnType__treatment: _TypeAlias = _typing.Literal["treatment"]  # noqa: Y015
-    _WhichOneofArgType__treatment: _TypeAlias = _typing.Literal["_treatment", b"_treatment"]  # noqa: Y015
-    _WhichOneofReturnType__until: _TypeAlias = _typing.Literal["until"]  # noqa: Y015
-    _WhichOneofArgType__until: _TypeAlias = _typing.Literal["_until", b"_until"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__family) -> _WhichOneofReturnType__family | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__learner) -> _WhichOneofReturnType__learner | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_score) -> _WhichOneofReturnType__max_score | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_score) -> _WhichOneofReturnType__min_score | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__round) -> _WhichOneofReturnType__round | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__run) -> _WhichOneofReturnType__run | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__since) -> _WhichOneofReturnType__since | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__sort) -> _WhichOneofReturnType__sort | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__task_id) -> _WhichOneofReturnType__task_id | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__treatment) -> _WhichOneofReturnType__treatment | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__until) -> _WhichOneofReturnType__until | None: ...
+    def HasField(self, field_name: typing.Literal["_family", b"_family", "_learner", b"_learner", "_max_score", b"_max_score", "_min_score", b"_min_score", "_round", b"_round", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_treatment", b"_treatment", "_until", b"_until", "family", b"family", "learner", b"learner", "max_score", b"max_score", "min_score", b"min_score", "round", b"round", "run", b"run", "since", b"since", "sort", b"sort", "task_id", b"task_id", "treatment", b"treatment", "until", b"until"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_family", b"_family", "_learner", b"_learner", "_max_score", b"_max_score", "_min_score", b"_min_score", "_round", b"_round", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_treatment", b"_treatment", "_until", b"_until", "family", b"family", "learner", b"learner", "max_score", b"max_score", "min_score", b"min_score", "page_size", b"page_size", "page_token", b"page_token", "round", b"round", "run", b"run", "since", b"since", "sort", b"sort", "task_id", b"task_id", "treatment", b"treatment", "until", b"until"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_family", b"_family"]) -> typing.Literal["family"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_learner", b"_learner"]) -> typing.Literal["learner"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_max_score", b"_max_score"]) -> typing.Literal["max_score"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_min_score", b"_min_score"]) -> typing.Literal["min_score"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_round", b"_round"]) -> typing.Literal["round"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_since", b"_since"]) -> typing.Literal["since"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_sort", b"_sort"]) -> typing.Literal["sort"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_task_id", b"_task_id"]) -> typing.Literal["task_id"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_treatment", b"_treatment"]) -> typing.Literal["treatment"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_until", b"_until"]) -> typing.Literal["until"] | None: ...
 
-Global___ListEvaluationsRequest: _TypeAlias = ListEvaluationsRequest  # noqa: Y015
+global___ListEvaluationsRequest = ListEvaluationsRequest
 
-@_typing.final
-class ListEvaluationsResponse(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ListEvaluationsResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    EVALUATIONS_FIELD_NUMBER: _builtins.int
-    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
-    next_page_token: _builtins.str
+    EVALUATIONS_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
     """Empty on the last page."""
-    @_builtins.property
-    def evaluations(self) -> _containers.RepeatedCompositeFieldContainer[_scores_pb2.Evaluation]:
+    @property
+    def evaluations(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[coevo.v1.scores_pb2.Evaluation]:
         """One page."""
 
     def __init__(
         self,
         *,
-        evaluations: _abc.Iterable[_scores_pb2.Evaluation] | None = ...,
-        next_page_token: _builtins.str = ...,
+        evaluations: collections.abc.Iterable[coevo.v1.scores_pb2.Evaluation] | None = ...,
+        next_page_token: builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["evaluations", b"evaluations", "next_page_token", b"next_page_token"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["evaluations", b"evaluations", "next_page_token", b"next_page_token"]) -> None: ...
 
-Global___ListEvaluationsResponse: _TypeAlias = ListEvaluationsResponse  # noqa: Y015
+global___ListEvaluationsResponse = ListEvaluationsResponse
 
-@_typing.final
-class ListAssessmentsRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ListAssessmentsRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    PAGE_SIZE_FIELD_NUMBER: _builtins.int
-    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
-    RUN_FIELD_NUMBER: _builtins.int
-    TASK_ID_FIELD_NUMBER: _builtins.int
-    LEARNER_FIELD_NUMBER: _builtins.int
-    TREATMENT_FIELD_NUMBER: _builtins.int
-    GROUP_FIELD_NUMBER: _builtins.int
-    CURVES_FIELD_NUMBER: _builtins.int
-    FAMILY_FIELD_NUMBER: _builtins.int
-    CONFIRMED_FIELD_NUMBER: _builtins.int
-    SORT_FIELD_NUMBER: _builtins.int
-    SINCE_FIELD_NUMBER: _builtins.int
-    UNTIL_FIELD_NUMBER: _builtins.int
-    MIN_TIC_FIELD_NUMBER: _builtins.int
-    MAX_TIC_FIELD_NUMBER: _builtins.int
-    MIN_GAIN_FIELD_NUMBER: _builtins.int
-    MAX_GAIN_FIELD_NUMBER: _builtins.int
-    MIN_FINAL_SCORE_FIELD_NUMBER: _builtins.int
-    MAX_FINAL_SCORE_FIELD_NUMBER: _builtins.int
-    page_size: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    RUN_FIELD_NUMBER: builtins.int
+    TASK_ID_FIELD_NUMBER: builtins.int
+    LEARNER_FIELD_NUMBER: builtins.int
+    TREATMENT_FIELD_NUMBER: builtins.int
+    GROUP_FIELD_NUMBER: builtins.int
+    CURVES_FIELD_NUMBER: builtins.int
+    FAMILY_FIELD_NUMBER: builtins.int
+    CONFIRMED_FIELD_NUMBER: builtins.int
+    SORT_FIELD_NUMBER: builtins.int
+    SINCE_FIELD_NUMBER: builtins.int
+    UNTIL_FIELD_NUMBER: builtins.int
+    MIN_TIC_FIELD_NUMBER: builtins.int
+    MAX_TIC_FIELD_NUMBER: builtins.int
+    MIN_GAIN_FIELD_NUMBER: builtins.int
+    MAX_GAIN_FIELD_NUMBER: builtins.int
+    MIN_FINAL_SCORE_FIELD_NUMBER: builtins.int
+    MAX_FINAL_SCORE_FIELD_NUMBER: builtins.int
+    page_size: builtins.int
     """The most records to return. Zero means 100, and more than 1,000 means 1,000."""
-    page_token: _builtins.str
+    page_token: builtins.str
     """From the previous page of the same list, or empty for the first page."""
-    run: _builtins.str
+    run: builtins.str
     """Only those of this run."""
-    task_id: _builtins.str
+    task_id: builtins.str
     """Only those of this task."""
-    learner: _builtins.str
+    learner: builtins.str
     """Only those of this learner."""
-    treatment: _builtins.str
+    treatment: builtins.str
     """Only those with this reward treatment."""
-    group: _builtins.str
+    group: builtins.str
     """Only those with this group label."""
-    curves: _builtins.bool
+    curves: builtins.bool
     """Whether to include the curves."""
-    family: _builtins.str
+    family: builtins.str
     """Only those of this family: "dynamics", "bike" or "walker"."""
-    confirmed: _builtins.bool
+    confirmed: builtins.bool
     """Only those whose champions did, or did not, reproduce their curves."""
-    sort: _builtins.str
+    sort: builtins.str
     """"time" (the default), "tic", "gain" or "final_score". A leading "-" reverses the order."""
-    min_tic: _builtins.float
+    min_tic: builtins.float
     """Only those whose `tic` is at least this."""
-    max_tic: _builtins.float
+    max_tic: builtins.float
     """Only those whose `tic` is at most this."""
-    min_gain: _builtins.float
+    min_gain: builtins.float
     """Only those whose `gain` is at least this."""
-    max_gain: _builtins.float
+    max_gain: builtins.float
     """Only those whose `gain` is at most this."""
-    min_final_score: _builtins.float
+    min_final_score: builtins.float
     """Only those whose `final_score` is at least this."""
-    max_final_score: _builtins.float
+    max_final_score: builtins.float
     """Only those whose `final_score` is at most this."""
-    @_builtins.property
-    def since(self) -> _timestamp_pb2.Timestamp:
+    @property
+    def since(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """Only those recorded at this time or later."""
 
-    @_builtins.property
-    def until(self) -> _timestamp_pb2.Timestamp:
+    @property
+    def until(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """Only those recorded before this time."""
 
     def __init__(
         self,
         *,
-        page_size: _builtins.int = ...,
-        page_token: _builtins.str = ...,
-        run: _builtins.str | None = ...,
-        task_id: _builtins.str | None = ...,
-        learner: _builtins.str | None = ...,
-        treatment: _builtins.str | None = ...,
-        group: _builtins.str | None = ...,
-        curves: _builtins.bool = ...,
-        family: _builtins.str | None = ...,
-        confirmed: _builtins.bool | None = ...,
-        sort: _builtins.str | None = ...,
-        since: _timestamp_pb2.Timestamp | None = ...,
-        until: _timestamp_pb2.Timestamp | None = ...,
-        min_tic: _builtins.float | None = ...,
-        max_tic: _builtins.float | None = ...,
-        min_gain: _builtins.float | None = ...,
-        max_gain: _builtins.float | None = ...,
-        min_final_score: _builtins.float | None = ...,
-        max_final_score: _builtins.float | None = ...,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+        run: builtins.str | None = ...,
+        task_id: builtins.str | None = ...,
+        learner: builtins.str | None = ...,
+        treatment: builtins.str | None = ...,
+        group: builtins.str | None = ...,
+        curves: builtins.bool = ...,
+        family: builtins.str | None = ...,
+        confirmed: builtins.bool | None = ...,
+        sort: builtins.str | None = ...,
+        since: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        until: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        min_tic: builtins.float | None = ...,
+        max_tic: builtins.float | None = ...,
+        min_gain: builtins.float | None = ...,
+        max_gain: builtins.float | None = ...,
+        min_final_score: builtins.float | None = ...,
+        max_final_score: builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_confirmed", b"_confirmed", "_family", b"_family", "_group", b"_group", "_learner", b"_learner", "_max_final_score", b"_max_final_score", "_max_gain", b"_max_gain", "_max_tic", b"_max_tic", "_min_final_score", b"_min_final_score", "_min_gain", b"_min_gain", "_min_tic", b"_min_tic", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_treatment", b"_treatment", "_until", b"_until", "confirmed", b"confirmed", "family", b"family", "group", b"group", "learner", b"learner", "max_final_score", b"max_final_score", "max_gain", b"max_gain", "max_tic", b"max_tic", "min_final_score", b"min_final_score", "min_gain", b"min_gain", "min_tic", b"min_tic", "run", b"run", "since", b"since", "sort", b"sort", "task_id", b"task_id", "treatment", b"treatment", "until", b"until"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_confirmed", b"_confirmed", "_family", b"_family", "_group", b"_group", "_learner", b"_learner", "_max_final_score", b"_max_final_score", "_max_gain", b"_max_gain", "_max_tic", b"_max_tic", "_min_final_score", b"_min_final_score", "_min_gain", b"_min_gain", "_min_tic", b"_min_tic", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_treatment", b"_treatment", "_until", b"_until", "confirmed", b"confirmed", "curves", b"curves", "family", b"family", "group", b"group", "learner", b"learner", "max_final_score", b"max_final_score", "max_gain", b"max_gain", "max_tic", b"max_tic", "min_final_score", b"min_final_score", "min_gain", b"min_gain", "min_tic", b"min_tic", "page_size", b"page_size", "page_token", b"page_token", "run", b"run", "since", b"since", "sort", b"sort", "task_id", b"task_id", "treatment", b"treatment", "until", b"until"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__confirmed: _TypeAlias = _typing.Literal["confirmed"]  # noqa: Y015
-    _WhichOneofArgType__confirmed: _TypeAlias = _typing.Literal["_confirmed", b"_confirmed"]  # noqa: Y015
-    _WhichOneofReturnType__family: _TypeAlias = _typing.Literal["family"]  # noqa: Y015
-    _WhichOneofArgType__family: _TypeAlias = _typing.Literal["_family", b"_family"]  # noqa: Y015
-    _WhichOneofReturnType__group: _TypeAlias = _typing.Literal["group"]  # noqa: Y015
-    _WhichOneofArgType__group: _TypeAlias = _typing.Literal["_group", b"_group"]  # noqa: Y015
-    _WhichOneofReturnType__learner: _TypeAlias = _typing.Literal["learner"]  # noqa: Y015
-    _WhichOneofArgType__learner: _TypeAlias = _typing.Literal["_learner", b"_learner"]  # noqa: Y015
-    _WhichOneofReturnType__max_final_score: _TypeAlias = _typing.Literal["max_final_score"]  # noqa: Y015
-    _WhichOneofArgType__max_final_score: _TypeAlias = _typing.Literal["_max_final_score", b"_max_final_score"]  # noqa: Y015
-    _WhichOneofReturnType__max_gain: _TypeAlias = _typing.Literal["max_gain"]  # noqa: Y015
-    _WhichOneofArgType__max_gain: _TypeAlias = _typing.Literal["_max_gain", b"_max_gain"]  # noqa: Y015
-    _WhichOneofReturnType__max_tic: _TypeAlias = _typing.Literal["max_tic"]  # noqa: Y015
-    _WhichOneofArgType__max_tic: _TypeAlias = _typing.Literal["_max_tic", b"_max_tic"]  # noqa: Y015
-    _WhichOneofReturnType__min_final_score: _TypeAlias = _typing.Literal["min_final_score"]  # noqa: Y015
-    _WhichOneofArgType__min_final_score: _TypeAlias = _typing.Literal["_min_final_score", b"_min_final_score"]  # noqa: Y015
-    _WhichOneofReturnType__min_gain: _TypeAlias = _typing.Literal["min_gain"]  # noqa: Y015
-    _WhichOneofArgType__min_gain: _TypeAlias = _typing.Literal["_min_gain", b"_min_gain"]  # noqa: Y015
-    _WhichOneofReturnType__min_tic: _TypeAlias = _typing.Literal["min_tic"]  # noqa: Y015
-    _WhichOneofArgType__min_tic: _TypeAlias = _typing.Literal["_min_tic", b"_min_tic"]  # noqa: Y015
-    _WhichOneofReturnType__run: _TypeAlias = _typing.Literal["run"]  # noqa: Y015
-    _WhichOneofArgType__run: _TypeAlias = _typing.Literal["_run", b"_run"]  # noqa: Y015
-    _WhichOneofReturnType__since: _TypeAlias = _typing.Literal["since"]  # noqa: Y015
-    _WhichOneofArgType__since: _TypeAlias = _typing.Literal["_since", b"_since"]  # noqa: Y015
-    _WhichOneofReturnType__sort: _TypeAlias = _typing.Literal["sort"]  # noqa: Y015
-    _WhichOneofArgType__sort: _TypeAlias = _typing.Literal["_sort", b"_sort"]  # noqa: Y015
-    _WhichOneofReturnType__task_id: _TypeAlias = _typing.Literal["task_id"]  # noqa: Y015
-    _WhichOneofArgType__task_id: _TypeAlias = _typing.Literal["_task_id", b"_task_id"]  # noqa: Y015
-    _WhichOneofReturnType__treatment: _TypeAlias = _typing.Literal["treatment"]  # noqa: Y015
-    _WhichOneofArgType__treatment: _TypeAlias = _typing.Literal["_treatment", b"_treatment"]  # noqa: Y015
-    _WhichOneofReturnType__until: _TypeAlias = _typing.Literal["until"]  # noqa: Y015
-    _WhichOneofArgType__until: _TypeAlias = _typing.Literal["_until", b"_until"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__confirmed) -> _WhichOneofReturnType__confirmed | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__family) -> _WhichOneofReturnType__family | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__group) -> _WhichOneofReturnType__group | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__learner) -> _WhichOneofReturnType__learner | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_final_score) -> _WhichOneofReturnType__max_final_score | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_gain) -> _WhichOneofReturnType__max_gain | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_tic) -> _WhichOneofReturnType__max_tic | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_final_score) -> _WhichOneofReturnType__min_final_score | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_gain) -> _WhichOneofReturnType__min_gain | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_tic) -> _WhichOneofReturnType__min_tic | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__run) -> _WhichOneofReturnType__run | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__since) -> _WhichOneofReturnType__since | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__sort) -> _WhichOneofReturnType__sort | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__task_id) -> _WhichOneofReturnType__task_id | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__treatment) -> _WhichOneofReturnType__treatment | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__until) -> _WhichOneofReturnType__until | None: ...
+    def HasField(self, field_name: typing.Literal["_confirmed", b"_confirmed", "_family", b"_family", "_group", b"_group", "_learner", b"_learner", "_max_final_score", b"_max_final_score", "_max_gain", b"_max_gain", "_max_tic", b"_max_tic", "_min_final_score", b"_min_final_score", "_min_gain", b"_min_gain", "_min_tic", b"_min_tic", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_treatment", b"_treatment", "_until", b"_until", "confirmed", b"confirmed", "family", b"family", "group", b"group", "learner", b"learner", "max_final_score", b"max_final_score", "max_gain", b"max_gain", "max_tic", b"max_tic", "min_final_score", b"min_final_score", "min_gain", b"min_gain", "min_tic", b"min_tic", "run", b"run", "since", b"since", "sort", b"sort", "task_id", b"task_id", "treatment", b"treatment", "until", b"until"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_confirmed", b"_confirmed", "_family", b"_family", "_group", b"_group", "_learner", b"_learner", "_max_final_score", b"_max_final_score", "_max_gain", b"_max_gain", "_max_tic", b"_max_tic", "_min_final_score", b"_min_final_score", "_min_gain", b"_min_gain", "_min_tic", b"_min_tic", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_treatment", b"_treatment", "_until", b"_until", "confirmed", b"confirmed", "curves", b"curves", "family", b"family", "group", b"group", "learner", b"learner", "max_final_score", b"max_final_score", "max_gain", b"max_gain", "max_tic", b"max_tic", "min_final_score", b"min_final_score", "min_gain", b"min_gain", "min_tic", b"min_tic", "page_size", b"page_size", "page_token", b"page_token", "run", b"run", "since", b"since", "sort", b"sort", "task_id", b"task_id", "treatment", b"treatment", "until", b"until"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_confirmed", b"_confirmed"]) -> typing.Literal["confirmed"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_family", b"_family"]) -> typing.Literal["family"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_group", b"_group"]) -> typing.Literal["group"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_learner", b"_learner"]) -> typing.Literal["learner"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_max_final_score", b"_max_final_score"]) -> typing.Literal["max_final_score"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_max_gain", b"_max_gain"]) -> typing.Literal["max_gain"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_max_tic", b"_max_tic"]) -> typing.Literal["max_tic"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_min_final_score", b"_min_final_score"]) -> typing.Literal["min_final_score"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_min_gain", b"_min_gain"]) -> typing.Literal["min_gain"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_min_tic", b"_min_tic"]) -> typing.Literal["min_tic"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_since", b"_since"]) -> typing.Literal["since"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_sort", b"_sort"]) -> typing.Literal["sort"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_task_id", b"_task_id"]) -> typing.Literal["task_id"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_treatment", b"_treatment"]) -> typing.Literal["treatment"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_until", b"_until"]) -> typing.Literal["until"] | None: ...
 
-Global___ListAssessmentsRequest: _TypeAlias = ListAssessmentsRequest  # noqa: Y015
+global___ListAssessmentsRequest = ListAssessmentsRequest
 
-@_typing.final
-class ListAssessmentsResponse(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ListAssessmentsResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    ASSESSMENTS_FIELD_NUMBER: _builtins.int
-    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
-    next_page_token: _builtins.str
+    ASSESSMENTS_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
     """Empty on the last page."""
-    @_builtins.property
-    def assessments(self) -> _containers.RepeatedCompositeFieldContainer[_scores_pb2.Assessment]:
+    @property
+    def assessments(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[coevo.v1.scores_pb2.Assessment]:
         """One page."""
 
     def __init__(
         self,
         *,
-        assessments: _abc.Iterable[_scores_pb2.Assessment] | None = ...,
-        next_page_token: _builtins.str = ...,
+        assessments: collections.abc.Iterable[coevo.v1.scores_pb2.Assessment] | None = ...,
+        next_page_token: builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["assessments", b"assessments", "next_page_token", b"next_page_token"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["assessments", b"assessments", "next_page_token", b"next_page_token"]) -> None: ...
 
-Global___ListAssessmentsResponse: _TypeAlias = ListAssessmentsResponse  # noqa: Y015
+global___ListAssessmentsResponse = ListAssessmentsResponse
 
-@_typing.final
-class ListEpisodeLogsRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ListEpisodeLogsRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    PAGE_SIZE_FIELD_NUMBER: _builtins.int
-    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
-    RUN_FIELD_NUMBER: _builtins.int
-    TASK_ID_FIELD_NUMBER: _builtins.int
-    LEARNER_FIELD_NUMBER: _builtins.int
-    SORT_FIELD_NUMBER: _builtins.int
-    SINCE_FIELD_NUMBER: _builtins.int
-    UNTIL_FIELD_NUMBER: _builtins.int
-    page_size: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    RUN_FIELD_NUMBER: builtins.int
+    TASK_ID_FIELD_NUMBER: builtins.int
+    LEARNER_FIELD_NUMBER: builtins.int
+    SORT_FIELD_NUMBER: builtins.int
+    SINCE_FIELD_NUMBER: builtins.int
+    UNTIL_FIELD_NUMBER: builtins.int
+    page_size: builtins.int
     """The most records to return. Zero means 100, and more than 1,000 means 1,000."""
-    page_token: _builtins.str
+    page_token: builtins.str
     """From the previous page of the same list, or empty for the first page."""
-    run: _builtins.str
+    run: builtins.str
     """Only those of this run."""
-    task_id: _builtins.str
+    task_id: builtins.str
     """Only those of this task."""
-    learner: _builtins.str
+    learner: builtins.str
     """Only those of this learner."""
-    sort: _builtins.str
+    sort: builtins.str
     """"time" (the default). A leading "-" reverses the order."""
-    @_builtins.property
-    def since(self) -> _timestamp_pb2.Timestamp:
+    @property
+    def since(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """Only those recorded at this time or later."""
 
-    @_builtins.property
-    def until(self) -> _timestamp_pb2.Timestamp:
+    @property
+    def until(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """Only those recorded before this time."""
 
     def __init__(
         self,
         *,
-        page_size: _builtins.int = ...,
-        page_token: _builtins.str = ...,
-        run: _builtins.str | None = ...,
-        task_id: _builtins.str | None = ...,
-        learner: _builtins.str | None = ...,
-        sort: _builtins.str | None = ...,
-        since: _timestamp_pb2.Timestamp | None = ...,
-        until: _timestamp_pb2.Timestamp | None = ...,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+        run: builtins.str | None = ...,
+        task_id: builtins.str | None = ...,
+        learner: builtins.str | None = ...,
+        sort: builtins.str | None = ...,
+        since: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        until: google.protobuf.timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_learner", b"_learner", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_until", b"_until", "learner", b"learner", "run", b"run", "since", b"since", "sort", b"sort", "task_id", b"task_id", "until", b"until"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_learner", b"_learner", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_until", b"_until", "learner", b"learner", "page_size", b"page_size", "page_token", b"page_token", "run", b"run", "since", b"since", "sort", b"sort", "task_id", b"task_id", "until", b"until"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__learner: _TypeAlias = _typing.Literal["learner"]  # noqa: Y015
-    _WhichOneofArgType__learner: _TypeAlias = _typing.Literal["_learner", b"_learner"]  # noqa: Y015
-    _WhichOneofReturnType__run: _TypeAlias = _typing.Literal["run"]  # noqa: Y015
-    _WhichOneofArgType__run: _TypeAlias = _typing.Literal["_run", b"_run"]  # noqa: Y015
-    _WhichOneofReturnType__since: _TypeAlias = _typing.Literal["since"]  # noqa: Y015
-    _WhichOneofArgType__since: _TypeAlias = _typing.Literal["_since", b"_since"]  # noqa: Y015
-    _WhichOneofReturnType__sort: _TypeAlias = _typing.Literal["sort"]  # noqa: Y015
-    _WhichOneofArgType__sort: _TypeAlias = _typing.Literal["_sort", b"_sort"]  # noqa: Y015
-    _WhichOneofReturnType__task_id: _TypeAlias = _typing.Literal["task_id"]  # noqa: Y015
-    _WhichOneofArgType__task_id: _TypeAlias = _typing.Literal["_task_id", b"_task_id"]  # noqa: Y015
-    _WhichOneofReturnType__until: _TypeAlias = _typing.Literal["until"]  # noqa: Y015
-    _WhichOneofArgType__until: _TypeAlias = _typing.Literal["_until", b"_until"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__learner) -> _WhichOneofReturnType__learner | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__run) -> _WhichOneofReturnType__run | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__since) -> _WhichOneofReturnType__since | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__sort) -> _WhichOneofReturnType__sort | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__task_id) -> _WhichOneofReturnType__task_id | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__until) -> _WhichOneofReturnType__until | None: ...
+    def HasField(self, field_name: typing.Literal["_learner", b"_learner", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_until", b"_until", "learner", b"learner", "run", b"run", "since", b"since", "sort", b"sort", "task_id", b"task_id", "until", b"until"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_learner", b"_learner", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_until", b"_until", "learner", b"learner", "page_size", b"page_size", "page_token", b"page_token", "run", b"run", "since", b"since", "sort", b"sort", "task_id", b"task_id", "until", b"until"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_learner", b"_learner"]) -> typing.Literal["learner"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_since", b"_since"]) -> typing.Literal["since"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_sort", b"_sort"]) -> typing.Literal["sort"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_task_id", b"_task_id"]) -> typing.Literal["task_id"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_until", b"_until"]) -> typing.Literal["until"] | None: ...
 
-Global___ListEpisodeLogsRequest: _TypeAlias = ListEpisodeLogsRequest  # noqa: Y015
+global___ListEpisodeLogsRequest = ListEpisodeLogsRequest
 
-@_typing.final
-class ListEpisodeLogsResponse(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ListEpisodeLogsResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    EPISODE_LOGS_FIELD_NUMBER: _builtins.int
-    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
-    next_page_token: _builtins.str
+    EPISODE_LOGS_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
     """Empty on the last page."""
-    @_builtins.property
-    def episode_logs(self) -> _containers.RepeatedCompositeFieldContainer[_episodes_pb2.EpisodeLog]:
+    @property
+    def episode_logs(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[coevo.v1.episodes_pb2.EpisodeLog]:
         """One page."""
 
     def __init__(
         self,
         *,
-        episode_logs: _abc.Iterable[_episodes_pb2.EpisodeLog] | None = ...,
-        next_page_token: _builtins.str = ...,
+        episode_logs: collections.abc.Iterable[coevo.v1.episodes_pb2.EpisodeLog] | None = ...,
+        next_page_token: builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["episode_logs", b"episode_logs", "next_page_token", b"next_page_token"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["episode_logs", b"episode_logs", "next_page_token", b"next_page_token"]) -> None: ...
 
-Global___ListEpisodeLogsResponse: _TypeAlias = ListEpisodeLogsResponse  # noqa: Y015
+global___ListEpisodeLogsResponse = ListEpisodeLogsResponse
 
-@_typing.final
-class ListAncestorsRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ListAncestorsRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    PAGE_SIZE_FIELD_NUMBER: _builtins.int
-    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
-    TASK_ID_FIELD_NUMBER: _builtins.int
-    RUN_FIELD_NUMBER: _builtins.int
-    page_size: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    TASK_ID_FIELD_NUMBER: builtins.int
+    RUN_FIELD_NUMBER: builtins.int
+    page_size: builtins.int
     """The most records to return. Zero means 100, and more than 1,000 means 1,000."""
-    page_token: _builtins.str
+    page_token: builtins.str
     """From the previous page of the same list, or empty for the first page."""
-    task_id: _builtins.str
+    task_id: builtins.str
     """The walk starts from every genome that decodes to this task."""
-    run: _builtins.str
+    run: builtins.str
     """Only those of this run."""
     def __init__(
         self,
         *,
-        page_size: _builtins.int = ...,
-        page_token: _builtins.str = ...,
-        task_id: _builtins.str = ...,
-        run: _builtins.str | None = ...,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+        task_id: builtins.str = ...,
+        run: builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_run", b"_run", "run", b"run"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_run", b"_run", "page_size", b"page_size", "page_token", b"page_token", "run", b"run", "task_id", b"task_id"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__run: _TypeAlias = _typing.Literal["run"]  # noqa: Y015
-    _WhichOneofArgType__run: _TypeAlias = _typing.Literal["_run", b"_run"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__run) -> _WhichOneofReturnType__run | None: ...
+    def HasField(self, field_name: typing.Literal["_run", b"_run", "run", b"run"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_run", b"_run", "page_size", b"page_size", "page_token", b"page_token", "run", b"run", "task_id", b"task_id"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
 
-Global___ListAncestorsRequest: _TypeAlias = ListAncestorsRequest  # noqa: Y015
+global___ListAncestorsRequest = ListAncestorsRequest
 
-@_typing.final
-class ListAncestorsResponse(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ListAncestorsResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    DESCENTS_FIELD_NUMBER: _builtins.int
-    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
-    next_page_token: _builtins.str
+    DESCENTS_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
     """Empty on the last page."""
-    @_builtins.property
-    def descents(self) -> _containers.RepeatedCompositeFieldContainer[Global___Descent]:
+    @property
+    def descents(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Descent]:
         """One page."""
 
     def __init__(
         self,
         *,
-        descents: _abc.Iterable[Global___Descent] | None = ...,
-        next_page_token: _builtins.str = ...,
+        descents: collections.abc.Iterable[global___Descent] | None = ...,
+        next_page_token: builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["descents", b"descents", "next_page_token", b"next_page_token"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["descents", b"descents", "next_page_token", b"next_page_token"]) -> None: ...
 
-Global___ListAncestorsResponse: _TypeAlias = ListAncestorsResponse  # noqa: Y015
+global___ListAncestorsResponse = ListAncestorsResponse
 
-@_typing.final
-class ListDescendantsRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ListDescendantsRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    PAGE_SIZE_FIELD_NUMBER: _builtins.int
-    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
-    TASK_ID_FIELD_NUMBER: _builtins.int
-    RUN_FIELD_NUMBER: _builtins.int
-    page_size: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    TASK_ID_FIELD_NUMBER: builtins.int
+    RUN_FIELD_NUMBER: builtins.int
+    page_size: builtins.int
     """The most records to return. Zero means 100, and more than 1,000 means 1,000."""
-    page_token: _builtins.str
+    page_token: builtins.str
     """From the previous page of the same list, or empty for the first page."""
-    task_id: _builtins.str
+    task_id: builtins.str
     """The walk starts from every genome that decodes to this task."""
-    run: _builtins.str
+    run: builtins.str
     """Only those of this run."""
     def __init__(
         self,
         *,
-        page_size: _builtins.int = ...,
-        page_token: _builtins.str = ...,
-        task_id: _builtins.str = ...,
-        run: _builtins.str | None = ...,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+        task_id: builtins.str = ...,
+        run: builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_run", b"_run", "run", b"run"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_run", b"_run", "page_size", b"page_size", "page_token", b"page_token", "run", b"run", "task_id", b"task_id"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__run: _TypeAlias = _typing.Literal["run"]  # noqa: Y015
-    _WhichOneofArgType__run: _TypeAlias = _typing.Literal["_run", b"_run"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__run) -> _WhichOneofReturnType__run | None: ...
+    def HasField(self, field_name: typing.Literal["_run", b"_run", "run", b"run"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_run", b"_run", "page_size", b"page_size", "page_token", b"page_token", "run", b"run", "task_id", b"task_id"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
 
-Global___ListDescendantsRequest: _TypeAlias = ListDescendantsRequest  # noqa: Y015
+global___ListDescendantsRequest = ListDescendantsRequest
 
-@_typing.final
-class ListDescendantsResponse(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ListDescendantsResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    DESCENTS_FIELD_NUMBER: _builtins.int
-    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
-    next_page_token: _builtins.str
+    DESCENTS_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
     """Empty on the last page."""
-    @_builtins.property
-    def descents(self) -> _containers.RepeatedCompositeFieldContainer[Global___Descent]:
+    @property
+    def descents(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Descent]:
         """One page."""
 
     def __init__(
         self,
         *,
-        descents: _abc.Iterable[Global___Descent] | None = ...,
-        next_page_token: _builtins.str = ...,
+        descents: collections.abc.Iterable[global___Descent] | None = ...,
+        next_page_token: builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["descents", b"descents", "next_page_token", b"next_page_token"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["descents", b"descents", "next_page_token", b"next_page_token"]) -> None: ...
 
-Global___ListDescendantsResponse: _TypeAlias = ListDescendantsResponse  # noqa: Y015
+global___ListDescendantsResponse = ListDescendantsResponse
 
-@_typing.final
-class RankLearnersRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class RankLearnersRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    TASK_IDS_FIELD_NUMBER: _builtins.int
-    RUN_FIELD_NUMBER: _builtins.int
-    ATTEMPT_FIELD_NUMBER: _builtins.int
-    run: _builtins.str
+    TASK_IDS_FIELD_NUMBER: builtins.int
+    RUN_FIELD_NUMBER: builtins.int
+    ATTEMPT_FIELD_NUMBER: builtins.int
+    run: builtins.str
     """A run whose tasks are the suite. Evaluations count whichever run they belong to."""
-    attempt: _builtins.str
+    attempt: builtins.str
     """What counts of a learner's evaluations on one task: "mean" (the default), "first" or "last"."""
-    @_builtins.property
-    def task_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+    @property
+    def task_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The suite, at most 100,000 tasks. A whole id need not be stored. Give either this or `run`."""
 
     def __init__(
         self,
         *,
-        task_ids: _abc.Iterable[_builtins.str] | None = ...,
-        run: _builtins.str | None = ...,
-        attempt: _builtins.str | None = ...,
+        task_ids: collections.abc.Iterable[builtins.str] | None = ...,
+        run: builtins.str | None = ...,
+        attempt: builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_attempt", b"_attempt", "_run", b"_run", "attempt", b"attempt", "run", b"run"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_attempt", b"_attempt", "_run", b"_run", "attempt", b"attempt", "run", b"run", "task_ids", b"task_ids"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__attempt: _TypeAlias = _typing.Literal["attempt"]  # noqa: Y015
-    _WhichOneofArgType__attempt: _TypeAlias = _typing.Literal["_attempt", b"_attempt"]  # noqa: Y015
-    _WhichOneofReturnType__run: _TypeAlias = _typing.Literal["run"]  # noqa: Y015
-    _WhichOneofArgType__run: _TypeAlias = _typing.Literal["_run", b"_run"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__attempt) -> _WhichOneofReturnType__attempt | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__run) -> _WhichOneofReturnType__run | None: ...
+    def HasField(self, field_name: typing.Literal["_attempt", b"_attempt", "_run", b"_run", "attempt", b"attempt", "run", b"run"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_attempt", b"_attempt", "_run", b"_run", "attempt", b"attempt", "run", b"run", "task_ids", b"task_ids"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_attempt", b"_attempt"]) -> typing.Literal["attempt"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
 
-Global___RankLearnersRequest: _TypeAlias = RankLearnersRequest  # noqa: Y015
+global___RankLearnersRequest = RankLearnersRequest
 
-@_typing.final
-class RankLearnersResponse(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class RankLearnersResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    STANDINGS_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def standings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Standing]:
+    STANDINGS_FIELD_NUMBER: builtins.int
+    @property
+    def standings(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Standing]:
         """Every learner with a score on the suite, best first."""
 
     def __init__(
         self,
         *,
-        standings: _abc.Iterable[Global___Standing] | None = ...,
+        standings: collections.abc.Iterable[global___Standing] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["standings", b"standings"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["standings", b"standings"]) -> None: ...
 
-Global___RankLearnersResponse: _TypeAlias = RankLearnersResponse  # noqa: Y015
+global___RankLearnersResponse = RankLearnersResponse

@@ -3,76 +3,63 @@
 isort:skip_file
 Checking the record."""
 
-from coevo.v1 import scores_pb2 as _scores_pb2
-from google.protobuf import descriptor as _descriptor
-from google.protobuf import message as _message
-import builtins as _builtins
-import sys
-import typing as _typing
+import builtins
+import coevo.v1.scores_pb2
+import google.protobuf.descriptor
+import google.protobuf.message
+import typing
 
-if sys.version_info >= (3, 11):
-    from typing import TypeAlias as _TypeAlias, Never as _Never
-else:
-    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
+DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
-DESCRIPTOR: _descriptor.FileDescriptor
-
-@_typing.final
-class Replay(_message.Message):
+@typing.final
+class Replay(google.protobuf.message.Message):
     """A stored evaluation, and what the same episodes give now."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    STORED_FIELD_NUMBER: _builtins.int
-    AGAIN_FIELD_NUMBER: _builtins.int
-    IDENTICAL_FIELD_NUMBER: _builtins.int
-    MATCHES_FIELD_NUMBER: _builtins.int
-    identical: _builtins.bool
+    STORED_FIELD_NUMBER: builtins.int
+    AGAIN_FIELD_NUMBER: builtins.int
+    IDENTICAL_FIELD_NUMBER: builtins.int
+    MATCHES_FIELD_NUMBER: builtins.int
+    identical: builtins.bool
     """Whether every return, progress and cause, the mean and the score are equal bit for bit."""
-    matches: _builtins.bool
+    matches: builtins.bool
     """Whether the scores agree within 0.001, and the mean returns within 0.001 of the task's scale (on terrain,
     of the mean return). Other hardware rounds otherwise.
     """
-    @_builtins.property
-    def stored(self) -> _scores_pb2.Evaluation:
+    @property
+    def stored(self) -> coevo.v1.scores_pb2.Evaluation:
         """As recorded."""
 
-    @_builtins.property
-    def again(self) -> _scores_pb2.Evaluation:
+    @property
+    def again(self) -> coevo.v1.scores_pb2.Evaluation:
         """As recomputed."""
 
     def __init__(
         self,
         *,
-        stored: _scores_pb2.Evaluation | None = ...,
-        again: _scores_pb2.Evaluation | None = ...,
-        identical: _builtins.bool = ...,
-        matches: _builtins.bool = ...,
+        stored: coevo.v1.scores_pb2.Evaluation | None = ...,
+        again: coevo.v1.scores_pb2.Evaluation | None = ...,
+        identical: builtins.bool = ...,
+        matches: builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["again", b"again", "stored", b"stored"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["again", b"again", "identical", b"identical", "matches", b"matches", "stored", b"stored"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def HasField(self, field_name: typing.Literal["again", b"again", "stored", b"stored"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["again", b"again", "identical", b"identical", "matches", b"matches", "stored", b"stored"]) -> None: ...
 
-Global___Replay: _TypeAlias = Replay  # noqa: Y015
+global___Replay = Replay
 
-@_typing.final
-class ReplayEvaluationRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ReplayEvaluationRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    EVALUATION_ID_FIELD_NUMBER: _builtins.int
-    evaluation_id: _builtins.str
+    EVALUATION_ID_FIELD_NUMBER: builtins.int
+    evaluation_id: builtins.str
     """An evaluation's id, or a unique prefix of one."""
     def __init__(
         self,
         *,
-        evaluation_id: _builtins.str = ...,
+        evaluation_id: builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["evaluation_id", b"evaluation_id"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["evaluation_id", b"evaluation_id"]) -> None: ...
 
-Global___ReplayEvaluationRequest: _TypeAlias = ReplayEvaluationRequest  # noqa: Y015
+global___ReplayEvaluationRequest = ReplayEvaluationRequest

@@ -3,430 +3,378 @@
 isort:skip_file
 Runs, their rounds, and the state that they resume from."""
 
-from coevo.v1 import values_pb2 as _values_pb2
-from collections import abc as _abc
-from google.protobuf import descriptor as _descriptor
-from google.protobuf import message as _message
-from google.protobuf import timestamp_pb2 as _timestamp_pb2
-from google.protobuf.internal import containers as _containers
-import builtins as _builtins
-import sys
-import typing as _typing
+import builtins
+import coevo.v1.values_pb2
+import collections.abc
+import google.protobuf.descriptor
+import google.protobuf.internal.containers
+import google.protobuf.message
+import google.protobuf.timestamp_pb2
+import typing
 
-if sys.version_info >= (3, 11):
-    from typing import TypeAlias as _TypeAlias, Never as _Never
-else:
-    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
+DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
-DESCRIPTOR: _descriptor.FileDescriptor
-
-@_typing.final
-class Run(_message.Message):
+@typing.final
+class Run(google.protobuf.message.Message):
     """A named piece of work with fixed settings."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    NAME_FIELD_NUMBER: _builtins.int
-    KIND_FIELD_NUMBER: _builtins.int
-    SETTINGS_FIELD_NUMBER: _builtins.int
-    ROUNDS_FIELD_NUMBER: _builtins.int
-    CREATE_TIME_FIELD_NUMBER: _builtins.int
-    name: _builtins.str
+    NAME_FIELD_NUMBER: builtins.int
+    KIND_FIELD_NUMBER: builtins.int
+    SETTINGS_FIELD_NUMBER: builtins.int
+    ROUNDS_FIELD_NUMBER: builtins.int
+    CREATE_TIME_FIELD_NUMBER: builtins.int
+    name: builtins.str
     """Unique in the database."""
-    kind: _builtins.str
+    kind: builtins.str
     """"evolve", "teach", "train", "study" or "audit"."""
-    rounds: _builtins.int
+    rounds: builtins.int
     """The number of rounds done."""
-    @_builtins.property
-    def settings(self) -> _values_pb2.JsonObject:
+    @property
+    def settings(self) -> coevo.v1.values_pb2.JsonObject:
         """Whatever fixes the run's results."""
 
-    @_builtins.property
-    def create_time(self) -> _timestamp_pb2.Timestamp:
+    @property
+    def create_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """When it was first opened."""
 
     def __init__(
         self,
         *,
-        name: _builtins.str = ...,
-        kind: _builtins.str = ...,
-        settings: _values_pb2.JsonObject | None = ...,
-        rounds: _builtins.int = ...,
-        create_time: _timestamp_pb2.Timestamp | None = ...,
+        name: builtins.str = ...,
+        kind: builtins.str = ...,
+        settings: coevo.v1.values_pb2.JsonObject | None = ...,
+        rounds: builtins.int = ...,
+        create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "settings", b"settings"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "kind", b"kind", "name", b"name", "rounds", b"rounds", "settings", b"settings"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def HasField(self, field_name: typing.Literal["create_time", b"create_time", "settings", b"settings"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["create_time", b"create_time", "kind", b"kind", "name", b"name", "rounds", b"rounds", "settings", b"settings"]) -> None: ...
 
-Global___Run: _TypeAlias = Run  # noqa: Y015
+global___Run = Run
 
-@_typing.final
-class MemberReport(_message.Message):
+@typing.final
+class MemberReport(google.protobuf.message.Message):
     """One genome in one round."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    KEY_FIELD_NUMBER: _builtins.int
-    TASK_ID_FIELD_NUMBER: _builtins.int
-    PARENT_KEYS_FIELD_NUMBER: _builtins.int
-    SPECIES_FIELD_NUMBER: _builtins.int
-    STATUS_FIELD_NUMBER: _builtins.int
-    FITNESS_FIELD_NUMBER: _builtins.int
-    DIFFICULTY_FIELD_NUMBER: _builtins.int
-    SCORE_FIELD_NUMBER: _builtins.int
-    CHAMPION_FIELD_NUMBER: _builtins.int
-    key: _builtins.int
+    KEY_FIELD_NUMBER: builtins.int
+    TASK_ID_FIELD_NUMBER: builtins.int
+    PARENT_KEYS_FIELD_NUMBER: builtins.int
+    SPECIES_FIELD_NUMBER: builtins.int
+    STATUS_FIELD_NUMBER: builtins.int
+    FITNESS_FIELD_NUMBER: builtins.int
+    DIFFICULTY_FIELD_NUMBER: builtins.int
+    SCORE_FIELD_NUMBER: builtins.int
+    CHAMPION_FIELD_NUMBER: builtins.int
+    key: builtins.int
     """Stands for the same task and parents throughout the run. Several genomes may decode to one task."""
-    task_id: _builtins.str
+    task_id: builtins.str
     """The stored task that it decodes to."""
-    species: _builtins.int
+    species: builtins.int
     """Its species in this round."""
-    status: _builtins.str
+    status: builtins.str
     """What became of it, such as "kept", "trivial" or "below-floor"."""
-    fitness: _builtins.float
+    fitness: builtins.float
     """The teacher's figure. Finite, as the next two are."""
-    difficulty: _builtins.float
+    difficulty: builtins.float
     """The teacher's figure."""
-    score: _builtins.float
+    score: builtins.float
     """The teacher's figure."""
-    @_builtins.property
-    def parent_keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+    @property
+    def parent_keys(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """Members of earlier rounds, or earlier members of this one."""
 
-    @_builtins.property
-    def champion(self) -> _values_pb2.Population:
+    @property
+    def champion(self) -> coevo.v1.values_pb2.Population:
         """One policy, which the server evaluates."""
 
     def __init__(
         self,
         *,
-        key: _builtins.int = ...,
-        task_id: _builtins.str = ...,
-        parent_keys: _abc.Iterable[_builtins.int] | None = ...,
-        species: _builtins.int = ...,
-        status: _builtins.str = ...,
-        fitness: _builtins.float = ...,
-        difficulty: _builtins.float | None = ...,
-        score: _builtins.float | None = ...,
-        champion: _values_pb2.Population | None = ...,
+        key: builtins.int = ...,
+        task_id: builtins.str = ...,
+        parent_keys: collections.abc.Iterable[builtins.int] | None = ...,
+        species: builtins.int = ...,
+        status: builtins.str = ...,
+        fitness: builtins.float = ...,
+        difficulty: builtins.float | None = ...,
+        score: builtins.float | None = ...,
+        champion: coevo.v1.values_pb2.Population | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_champion", b"_champion", "_difficulty", b"_difficulty", "_score", b"_score", "champion", b"champion", "difficulty", b"difficulty", "score", b"score"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_champion", b"_champion", "_difficulty", b"_difficulty", "_score", b"_score", "champion", b"champion", "difficulty", b"difficulty", "fitness", b"fitness", "key", b"key", "parent_keys", b"parent_keys", "score", b"score", "species", b"species", "status", b"status", "task_id", b"task_id"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__champion: _TypeAlias = _typing.Literal["champion"]  # noqa: Y015
-    _WhichOneofArgType__champion: _TypeAlias = _typing.Literal["_champion", b"_champion"]  # noqa: Y015
-    _WhichOneofReturnType__difficulty: _TypeAlias = _typing.Literal["difficulty"]  # noqa: Y015
-    _WhichOneofArgType__difficulty: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty"]  # noqa: Y015
-    _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
-    _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__champion) -> _WhichOneofReturnType__champion | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__difficulty) -> _WhichOneofReturnType__difficulty | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__score) -> _WhichOneofReturnType__score | None: ...
+    def HasField(self, field_name: typing.Literal["_champion", b"_champion", "_difficulty", b"_difficulty", "_score", b"_score", "champion", b"champion", "difficulty", b"difficulty", "score", b"score"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_champion", b"_champion", "_difficulty", b"_difficulty", "_score", b"_score", "champion", b"champion", "difficulty", b"difficulty", "fitness", b"fitness", "key", b"key", "parent_keys", b"parent_keys", "score", b"score", "species", b"species", "status", b"status", "task_id", b"task_id"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_champion", b"_champion"]) -> typing.Literal["champion"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_difficulty", b"_difficulty"]) -> typing.Literal["difficulty"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_score", b"_score"]) -> typing.Literal["score"] | None: ...
 
-Global___MemberReport: _TypeAlias = MemberReport  # noqa: Y015
+global___MemberReport = MemberReport
 
-@_typing.final
-class RoundReport(_message.Message):
+@typing.final
+class RoundReport(google.protobuf.message.Message):
     """A round of a run, and the state to resume from."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    RUN_FIELD_NUMBER: _builtins.int
-    NUMBER_FIELD_NUMBER: _builtins.int
-    STEPS_FIELD_NUMBER: _builtins.int
-    STATISTICS_FIELD_NUMBER: _builtins.int
-    MEMBERS_FIELD_NUMBER: _builtins.int
-    LEARNER_FIELD_NUMBER: _builtins.int
-    CHECKPOINT_FIELD_NUMBER: _builtins.int
-    run: _builtins.str
+    RUN_FIELD_NUMBER: builtins.int
+    NUMBER_FIELD_NUMBER: builtins.int
+    STEPS_FIELD_NUMBER: builtins.int
+    STATISTICS_FIELD_NUMBER: builtins.int
+    MEMBERS_FIELD_NUMBER: builtins.int
+    LEARNER_FIELD_NUMBER: builtins.int
+    CHECKPOINT_FIELD_NUMBER: builtins.int
+    run: builtins.str
     """An open run."""
-    number: _builtins.int
+    number: builtins.int
     """From 1."""
-    steps: _builtins.int
+    steps: builtins.int
     """The steps simulated."""
-    learner: _builtins.str
+    learner: builtins.str
     """What trained the champions. Default "elitist"."""
-    checkpoint: _builtins.bytes
+    checkpoint: builtins.bytes
     """Opaque to the server, and at most 64 MiB. It replaces the run's last checkpoint."""
-    @_builtins.property
-    def statistics(self) -> _values_pb2.JsonObject:
+    @property
+    def statistics(self) -> coevo.v1.values_pb2.JsonObject:
         """Reported figures."""
 
-    @_builtins.property
-    def members(self) -> _containers.RepeatedCompositeFieldContainer[Global___MemberReport]:
+    @property
+    def members(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___MemberReport]:
         """At most 10,000, each key once."""
 
     def __init__(
         self,
         *,
-        run: _builtins.str = ...,
-        number: _builtins.int = ...,
-        steps: _builtins.int = ...,
-        statistics: _values_pb2.JsonObject | None = ...,
-        members: _abc.Iterable[Global___MemberReport] | None = ...,
-        learner: _builtins.str | None = ...,
-        checkpoint: _builtins.bytes = ...,
+        run: builtins.str = ...,
+        number: builtins.int = ...,
+        steps: builtins.int = ...,
+        statistics: coevo.v1.values_pb2.JsonObject | None = ...,
+        members: collections.abc.Iterable[global___MemberReport] | None = ...,
+        learner: builtins.str | None = ...,
+        checkpoint: builtins.bytes = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_learner", b"_learner", "_statistics", b"_statistics", "learner", b"learner", "statistics", b"statistics"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_learner", b"_learner", "_statistics", b"_statistics", "checkpoint", b"checkpoint", "learner", b"learner", "members", b"members", "number", b"number", "run", b"run", "statistics", b"statistics", "steps", b"steps"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__learner: _TypeAlias = _typing.Literal["learner"]  # noqa: Y015
-    _WhichOneofArgType__learner: _TypeAlias = _typing.Literal["_learner", b"_learner"]  # noqa: Y015
-    _WhichOneofReturnType__statistics: _TypeAlias = _typing.Literal["statistics"]  # noqa: Y015
-    _WhichOneofArgType__statistics: _TypeAlias = _typing.Literal["_statistics", b"_statistics"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__learner) -> _WhichOneofReturnType__learner | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__statistics) -> _WhichOneofReturnType__statistics | None: ...
+    def HasField(self, field_name: typing.Literal["_learner", b"_learner", "_statistics", b"_statistics", "learner", b"learner", "statistics", b"statistics"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_learner", b"_learner", "_statistics", b"_statistics", "checkpoint", b"checkpoint", "learner", b"learner", "members", b"members", "number", b"number", "run", b"run", "statistics", b"statistics", "steps", b"steps"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_learner", b"_learner"]) -> typing.Literal["learner"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_statistics", b"_statistics"]) -> typing.Literal["statistics"] | None: ...
 
-Global___RoundReport: _TypeAlias = RoundReport  # noqa: Y015
+global___RoundReport = RoundReport
 
-@_typing.final
-class Round(_message.Message):
+@typing.final
+class Round(google.protobuf.message.Message):
     """A recorded round."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    RUN_FIELD_NUMBER: _builtins.int
-    NUMBER_FIELD_NUMBER: _builtins.int
-    STEPS_FIELD_NUMBER: _builtins.int
-    STATISTICS_FIELD_NUMBER: _builtins.int
-    CREATE_TIME_FIELD_NUMBER: _builtins.int
-    run: _builtins.str
+    RUN_FIELD_NUMBER: builtins.int
+    NUMBER_FIELD_NUMBER: builtins.int
+    STEPS_FIELD_NUMBER: builtins.int
+    STATISTICS_FIELD_NUMBER: builtins.int
+    CREATE_TIME_FIELD_NUMBER: builtins.int
+    run: builtins.str
     """The run."""
-    number: _builtins.int
+    number: builtins.int
     """From 1."""
-    steps: _builtins.int
+    steps: builtins.int
     """As reported."""
-    @_builtins.property
-    def statistics(self) -> _values_pb2.JsonObject:
+    @property
+    def statistics(self) -> coevo.v1.values_pb2.JsonObject:
         """As reported."""
 
-    @_builtins.property
-    def create_time(self) -> _timestamp_pb2.Timestamp:
+    @property
+    def create_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """When it was recorded."""
 
     def __init__(
         self,
         *,
-        run: _builtins.str = ...,
-        number: _builtins.int = ...,
-        steps: _builtins.int = ...,
-        statistics: _values_pb2.JsonObject | None = ...,
-        create_time: _timestamp_pb2.Timestamp | None = ...,
+        run: builtins.str = ...,
+        number: builtins.int = ...,
+        steps: builtins.int = ...,
+        statistics: coevo.v1.values_pb2.JsonObject | None = ...,
+        create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "statistics", b"statistics"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "number", b"number", "run", b"run", "statistics", b"statistics", "steps", b"steps"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def HasField(self, field_name: typing.Literal["create_time", b"create_time", "statistics", b"statistics"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["create_time", b"create_time", "number", b"number", "run", b"run", "statistics", b"statistics", "steps", b"steps"]) -> None: ...
 
-Global___Round: _TypeAlias = Round  # noqa: Y015
+global___Round = Round
 
-@_typing.final
-class Member(_message.Message):
+@typing.final
+class Member(google.protobuf.message.Message):
     """A recorded MemberReport."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    RUN_FIELD_NUMBER: _builtins.int
-    ROUND_FIELD_NUMBER: _builtins.int
-    KEY_FIELD_NUMBER: _builtins.int
-    TASK_ID_FIELD_NUMBER: _builtins.int
-    PARENT_KEYS_FIELD_NUMBER: _builtins.int
-    PARENT_IDS_FIELD_NUMBER: _builtins.int
-    SPECIES_FIELD_NUMBER: _builtins.int
-    STATUS_FIELD_NUMBER: _builtins.int
-    FITNESS_FIELD_NUMBER: _builtins.int
-    DIFFICULTY_FIELD_NUMBER: _builtins.int
-    SCORE_FIELD_NUMBER: _builtins.int
-    EVALUATION_ID_FIELD_NUMBER: _builtins.int
-    CREATE_TIME_FIELD_NUMBER: _builtins.int
-    run: _builtins.str
+    RUN_FIELD_NUMBER: builtins.int
+    ROUND_FIELD_NUMBER: builtins.int
+    KEY_FIELD_NUMBER: builtins.int
+    TASK_ID_FIELD_NUMBER: builtins.int
+    PARENT_KEYS_FIELD_NUMBER: builtins.int
+    PARENT_IDS_FIELD_NUMBER: builtins.int
+    SPECIES_FIELD_NUMBER: builtins.int
+    STATUS_FIELD_NUMBER: builtins.int
+    FITNESS_FIELD_NUMBER: builtins.int
+    DIFFICULTY_FIELD_NUMBER: builtins.int
+    SCORE_FIELD_NUMBER: builtins.int
+    EVALUATION_ID_FIELD_NUMBER: builtins.int
+    CREATE_TIME_FIELD_NUMBER: builtins.int
+    run: builtins.str
     """The run."""
-    round: _builtins.int
+    round: builtins.int
     """The round's number."""
-    key: _builtins.int
+    key: builtins.int
     """As reported."""
-    task_id: _builtins.str
+    task_id: builtins.str
     """The task that it decodes to."""
-    species: _builtins.int
+    species: builtins.int
     """As reported."""
-    status: _builtins.str
+    status: builtins.str
     """As reported."""
-    fitness: _builtins.float
+    fitness: builtins.float
     """As reported."""
-    difficulty: _builtins.float
+    difficulty: builtins.float
     """As reported."""
-    score: _builtins.float
+    score: builtins.float
     """As reported."""
-    evaluation_id: _builtins.str
+    evaluation_id: builtins.str
     """The server's evaluation of its champion."""
-    @_builtins.property
-    def parent_keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+    @property
+    def parent_keys(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """As reported."""
 
-    @_builtins.property
-    def parent_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+    @property
+    def parent_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The task id of each of those parents."""
 
-    @_builtins.property
-    def create_time(self) -> _timestamp_pb2.Timestamp:
+    @property
+    def create_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """When it was recorded."""
 
     def __init__(
         self,
         *,
-        run: _builtins.str = ...,
-        round: _builtins.int = ...,
-        key: _builtins.int = ...,
-        task_id: _builtins.str = ...,
-        parent_keys: _abc.Iterable[_builtins.int] | None = ...,
-        parent_ids: _abc.Iterable[_builtins.str] | None = ...,
-        species: _builtins.int = ...,
-        status: _builtins.str = ...,
-        fitness: _builtins.float = ...,
-        difficulty: _builtins.float | None = ...,
-        score: _builtins.float | None = ...,
-        evaluation_id: _builtins.str | None = ...,
-        create_time: _timestamp_pb2.Timestamp | None = ...,
+        run: builtins.str = ...,
+        round: builtins.int = ...,
+        key: builtins.int = ...,
+        task_id: builtins.str = ...,
+        parent_keys: collections.abc.Iterable[builtins.int] | None = ...,
+        parent_ids: collections.abc.Iterable[builtins.str] | None = ...,
+        species: builtins.int = ...,
+        status: builtins.str = ...,
+        fitness: builtins.float = ...,
+        difficulty: builtins.float | None = ...,
+        score: builtins.float | None = ...,
+        evaluation_id: builtins.str | None = ...,
+        create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty", "_evaluation_id", b"_evaluation_id", "_score", b"_score", "create_time", b"create_time", "difficulty", b"difficulty", "evaluation_id", b"evaluation_id", "score", b"score"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty", "_evaluation_id", b"_evaluation_id", "_score", b"_score", "create_time", b"create_time", "difficulty", b"difficulty", "evaluation_id", b"evaluation_id", "fitness", b"fitness", "key", b"key", "parent_ids", b"parent_ids", "parent_keys", b"parent_keys", "round", b"round", "run", b"run", "score", b"score", "species", b"species", "status", b"status", "task_id", b"task_id"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__difficulty: _TypeAlias = _typing.Literal["difficulty"]  # noqa: Y015
-    _WhichOneofArgType__difficulty: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty"]  # noqa: Y015
-    _WhichOneofReturnType__evaluation_id: _TypeAlias = _typing.Literal["evaluation_id"]  # noqa: Y015
-    _WhichOneofArgType__evaluation_id: _TypeAlias = _typing.Literal["_evaluation_id", b"_evaluation_id"]  # noqa: Y015
-    _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
-    _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__difficulty) -> _WhichOneofReturnType__difficulty | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__evaluation_id) -> _WhichOneofReturnType__evaluation_id | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__score) -> _WhichOneofReturnType__score | None: ...
+    def HasField(self, field_name: typing.Literal["_difficulty", b"_difficulty", "_evaluation_id", b"_evaluation_id", "_score", b"_score", "create_time", b"create_time", "difficulty", b"difficulty", "evaluation_id", b"evaluation_id", "score", b"score"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_difficulty", b"_difficulty", "_evaluation_id", b"_evaluation_id", "_score", b"_score", "create_time", b"create_time", "difficulty", b"difficulty", "evaluation_id", b"evaluation_id", "fitness", b"fitness", "key", b"key", "parent_ids", b"parent_ids", "parent_keys", b"parent_keys", "round", b"round", "run", b"run", "score", b"score", "species", b"species", "status", b"status", "task_id", b"task_id"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_difficulty", b"_difficulty"]) -> typing.Literal["difficulty"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_evaluation_id", b"_evaluation_id"]) -> typing.Literal["evaluation_id"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_score", b"_score"]) -> typing.Literal["score"] | None: ...
 
-Global___Member: _TypeAlias = Member  # noqa: Y015
+global___Member = Member
 
-@_typing.final
-class OpenRunRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class OpenRunRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    NAME_FIELD_NUMBER: _builtins.int
-    KIND_FIELD_NUMBER: _builtins.int
-    SETTINGS_FIELD_NUMBER: _builtins.int
-    name: _builtins.str
+    NAME_FIELD_NUMBER: builtins.int
+    KIND_FIELD_NUMBER: builtins.int
+    SETTINGS_FIELD_NUMBER: builtins.int
+    name: builtins.str
     """From 1 to 200 printable characters."""
-    kind: _builtins.str
+    kind: builtins.str
     """As in Run."""
-    @_builtins.property
-    def settings(self) -> _values_pb2.JsonObject:
+    @property
+    def settings(self) -> coevo.v1.values_pb2.JsonObject:
         """As in Run."""
 
     def __init__(
         self,
         *,
-        name: _builtins.str = ...,
-        kind: _builtins.str = ...,
-        settings: _values_pb2.JsonObject | None = ...,
+        name: builtins.str = ...,
+        kind: builtins.str = ...,
+        settings: coevo.v1.values_pb2.JsonObject | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["settings", b"settings"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "name", b"name", "settings", b"settings"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def HasField(self, field_name: typing.Literal["settings", b"settings"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["kind", b"kind", "name", b"name", "settings", b"settings"]) -> None: ...
 
-Global___OpenRunRequest: _TypeAlias = OpenRunRequest  # noqa: Y015
+global___OpenRunRequest = OpenRunRequest
 
-@_typing.final
-class GetRunRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class GetRunRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    NAME_FIELD_NUMBER: _builtins.int
-    name: _builtins.str
+    NAME_FIELD_NUMBER: builtins.int
+    name: builtins.str
     """The run."""
     def __init__(
         self,
         *,
-        name: _builtins.str = ...,
+        name: builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["name", b"name"]) -> None: ...
 
-Global___GetRunRequest: _TypeAlias = GetRunRequest  # noqa: Y015
+global___GetRunRequest = GetRunRequest
 
-@_typing.final
-class GetCheckpointRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class GetCheckpointRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    NAME_FIELD_NUMBER: _builtins.int
-    name: _builtins.str
+    NAME_FIELD_NUMBER: builtins.int
+    name: builtins.str
     """The run."""
     def __init__(
         self,
         *,
-        name: _builtins.str = ...,
+        name: builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["name", b"name"]) -> None: ...
 
-Global___GetCheckpointRequest: _TypeAlias = GetCheckpointRequest  # noqa: Y015
+global___GetCheckpointRequest = GetCheckpointRequest
 
-@_typing.final
-class GetCheckpointResponse(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class GetCheckpointResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    CHECKPOINT_FIELD_NUMBER: _builtins.int
-    checkpoint: _builtins.bytes
+    CHECKPOINT_FIELD_NUMBER: builtins.int
+    checkpoint: builtins.bytes
     """Absent before the first round."""
     def __init__(
         self,
         *,
-        checkpoint: _builtins.bytes | None = ...,
+        checkpoint: builtins.bytes | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_checkpoint", b"_checkpoint", "checkpoint", b"checkpoint"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_checkpoint", b"_checkpoint", "checkpoint", b"checkpoint"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__checkpoint: _TypeAlias = _typing.Literal["checkpoint"]  # noqa: Y015
-    _WhichOneofArgType__checkpoint: _TypeAlias = _typing.Literal["_checkpoint", b"_checkpoint"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__checkpoint) -> _WhichOneofReturnType__checkpoint | None: ...
+    def HasField(self, field_name: typing.Literal["_checkpoint", b"_checkpoint", "checkpoint", b"checkpoint"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_checkpoint", b"_checkpoint", "checkpoint", b"checkpoint"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_checkpoint", b"_checkpoint"]) -> typing.Literal["checkpoint"] | None: ...
 
-Global___GetCheckpointResponse: _TypeAlias = GetCheckpointResponse  # noqa: Y015
+global___GetCheckpointResponse = GetCheckpointResponse
 
-@_typing.final
-class RecordRoundRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class RecordRoundRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    REPORT_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def report(self) -> Global___RoundReport:
+    REPORT_FIELD_NUMBER: builtins.int
+    @property
+    def report(self) -> global___RoundReport:
         """The round."""
 
     def __init__(
         self,
         *,
-        report: Global___RoundReport | None = ...,
+        report: global___RoundReport | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["report", b"report"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["report", b"report"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def HasField(self, field_name: typing.Literal["report", b"report"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["report", b"report"]) -> None: ...
 
-Global___RecordRoundRequest: _TypeAlias = RecordRoundRequest  # noqa: Y015
+global___RecordRoundRequest = RecordRoundRequest

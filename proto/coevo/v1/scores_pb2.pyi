@@ -3,608 +3,518 @@
 isort:skip_file
 Scoring policies and assessing learners."""
 
-from coevo.v1 import tasks_pb2 as _tasks_pb2
-from coevo.v1 import values_pb2 as _values_pb2
-from collections import abc as _abc
-from google.protobuf import descriptor as _descriptor
-from google.protobuf import message as _message
-from google.protobuf import timestamp_pb2 as _timestamp_pb2
-from google.protobuf.internal import containers as _containers
-import builtins as _builtins
-import sys
-import typing as _typing
+import builtins
+import coevo.v1.tasks_pb2
+import coevo.v1.values_pb2
+import collections.abc
+import google.protobuf.descriptor
+import google.protobuf.internal.containers
+import google.protobuf.message
+import google.protobuf.timestamp_pb2
+import typing
 
-if sys.version_info >= (3, 11):
-    from typing import TypeAlias as _TypeAlias, Never as _Never
-else:
-    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
+DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
-DESCRIPTOR: _descriptor.FileDescriptor
-
-@_typing.final
-class PopulationScores(_message.Message):
+@typing.final
+class PopulationScores(google.protobuf.message.Message):
     """The episodes of a population."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    RETURNS_FIELD_NUMBER: _builtins.int
-    LENGTHS_FIELD_NUMBER: _builtins.int
-    MEAN_RETURNS_FIELD_NUMBER: _builtins.int
-    PROGRESS_FIELD_NUMBER: _builtins.int
-    CAUSES_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def returns(self) -> _values_pb2.DoubleArray:
+    RETURNS_FIELD_NUMBER: builtins.int
+    LENGTHS_FIELD_NUMBER: builtins.int
+    MEAN_RETURNS_FIELD_NUMBER: builtins.int
+    PROGRESS_FIELD_NUMBER: builtins.int
+    CAUSES_FIELD_NUMBER: builtins.int
+    @property
+    def returns(self) -> coevo.v1.values_pb2.DoubleArray:
         """(policies, episodes)."""
 
-    @_builtins.property
-    def lengths(self) -> _values_pb2.IntArray:
+    @property
+    def lengths(self) -> coevo.v1.values_pb2.IntArray:
         """The steps that each episode took, (policies, episodes)."""
 
-    @_builtins.property
-    def mean_returns(self) -> _values_pb2.DoubleArray:
+    @property
+    def mean_returns(self) -> coevo.v1.values_pb2.DoubleArray:
         """Each policy's mean return, (policies)."""
 
-    @_builtins.property
-    def progress(self) -> _values_pb2.DoubleArray:
+    @property
+    def progress(self) -> coevo.v1.values_pb2.DoubleArray:
         """On terrain, each episode's share of the distance, (policies, episodes)."""
 
-    @_builtins.property
-    def causes(self) -> _values_pb2.IntArray:
+    @property
+    def causes(self) -> coevo.v1.values_pb2.IntArray:
         """On terrain, why each episode ended, (policies, episodes). terrain.proto lists the causes."""
 
     def __init__(
         self,
         *,
-        returns: _values_pb2.DoubleArray | None = ...,
-        lengths: _values_pb2.IntArray | None = ...,
-        mean_returns: _values_pb2.DoubleArray | None = ...,
-        progress: _values_pb2.DoubleArray | None = ...,
-        causes: _values_pb2.IntArray | None = ...,
+        returns: coevo.v1.values_pb2.DoubleArray | None = ...,
+        lengths: coevo.v1.values_pb2.IntArray | None = ...,
+        mean_returns: coevo.v1.values_pb2.DoubleArray | None = ...,
+        progress: coevo.v1.values_pb2.DoubleArray | None = ...,
+        causes: coevo.v1.values_pb2.IntArray | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_causes", b"_causes", "_progress", b"_progress", "causes", b"causes", "lengths", b"lengths", "mean_returns", b"mean_returns", "progress", b"progress", "returns", b"returns"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_causes", b"_causes", "_progress", b"_progress", "causes", b"causes", "lengths", b"lengths", "mean_returns", b"mean_returns", "progress", b"progress", "returns", b"returns"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__causes: _TypeAlias = _typing.Literal["causes"]  # noqa: Y015
-    _WhichOneofArgType__causes: _TypeAlias = _typing.Literal["_causes", b"_causes"]  # noqa: Y015
-    _WhichOneofReturnType__progress: _TypeAlias = _typing.Literal["progress"]  # noqa: Y015
-    _WhichOneofArgType__progress: _TypeAlias = _typing.Literal["_progress", b"_progress"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__causes) -> _WhichOneofReturnType__causes | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__progress) -> _WhichOneofReturnType__progress | None: ...
+    def HasField(self, field_name: typing.Literal["_causes", b"_causes", "_progress", b"_progress", "causes", b"causes", "lengths", b"lengths", "mean_returns", b"mean_returns", "progress", b"progress", "returns", b"returns"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_causes", b"_causes", "_progress", b"_progress", "causes", b"causes", "lengths", b"lengths", "mean_returns", b"mean_returns", "progress", b"progress", "returns", b"returns"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_causes", b"_causes"]) -> typing.Literal["causes"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_progress", b"_progress"]) -> typing.Literal["progress"] | None: ...
 
-Global___PopulationScores: _TypeAlias = PopulationScores  # noqa: Y015
+global___PopulationScores = PopulationScores
 
-@_typing.final
-class Evaluation(_message.Message):
+@typing.final
+class Evaluation(google.protobuf.message.Message):
     """One policy's complete episodes, on starts that the server chose."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    ID_FIELD_NUMBER: _builtins.int
-    TASK_ID_FIELD_NUMBER: _builtins.int
-    TREATMENT_FIELD_NUMBER: _builtins.int
-    POLICY_ID_FIELD_NUMBER: _builtins.int
-    LEARNER_FIELD_NUMBER: _builtins.int
-    DEVICE_FIELD_NUMBER: _builtins.int
-    RUN_FIELD_NUMBER: _builtins.int
-    ROUND_FIELD_NUMBER: _builtins.int
-    RETURNS_FIELD_NUMBER: _builtins.int
-    MEAN_RETURN_FIELD_NUMBER: _builtins.int
-    SCORE_FIELD_NUMBER: _builtins.int
-    CREATE_TIME_FIELD_NUMBER: _builtins.int
-    FAMILY_FIELD_NUMBER: _builtins.int
-    PROGRESS_FIELD_NUMBER: _builtins.int
-    CAUSES_FIELD_NUMBER: _builtins.int
-    id: _builtins.str
+    ID_FIELD_NUMBER: builtins.int
+    TASK_ID_FIELD_NUMBER: builtins.int
+    TREATMENT_FIELD_NUMBER: builtins.int
+    POLICY_ID_FIELD_NUMBER: builtins.int
+    LEARNER_FIELD_NUMBER: builtins.int
+    DEVICE_FIELD_NUMBER: builtins.int
+    RUN_FIELD_NUMBER: builtins.int
+    ROUND_FIELD_NUMBER: builtins.int
+    RETURNS_FIELD_NUMBER: builtins.int
+    MEAN_RETURN_FIELD_NUMBER: builtins.int
+    SCORE_FIELD_NUMBER: builtins.int
+    CREATE_TIME_FIELD_NUMBER: builtins.int
+    FAMILY_FIELD_NUMBER: builtins.int
+    PROGRESS_FIELD_NUMBER: builtins.int
+    CAUSES_FIELD_NUMBER: builtins.int
+    id: builtins.str
     """A hash of the task, the policy or its actions, the learner, device, run and round."""
-    task_id: _builtins.str
+    task_id: builtins.str
     """The task."""
-    treatment: _builtins.str
+    treatment: builtins.str
     """The task's reward treatment. Absent on terrain."""
-    policy_id: _builtins.str
+    policy_id: builtins.str
     """For GetPolicy. Absent where the learner sent its actions over a stream."""
-    learner: _builtins.str
+    learner: builtins.str
     """What trained the policy."""
-    device: _builtins.str
+    device: builtins.str
     """What the server computed on. Terrain is always computed on "cpu"."""
-    run: _builtins.str
+    run: builtins.str
     """The run that it belongs to."""
-    round: _builtins.int
+    round: builtins.int
     """The round of that run."""
-    mean_return: _builtins.float
+    mean_return: builtins.float
     """Their mean."""
-    score: _builtins.float
+    score: builtins.float
     """The mean on the task's evaluation scale. Absent for a trivial task. On terrain, the mean progress."""
-    family: _builtins.str
+    family: builtins.str
     """The task's family: "dynamics", "bike" or "walker"."""
-    @_builtins.property
-    def returns(self) -> _values_pb2.DoubleArray:
+    @property
+    def returns(self) -> coevo.v1.values_pb2.DoubleArray:
         """Each episode's return."""
 
-    @_builtins.property
-    def create_time(self) -> _timestamp_pb2.Timestamp:
+    @property
+    def create_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """When it was first recorded."""
 
-    @_builtins.property
-    def progress(self) -> _values_pb2.DoubleArray:
+    @property
+    def progress(self) -> coevo.v1.values_pb2.DoubleArray:
         """On terrain, each episode's share of the distance."""
 
-    @_builtins.property
-    def causes(self) -> _values_pb2.IntArray:
+    @property
+    def causes(self) -> coevo.v1.values_pb2.IntArray:
         """On terrain, why each episode ended. terrain.proto lists the causes."""
 
     def __init__(
         self,
         *,
-        id: _builtins.str = ...,
-        task_id: _builtins.str = ...,
-        treatment: _builtins.str | None = ...,
-        policy_id: _builtins.str | None = ...,
-        learner: _builtins.str = ...,
-        device: _builtins.str = ...,
-        run: _builtins.str | None = ...,
-        round: _builtins.int | None = ...,
-        returns: _values_pb2.DoubleArray | None = ...,
-        mean_return: _builtins.float = ...,
-        score: _builtins.float | None = ...,
-        create_time: _timestamp_pb2.Timestamp | None = ...,
-        family: _builtins.str = ...,
-        progress: _values_pb2.DoubleArray | None = ...,
-        causes: _values_pb2.IntArray | None = ...,
+        id: builtins.str = ...,
+        task_id: builtins.str = ...,
+        treatment: builtins.str | None = ...,
+        policy_id: builtins.str | None = ...,
+        learner: builtins.str = ...,
+        device: builtins.str = ...,
+        run: builtins.str | None = ...,
+        round: builtins.int | None = ...,
+        returns: coevo.v1.values_pb2.DoubleArray | None = ...,
+        mean_return: builtins.float = ...,
+        score: builtins.float | None = ...,
+        create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        family: builtins.str = ...,
+        progress: coevo.v1.values_pb2.DoubleArray | None = ...,
+        causes: coevo.v1.values_pb2.IntArray | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_causes", b"_causes", "_policy_id", b"_policy_id", "_progress", b"_progress", "_round", b"_round", "_run", b"_run", "_score", b"_score", "_treatment", b"_treatment", "causes", b"causes", "create_time", b"create_time", "policy_id", b"policy_id", "progress", b"progress", "returns", b"returns", "round", b"round", "run", b"run", "score", b"score", "treatment", b"treatment"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_causes", b"_causes", "_policy_id", b"_policy_id", "_progress", b"_progress", "_round", b"_round", "_run", b"_run", "_score", b"_score", "_treatment", b"_treatment", "causes", b"causes", "create_time", b"create_time", "device", b"device", "family", b"family", "id", b"id", "learner", b"learner", "mean_return", b"mean_return", "policy_id", b"policy_id", "progress", b"progress", "returns", b"returns", "round", b"round", "run", b"run", "score", b"score", "task_id", b"task_id", "treatment", b"treatment"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__causes: _TypeAlias = _typing.Literal["causes"]  # noqa: Y015
-    _WhichOneofArgType__causes: _TypeAlias = _typing.Literal["_causes", b"_causes"]  # noqa: Y015
-    _WhichOneofReturnType__policy_id: _TypeAlias = _typing.Literal["policy_id"]  # noqa: Y015
-    _WhichOneofArgType__policy_id: _TypeAlias = _typing.Literal["_policy_id", b"_policy_id"]  # noqa: Y015
-    _WhichOneofReturnType__progress: _TypeAlias = _typing.Literal["progress"]  # noqa: Y015
-    _WhichOneofArgType__progress: _TypeAlias = _typing.Literal["_progress", b"_progress"]  # noqa: Y015
-    _WhichOneofReturnType__round: _TypeAlias = _typing.Literal["round"]  # noqa: Y015
-    _WhichOneofArgType__round: _TypeAlias = _typing.Literal["_round", b"_round"]  # noqa: Y015
-    _WhichOneofReturnType__run: _TypeAlias = _typing.Literal["run"]  # noqa: Y015
-    _WhichOneofArgType__run: _TypeAlias = _typing.Literal["_run", b"_run"]  # noqa: Y015
-    _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
-    _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
-    _WhichOneofReturnType__treatment: _TypeAlias = _typing.Literal["treatment"]  # noqa: Y015
-    _WhichOneofArgType__treatment: _TypeAlias = _typing.Literal["_treatment", b"_treatment"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__causes) -> _WhichOneofReturnType__causes | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__policy_id) -> _WhichOneofReturnType__policy_id | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__progress) -> _WhichOneofReturnType__progress | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__round) -> _WhichOneofReturnType__round | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__run) -> _WhichOneofReturnType__run | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__score) -> _WhichOneofReturnType__score | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__treatment) -> _WhichOneofReturnType__treatment | None: ...
+    def HasField(self, field_name: typing.Literal["_causes", b"_causes", "_policy_id", b"_policy_id", "_progress", b"_progress", "_round", b"_round", "_run", b"_run", "_score", b"_score", "_treatment", b"_treatment", "causes", b"causes", "create_time", b"create_time", "policy_id", b"policy_id", "progress", b"progress", "returns", b"returns", "round", b"round", "run", b"run", "score", b"score", "treatment", b"treatment"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_causes", b"_causes", "_policy_id", b"_policy_id", "_progress", b"_progress", "_round", b"_round", "_run", b"_run", "_score", b"_score", "_treatment", b"_treatment", "causes", b"causes", "create_time", b"create_time", "device", b"device", "family", b"family", "id", b"id", "learner", b"learner", "mean_return", b"mean_return", "policy_id", b"policy_id", "progress", b"progress", "returns", b"returns", "round", b"round", "run", b"run", "score", b"score", "task_id", b"task_id", "treatment", b"treatment"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_causes", b"_causes"]) -> typing.Literal["causes"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_policy_id", b"_policy_id"]) -> typing.Literal["policy_id"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_progress", b"_progress"]) -> typing.Literal["progress"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_round", b"_round"]) -> typing.Literal["round"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_score", b"_score"]) -> typing.Literal["score"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_treatment", b"_treatment"]) -> typing.Literal["treatment"] | None: ...
 
-Global___Evaluation: _TypeAlias = Evaluation  # noqa: Y015
+global___Evaluation = Evaluation
 
-@_typing.final
-class AssessmentReport(_message.Message):
+@typing.final
+class AssessmentReport(google.protobuf.message.Message):
     """Several runs of one learner on one task."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    TASK_ID_FIELD_NUMBER: _builtins.int
-    LEARNER_FIELD_NUMBER: _builtins.int
-    SETTINGS_FIELD_NUMBER: _builtins.int
-    SEEDS_FIELD_NUMBER: _builtins.int
-    STEPS_FIELD_NUMBER: _builtins.int
-    CURVES_FIELD_NUMBER: _builtins.int
-    EPISODES_FIELD_NUMBER: _builtins.int
-    CHAMPIONS_FIELD_NUMBER: _builtins.int
-    DEVICE_FIELD_NUMBER: _builtins.int
-    RUN_FIELD_NUMBER: _builtins.int
-    GROUP_FIELD_NUMBER: _builtins.int
-    METRICS_FIELD_NUMBER: _builtins.int
-    task_id: _builtins.str
+    TASK_ID_FIELD_NUMBER: builtins.int
+    LEARNER_FIELD_NUMBER: builtins.int
+    SETTINGS_FIELD_NUMBER: builtins.int
+    SEEDS_FIELD_NUMBER: builtins.int
+    STEPS_FIELD_NUMBER: builtins.int
+    CURVES_FIELD_NUMBER: builtins.int
+    EPISODES_FIELD_NUMBER: builtins.int
+    CHAMPIONS_FIELD_NUMBER: builtins.int
+    DEVICE_FIELD_NUMBER: builtins.int
+    RUN_FIELD_NUMBER: builtins.int
+    GROUP_FIELD_NUMBER: builtins.int
+    METRICS_FIELD_NUMBER: builtins.int
+    task_id: builtins.str
     """A stored task."""
-    learner: _builtins.str
+    learner: builtins.str
     """The learner's name."""
-    steps: _builtins.int
+    steps: builtins.int
     """The steps simulated by all the runs."""
-    episodes: _builtins.int
+    episodes: builtins.int
     """The number of search starts behind each value. Absent where the learner used other starts."""
-    device: _builtins.str
+    device: builtins.str
     """What ran the learner. Default "cpu"."""
-    run: _builtins.str
+    run: builtins.str
     """An open run that it belongs to."""
-    group: _builtins.str
+    group: builtins.str
     """A label within the run, such as "evolved" or "sampled"."""
-    @_builtins.property
-    def settings(self) -> _values_pb2.JsonObject:
+    @property
+    def settings(self) -> coevo.v1.values_pb2.JsonObject:
         """The learner's settings."""
 
-    @_builtins.property
-    def seeds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+    @property
+    def seeds(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """One per curve, each from 0 to 2^53 - 1."""
 
-    @_builtins.property
-    def curves(self) -> _values_pb2.DoubleArray:
+    @property
+    def curves(self) -> coevo.v1.values_pb2.DoubleArray:
         """Mean returns, (runs, assessments)."""
 
-    @_builtins.property
-    def champions(self) -> _values_pb2.Population:
+    @property
+    def champions(self) -> coevo.v1.values_pb2.Population:
         """Each run's last policy."""
 
-    @_builtins.property
-    def metrics(self) -> _values_pb2.JsonObject:
+    @property
+    def metrics(self) -> coevo.v1.values_pb2.JsonObject:
         """Further reported figures."""
 
     def __init__(
         self,
         *,
-        task_id: _builtins.str = ...,
-        learner: _builtins.str = ...,
-        settings: _values_pb2.JsonObject | None = ...,
-        seeds: _abc.Iterable[_builtins.int] | None = ...,
-        steps: _builtins.int = ...,
-        curves: _values_pb2.DoubleArray | None = ...,
-        episodes: _builtins.int | None = ...,
-        champions: _values_pb2.Population | None = ...,
-        device: _builtins.str | None = ...,
-        run: _builtins.str | None = ...,
-        group: _builtins.str | None = ...,
-        metrics: _values_pb2.JsonObject | None = ...,
+        task_id: builtins.str = ...,
+        learner: builtins.str = ...,
+        settings: coevo.v1.values_pb2.JsonObject | None = ...,
+        seeds: collections.abc.Iterable[builtins.int] | None = ...,
+        steps: builtins.int = ...,
+        curves: coevo.v1.values_pb2.DoubleArray | None = ...,
+        episodes: builtins.int | None = ...,
+        champions: coevo.v1.values_pb2.Population | None = ...,
+        device: builtins.str | None = ...,
+        run: builtins.str | None = ...,
+        group: builtins.str | None = ...,
+        metrics: coevo.v1.values_pb2.JsonObject | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_champions", b"_champions", "_device", b"_device", "_episodes", b"_episodes", "_group", b"_group", "_metrics", b"_metrics", "_run", b"_run", "_settings", b"_settings", "champions", b"champions", "curves", b"curves", "device", b"device", "episodes", b"episodes", "group", b"group", "metrics", b"metrics", "run", b"run", "settings", b"settings"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_champions", b"_champions", "_device", b"_device", "_episodes", b"_episodes", "_group", b"_group", "_metrics", b"_metrics", "_run", b"_run", "_settings", b"_settings", "champions", b"champions", "curves", b"curves", "device", b"device", "episodes", b"episodes", "group", b"group", "learner", b"learner", "metrics", b"metrics", "run", b"run", "seeds", b"seeds", "settings", b"settings", "steps", b"steps", "task_id", b"task_id"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__champions: _TypeAlias = _typing.Literal["champions"]  # noqa: Y015
-    _WhichOneofArgType__champions: _TypeAlias = _typing.Literal["_champions", b"_champions"]  # noqa: Y015
-    _WhichOneofReturnType__device: _TypeAlias = _typing.Literal["device"]  # noqa: Y015
-    _WhichOneofArgType__device: _TypeAlias = _typing.Literal["_device", b"_device"]  # noqa: Y015
-    _WhichOneofReturnType__episodes: _TypeAlias = _typing.Literal["episodes"]  # noqa: Y015
-    _WhichOneofArgType__episodes: _TypeAlias = _typing.Literal["_episodes", b"_episodes"]  # noqa: Y015
-    _WhichOneofReturnType__group: _TypeAlias = _typing.Literal["group"]  # noqa: Y015
-    _WhichOneofArgType__group: _TypeAlias = _typing.Literal["_group", b"_group"]  # noqa: Y015
-    _WhichOneofReturnType__metrics: _TypeAlias = _typing.Literal["metrics"]  # noqa: Y015
-    _WhichOneofArgType__metrics: _TypeAlias = _typing.Literal["_metrics", b"_metrics"]  # noqa: Y015
-    _WhichOneofReturnType__run: _TypeAlias = _typing.Literal["run"]  # noqa: Y015
-    _WhichOneofArgType__run: _TypeAlias = _typing.Literal["_run", b"_run"]  # noqa: Y015
-    _WhichOneofReturnType__settings: _TypeAlias = _typing.Literal["settings"]  # noqa: Y015
-    _WhichOneofArgType__settings: _TypeAlias = _typing.Literal["_settings", b"_settings"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__champions) -> _WhichOneofReturnType__champions | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__device) -> _WhichOneofReturnType__device | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__episodes) -> _WhichOneofReturnType__episodes | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__group) -> _WhichOneofReturnType__group | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__metrics) -> _WhichOneofReturnType__metrics | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__run) -> _WhichOneofReturnType__run | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__settings) -> _WhichOneofReturnType__settings | None: ...
+    def HasField(self, field_name: typing.Literal["_champions", b"_champions", "_device", b"_device", "_episodes", b"_episodes", "_group", b"_group", "_metrics", b"_metrics", "_run", b"_run", "_settings", b"_settings", "champions", b"champions", "curves", b"curves", "device", b"device", "episodes", b"episodes", "group", b"group", "metrics", b"metrics", "run", b"run", "settings", b"settings"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_champions", b"_champions", "_device", b"_device", "_episodes", b"_episodes", "_group", b"_group", "_metrics", b"_metrics", "_run", b"_run", "_settings", b"_settings", "champions", b"champions", "curves", b"curves", "device", b"device", "episodes", b"episodes", "group", b"group", "learner", b"learner", "metrics", b"metrics", "run", b"run", "seeds", b"seeds", "settings", b"settings", "steps", b"steps", "task_id", b"task_id"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_champions", b"_champions"]) -> typing.Literal["champions"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_device", b"_device"]) -> typing.Literal["device"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_episodes", b"_episodes"]) -> typing.Literal["episodes"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_group", b"_group"]) -> typing.Literal["group"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_metrics", b"_metrics"]) -> typing.Literal["metrics"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_settings", b"_settings"]) -> typing.Literal["settings"] | None: ...
 
-Global___AssessmentReport: _TypeAlias = AssessmentReport  # noqa: Y015
+global___AssessmentReport = AssessmentReport
 
-@_typing.final
-class Assessment(_message.Message):
+@typing.final
+class Assessment(google.protobuf.message.Message):
     """An AssessmentReport, with what the server made of it."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    ID_FIELD_NUMBER: _builtins.int
-    TASK_ID_FIELD_NUMBER: _builtins.int
-    TREATMENT_FIELD_NUMBER: _builtins.int
-    LEARNER_FIELD_NUMBER: _builtins.int
-    SETTINGS_FIELD_NUMBER: _builtins.int
-    SEEDS_FIELD_NUMBER: _builtins.int
-    STEPS_FIELD_NUMBER: _builtins.int
-    EPISODES_FIELD_NUMBER: _builtins.int
-    DEVICE_FIELD_NUMBER: _builtins.int
-    RUN_FIELD_NUMBER: _builtins.int
-    GROUP_FIELD_NUMBER: _builtins.int
-    METRICS_FIELD_NUMBER: _builtins.int
-    TIC_FIELD_NUMBER: _builtins.int
-    GAIN_FIELD_NUMBER: _builtins.int
-    FINAL_SCORE_FIELD_NUMBER: _builtins.int
-    TRIVIAL_FIELD_NUMBER: _builtins.int
-    CONFIRMED_FIELD_NUMBER: _builtins.int
-    EVALUATION_IDS_FIELD_NUMBER: _builtins.int
-    CURVES_FIELD_NUMBER: _builtins.int
-    CREATE_TIME_FIELD_NUMBER: _builtins.int
-    FAMILY_FIELD_NUMBER: _builtins.int
-    id: _builtins.str
+    ID_FIELD_NUMBER: builtins.int
+    TASK_ID_FIELD_NUMBER: builtins.int
+    TREATMENT_FIELD_NUMBER: builtins.int
+    LEARNER_FIELD_NUMBER: builtins.int
+    SETTINGS_FIELD_NUMBER: builtins.int
+    SEEDS_FIELD_NUMBER: builtins.int
+    STEPS_FIELD_NUMBER: builtins.int
+    EPISODES_FIELD_NUMBER: builtins.int
+    DEVICE_FIELD_NUMBER: builtins.int
+    RUN_FIELD_NUMBER: builtins.int
+    GROUP_FIELD_NUMBER: builtins.int
+    METRICS_FIELD_NUMBER: builtins.int
+    TIC_FIELD_NUMBER: builtins.int
+    GAIN_FIELD_NUMBER: builtins.int
+    FINAL_SCORE_FIELD_NUMBER: builtins.int
+    TRIVIAL_FIELD_NUMBER: builtins.int
+    CONFIRMED_FIELD_NUMBER: builtins.int
+    EVALUATION_IDS_FIELD_NUMBER: builtins.int
+    CURVES_FIELD_NUMBER: builtins.int
+    CREATE_TIME_FIELD_NUMBER: builtins.int
+    FAMILY_FIELD_NUMBER: builtins.int
+    id: builtins.str
     """A hash of the report."""
-    task_id: _builtins.str
+    task_id: builtins.str
     """The task."""
-    treatment: _builtins.str
+    treatment: builtins.str
     """The task's reward treatment. Absent on terrain."""
-    learner: _builtins.str
+    learner: builtins.str
     """As reported."""
-    steps: _builtins.int
+    steps: builtins.int
     """As reported."""
-    episodes: _builtins.int
+    episodes: builtins.int
     """As reported."""
-    device: _builtins.str
+    device: builtins.str
     """As reported."""
-    run: _builtins.str
+    run: builtins.str
     """As reported."""
-    group: _builtins.str
+    group: builtins.str
     """As reported."""
-    tic: _builtins.float
+    tic: builtins.float
     """Time in convergence, from 0 to 1. Absent where the curves show no gain or have under five values."""
-    gain: _builtins.float
+    gain: builtins.float
     """The median run's rise in score from its first assessment to its last. Absent for a trivial task,
     and on terrain, where returns do not convert to scores.
     """
-    final_score: _builtins.float
+    final_score: builtins.float
     """The median score of the champions' evaluations. Absent without champions, and for a trivial task."""
-    trivial: _builtins.bool
+    trivial: builtins.bool
     """Whether the task is trivial on the search starts. No terrain task is."""
-    confirmed: _builtins.bool
+    confirmed: builtins.bool
     """Whether every champion reproduced its curve's last value. Absent without champions or episodes.
     Unless this is true, the curves, TIC and gain are merely reported.
     """
-    family: _builtins.str
+    family: builtins.str
     """The task's family: "dynamics", "bike" or "walker"."""
-    @_builtins.property
-    def settings(self) -> _values_pb2.JsonObject:
+    @property
+    def settings(self) -> coevo.v1.values_pb2.JsonObject:
         """As reported."""
 
-    @_builtins.property
-    def seeds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+    @property
+    def seeds(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """As reported."""
 
-    @_builtins.property
-    def metrics(self) -> _values_pb2.JsonObject:
+    @property
+    def metrics(self) -> coevo.v1.values_pb2.JsonObject:
         """As reported."""
 
-    @_builtins.property
-    def evaluation_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+    @property
+    def evaluation_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Each champion's evaluation."""
 
-    @_builtins.property
-    def curves(self) -> _values_pb2.DoubleArray:
+    @property
+    def curves(self) -> coevo.v1.values_pb2.DoubleArray:
         """As reported. Present only in a list that asks for them."""
 
-    @_builtins.property
-    def create_time(self) -> _timestamp_pb2.Timestamp:
+    @property
+    def create_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """When it was first recorded."""
 
     def __init__(
         self,
         *,
-        id: _builtins.str = ...,
-        task_id: _builtins.str = ...,
-        treatment: _builtins.str | None = ...,
-        learner: _builtins.str = ...,
-        settings: _values_pb2.JsonObject | None = ...,
-        seeds: _abc.Iterable[_builtins.int] | None = ...,
-        steps: _builtins.int = ...,
-        episodes: _builtins.int | None = ...,
-        device: _builtins.str = ...,
-        run: _builtins.str | None = ...,
-        group: _builtins.str | None = ...,
-        metrics: _values_pb2.JsonObject | None = ...,
-        tic: _builtins.float | None = ...,
-        gain: _builtins.float | None = ...,
-        final_score: _builtins.float | None = ...,
-        trivial: _builtins.bool = ...,
-        confirmed: _builtins.bool | None = ...,
-        evaluation_ids: _abc.Iterable[_builtins.str] | None = ...,
-        curves: _values_pb2.DoubleArray | None = ...,
-        create_time: _timestamp_pb2.Timestamp | None = ...,
-        family: _builtins.str = ...,
+        id: builtins.str = ...,
+        task_id: builtins.str = ...,
+        treatment: builtins.str | None = ...,
+        learner: builtins.str = ...,
+        settings: coevo.v1.values_pb2.JsonObject | None = ...,
+        seeds: collections.abc.Iterable[builtins.int] | None = ...,
+        steps: builtins.int = ...,
+        episodes: builtins.int | None = ...,
+        device: builtins.str = ...,
+        run: builtins.str | None = ...,
+        group: builtins.str | None = ...,
+        metrics: coevo.v1.values_pb2.JsonObject | None = ...,
+        tic: builtins.float | None = ...,
+        gain: builtins.float | None = ...,
+        final_score: builtins.float | None = ...,
+        trivial: builtins.bool = ...,
+        confirmed: builtins.bool | None = ...,
+        evaluation_ids: collections.abc.Iterable[builtins.str] | None = ...,
+        curves: coevo.v1.values_pb2.DoubleArray | None = ...,
+        create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        family: builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_confirmed", b"_confirmed", "_curves", b"_curves", "_episodes", b"_episodes", "_final_score", b"_final_score", "_gain", b"_gain", "_group", b"_group", "_run", b"_run", "_tic", b"_tic", "_treatment", b"_treatment", "confirmed", b"confirmed", "create_time", b"create_time", "curves", b"curves", "episodes", b"episodes", "final_score", b"final_score", "gain", b"gain", "group", b"group", "metrics", b"metrics", "run", b"run", "settings", b"settings", "tic", b"tic", "treatment", b"treatment"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_confirmed", b"_confirmed", "_curves", b"_curves", "_episodes", b"_episodes", "_final_score", b"_final_score", "_gain", b"_gain", "_group", b"_group", "_run", b"_run", "_tic", b"_tic", "_treatment", b"_treatment", "confirmed", b"confirmed", "create_time", b"create_time", "curves", b"curves", "device", b"device", "episodes", b"episodes", "evaluation_ids", b"evaluation_ids", "family", b"family", "final_score", b"final_score", "gain", b"gain", "group", b"group", "id", b"id", "learner", b"learner", "metrics", b"metrics", "run", b"run", "seeds", b"seeds", "settings", b"settings", "steps", b"steps", "task_id", b"task_id", "tic", b"tic", "treatment", b"treatment", "trivial", b"trivial"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__confirmed: _TypeAlias = _typing.Literal["confirmed"]  # noqa: Y015
-    _WhichOneofArgType__confirmed: _TypeAlias = _typing.Literal["_confirmed", b"_confirmed"]  # noqa: Y015
-    _WhichOneofReturnType__curves: _TypeAlias = _typing.Literal["curves"]  # noqa: Y015
-    _WhichOneofArgType__curves: _TypeAlias = _typing.Literal["_curves", b"_curves"]  # noqa: Y015
-    _WhichOneofReturnType__episodes: _TypeAlias = _typing.Literal["episodes"]  # noqa: Y015
-    _WhichOneofArgType__episodes: _TypeAlias = _typing.Literal["_episodes", b"_episodes"]  # noqa: Y015
-    _WhichOneofReturnType__final_score: _TypeAlias = _typing.Literal["final_score"]  # noqa: Y015
-    _WhichOneofArgType__final_score: _TypeAlias = _typing.Literal["_final_score", b"_final_score"]  # noqa: Y015
-    _WhichOneofReturnType__gain: _TypeAlias = _typing.Literal["gain"]  # noqa: Y015
-    _WhichOneofArgType__gain: _TypeAlias = _typing.Literal["_gain", b"_gain"]  # noqa: Y015
-    _WhichOneofReturnType__group: _TypeAlias = _typing.Literal["group"]  # noqa: Y015
-    _WhichOneofArgType__group: _TypeAlias = _typing.Literal["_group", b"_group"]  # noqa: Y015
-    _WhichOneofReturnType__run: _TypeAlias = _typing.Literal["run"]  # noqa: Y015
-    _WhichOneofArgType__run: _TypeAlias = _typing.Literal["_run", b"_run"]  # noqa: Y015
-    _WhichOneofReturnType__tic: _TypeAlias = _typing.Literal["tic"]  # noqa: Y015
-    _WhichOneofArgType__tic: _TypeAlias = _typing.Literal["_tic", b"_tic"]  # noqa: Y015
-    _WhichOneofReturnType__treatment: _TypeAlias = _typing.Literal["treatment"]  # noqa: Y015
-    _WhichOneofArgType__treatment: _TypeAlias = _typing.Literal["_treatment", b"_treatment"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__confirmed) -> _WhichOneofReturnType__confirmed | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__curves) -> _WhichOneofReturnType__curves | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__episodes) -> _WhichOneofReturnType__episodes | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__final_score) -> _WhichOneofReturnType__final_score | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__gain) -> _WhichOneofReturnType__gain | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__group) -> _WhichOneofReturnType__group | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__run) -> _WhichOneofReturnType__run | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__tic) -> _WhichOneofReturnType__tic | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__treatment) -> _WhichOneofReturnType__treatment | None: ...
+    def HasField(self, field_name: typing.Literal["_confirmed", b"_confirmed", "_curves", b"_curves", "_episodes", b"_episodes", "_final_score", b"_final_score", "_gain", b"_gain", "_group", b"_group", "_run", b"_run", "_tic", b"_tic", "_treatment", b"_treatment", "confirmed", b"confirmed", "create_time", b"create_time", "curves", b"curves", "episodes", b"episodes", "final_score", b"final_score", "gain", b"gain", "group", b"group", "metrics", b"metrics", "run", b"run", "settings", b"settings", "tic", b"tic", "treatment", b"treatment"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_confirmed", b"_confirmed", "_curves", b"_curves", "_episodes", b"_episodes", "_final_score", b"_final_score", "_gain", b"_gain", "_group", b"_group", "_run", b"_run", "_tic", b"_tic", "_treatment", b"_treatment", "confirmed", b"confirmed", "create_time", b"create_time", "curves", b"curves", "device", b"device", "episodes", b"episodes", "evaluation_ids", b"evaluation_ids", "family", b"family", "final_score", b"final_score", "gain", b"gain", "group", b"group", "id", b"id", "learner", b"learner", "metrics", b"metrics", "run", b"run", "seeds", b"seeds", "settings", b"settings", "steps", b"steps", "task_id", b"task_id", "tic", b"tic", "treatment", b"treatment", "trivial", b"trivial"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_confirmed", b"_confirmed"]) -> typing.Literal["confirmed"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_curves", b"_curves"]) -> typing.Literal["curves"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_episodes", b"_episodes"]) -> typing.Literal["episodes"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_final_score", b"_final_score"]) -> typing.Literal["final_score"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_gain", b"_gain"]) -> typing.Literal["gain"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_group", b"_group"]) -> typing.Literal["group"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_tic", b"_tic"]) -> typing.Literal["tic"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_treatment", b"_treatment"]) -> typing.Literal["treatment"] | None: ...
 
-Global___Assessment: _TypeAlias = Assessment  # noqa: Y015
+global___Assessment = Assessment
 
-@_typing.final
-class ScorePopulationRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ScorePopulationRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    TASK_ID_FIELD_NUMBER: _builtins.int
-    TASK_FIELD_NUMBER: _builtins.int
-    POPULATION_FIELD_NUMBER: _builtins.int
-    STARTS_FIELD_NUMBER: _builtins.int
-    SEEDS_FIELD_NUMBER: _builtins.int
-    task_id: _builtins.str
+    TASK_ID_FIELD_NUMBER: builtins.int
+    TASK_FIELD_NUMBER: builtins.int
+    POPULATION_FIELD_NUMBER: builtins.int
+    STARTS_FIELD_NUMBER: builtins.int
+    SEEDS_FIELD_NUMBER: builtins.int
+    task_id: builtins.str
     """A stored task."""
-    @_builtins.property
-    def task(self) -> _tasks_pb2.Task:
+    @property
+    def task(self) -> coevo.v1.tasks_pb2.Task:
         """Any task, stored or not."""
 
-    @_builtins.property
-    def population(self) -> _values_pb2.Population:
+    @property
+    def population(self) -> coevo.v1.values_pb2.Population:
         """The policies."""
 
-    @_builtins.property
-    def starts(self) -> _values_pb2.FloatArray:
+    @property
+    def starts(self) -> coevo.v1.values_pb2.FloatArray:
         """For a dynamics task, (episodes, state variables). Default: the task's 25 search starts."""
 
-    @_builtins.property
-    def seeds(self) -> _values_pb2.LongArray:
+    @property
+    def seeds(self) -> coevo.v1.values_pb2.LongArray:
         """For a terrain task, (episodes), each from 0 to 2^53 - 1. Default: its search starts, 0 to 24."""
 
     def __init__(
         self,
         *,
-        task_id: _builtins.str = ...,
-        task: _tasks_pb2.Task | None = ...,
-        population: _values_pb2.Population | None = ...,
-        starts: _values_pb2.FloatArray | None = ...,
-        seeds: _values_pb2.LongArray | None = ...,
+        task_id: builtins.str = ...,
+        task: coevo.v1.tasks_pb2.Task | None = ...,
+        population: coevo.v1.values_pb2.Population | None = ...,
+        starts: coevo.v1.values_pb2.FloatArray | None = ...,
+        seeds: coevo.v1.values_pb2.LongArray | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_seeds", b"_seeds", "_starts", b"_starts", "population", b"population", "seeds", b"seeds", "starts", b"starts", "target", b"target", "task", b"task", "task_id", b"task_id"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seeds", b"_seeds", "_starts", b"_starts", "population", b"population", "seeds", b"seeds", "starts", b"starts", "target", b"target", "task", b"task", "task_id", b"task_id"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__seeds: _TypeAlias = _typing.Literal["seeds"]  # noqa: Y015
-    _WhichOneofArgType__seeds: _TypeAlias = _typing.Literal["_seeds", b"_seeds"]  # noqa: Y015
-    _WhichOneofReturnType__starts: _TypeAlias = _typing.Literal["starts"]  # noqa: Y015
-    _WhichOneofArgType__starts: _TypeAlias = _typing.Literal["_starts", b"_starts"]  # noqa: Y015
-    _WhichOneofReturnType_target: _TypeAlias = _typing.Literal["task_id", "task"]  # noqa: Y015
-    _WhichOneofArgType_target: _TypeAlias = _typing.Literal["target", b"target"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__seeds) -> _WhichOneofReturnType__seeds | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__starts) -> _WhichOneofReturnType__starts | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType_target) -> _WhichOneofReturnType_target | None: ...
+    def HasField(self, field_name: typing.Literal["_seeds", b"_seeds", "_starts", b"_starts", "population", b"population", "seeds", b"seeds", "starts", b"starts", "target", b"target", "task", b"task", "task_id", b"task_id"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_seeds", b"_seeds", "_starts", b"_starts", "population", b"population", "seeds", b"seeds", "starts", b"starts", "target", b"target", "task", b"task", "task_id", b"task_id"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_seeds", b"_seeds"]) -> typing.Literal["seeds"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_starts", b"_starts"]) -> typing.Literal["starts"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["target", b"target"]) -> typing.Literal["task_id", "task"] | None: ...
 
-Global___ScorePopulationRequest: _TypeAlias = ScorePopulationRequest  # noqa: Y015
+global___ScorePopulationRequest = ScorePopulationRequest
 
-@_typing.final
-class EvaluatePolicyRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class EvaluatePolicyRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    TASK_ID_FIELD_NUMBER: _builtins.int
-    POLICY_FIELD_NUMBER: _builtins.int
-    LEARNER_FIELD_NUMBER: _builtins.int
-    RUN_FIELD_NUMBER: _builtins.int
-    ROUND_FIELD_NUMBER: _builtins.int
-    task_id: _builtins.str
+    TASK_ID_FIELD_NUMBER: builtins.int
+    POLICY_FIELD_NUMBER: builtins.int
+    LEARNER_FIELD_NUMBER: builtins.int
+    RUN_FIELD_NUMBER: builtins.int
+    ROUND_FIELD_NUMBER: builtins.int
+    task_id: builtins.str
     """A stored task."""
-    learner: _builtins.str
+    learner: builtins.str
     """What trained it."""
-    run: _builtins.str
+    run: builtins.str
     """An open run that it belongs to."""
-    round: _builtins.int
+    round: builtins.int
     """A round of that run, from 1. With the other fields, it names the assignment that this completes."""
-    @_builtins.property
-    def policy(self) -> _values_pb2.Population:
+    @property
+    def policy(self) -> coevo.v1.values_pb2.Population:
         """Exactly one policy."""
 
     def __init__(
         self,
         *,
-        task_id: _builtins.str = ...,
-        policy: _values_pb2.Population | None = ...,
-        learner: _builtins.str = ...,
-        run: _builtins.str | None = ...,
-        round: _builtins.int | None = ...,
+        task_id: builtins.str = ...,
+        policy: coevo.v1.values_pb2.Population | None = ...,
+        learner: builtins.str = ...,
+        run: builtins.str | None = ...,
+        round: builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_round", b"_round", "_run", b"_run", "policy", b"policy", "round", b"round", "run", b"run"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_round", b"_round", "_run", b"_run", "learner", b"learner", "policy", b"policy", "round", b"round", "run", b"run", "task_id", b"task_id"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__round: _TypeAlias = _typing.Literal["round"]  # noqa: Y015
-    _WhichOneofArgType__round: _TypeAlias = _typing.Literal["_round", b"_round"]  # noqa: Y015
-    _WhichOneofReturnType__run: _TypeAlias = _typing.Literal["run"]  # noqa: Y015
-    _WhichOneofArgType__run: _TypeAlias = _typing.Literal["_run", b"_run"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__round) -> _WhichOneofReturnType__round | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__run) -> _WhichOneofReturnType__run | None: ...
+    def HasField(self, field_name: typing.Literal["_round", b"_round", "_run", b"_run", "policy", b"policy", "round", b"round", "run", b"run"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_round", b"_round", "_run", b"_run", "learner", b"learner", "policy", b"policy", "round", b"round", "run", b"run", "task_id", b"task_id"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_round", b"_round"]) -> typing.Literal["round"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
 
-Global___EvaluatePolicyRequest: _TypeAlias = EvaluatePolicyRequest  # noqa: Y015
+global___EvaluatePolicyRequest = EvaluatePolicyRequest
 
-@_typing.final
-class GetPolicyRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class GetPolicyRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    POLICY_ID_FIELD_NUMBER: _builtins.int
-    policy_id: _builtins.str
+    POLICY_ID_FIELD_NUMBER: builtins.int
+    policy_id: builtins.str
     """From an Evaluation. A unique prefix will do."""
     def __init__(
         self,
         *,
-        policy_id: _builtins.str = ...,
+        policy_id: builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["policy_id", b"policy_id"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["policy_id", b"policy_id"]) -> None: ...
 
-Global___GetPolicyRequest: _TypeAlias = GetPolicyRequest  # noqa: Y015
+global___GetPolicyRequest = GetPolicyRequest
 
-@_typing.final
-class RecordAssessmentsRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class RecordAssessmentsRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    REPORTS_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def reports(self) -> _containers.RepeatedCompositeFieldContainer[Global___AssessmentReport]:
+    REPORTS_FIELD_NUMBER: builtins.int
+    @property
+    def reports(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___AssessmentReport]:
         """At most 1,000."""
 
     def __init__(
         self,
         *,
-        reports: _abc.Iterable[Global___AssessmentReport] | None = ...,
+        reports: collections.abc.Iterable[global___AssessmentReport] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["reports", b"reports"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["reports", b"reports"]) -> None: ...
 
-Global___RecordAssessmentsRequest: _TypeAlias = RecordAssessmentsRequest  # noqa: Y015
+global___RecordAssessmentsRequest = RecordAssessmentsRequest
 
-@_typing.final
-class RecordAssessmentsResponse(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class RecordAssessmentsResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    ASSESSMENTS_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def assessments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Assessment]:
+    ASSESSMENTS_FIELD_NUMBER: builtins.int
+    @property
+    def assessments(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Assessment]:
         """In the order of the request, without their curves."""
 
     def __init__(
         self,
         *,
-        assessments: _abc.Iterable[Global___Assessment] | None = ...,
+        assessments: collections.abc.Iterable[global___Assessment] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["assessments", b"assessments"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["assessments", b"assessments"]) -> None: ...
 
-Global___RecordAssessmentsResponse: _TypeAlias = RecordAssessmentsResponse  # noqa: Y015
+global___RecordAssessmentsResponse = RecordAssessmentsResponse

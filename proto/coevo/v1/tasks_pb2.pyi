@@ -3,339 +3,286 @@
 isort:skip_file
 Generating, storing and serving tasks."""
 
-from coevo.v1 import dynamics_pb2 as _dynamics_pb2
-from coevo.v1 import terrain_pb2 as _terrain_pb2
-from collections import abc as _abc
-from google.protobuf import descriptor as _descriptor
-from google.protobuf import message as _message
-from google.protobuf.internal import containers as _containers
-import builtins as _builtins
-import sys
-import typing as _typing
+import builtins
+import coevo.v1.dynamics_pb2
+import coevo.v1.terrain_pb2
+import collections.abc
+import google.protobuf.descriptor
+import google.protobuf.internal.containers
+import google.protobuf.message
+import typing
 
-if sys.version_info >= (3, 11):
-    from typing import TypeAlias as _TypeAlias, Never as _Never
-else:
-    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
+DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
-DESCRIPTOR: _descriptor.FileDescriptor
-
-@_typing.final
-class Task(_message.Message):
+@typing.final
+class Task(google.protobuf.message.Message):
     """Immutable data, identified by its content."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    ID_FIELD_NUMBER: _builtins.int
-    NAME_FIELD_NUMBER: _builtins.int
-    DYNAMICS_FIELD_NUMBER: _builtins.int
-    TERRAIN_FIELD_NUMBER: _builtins.int
-    id: _builtins.str
+    ID_FIELD_NUMBER: builtins.int
+    NAME_FIELD_NUMBER: builtins.int
+    DYNAMICS_FIELD_NUMBER: builtins.int
+    TERRAIN_FIELD_NUMBER: builtins.int
+    id: builtins.str
     """A hash of the content and the simulator's revision. A request may leave it empty; if given, it must match."""
-    name: _builtins.str
+    name: builtins.str
     """A label, and no part of the id."""
-    @_builtins.property
-    def dynamics(self) -> _dynamics_pb2.DynamicsTask:
+    @property
+    def dynamics(self) -> coevo.v1.dynamics_pb2.DynamicsTask:
         """Polynomial dynamics."""
 
-    @_builtins.property
-    def terrain(self) -> _terrain_pb2.TerrainTask:
+    @property
+    def terrain(self) -> coevo.v1.terrain_pb2.TerrainTask:
         """The bike or the walker."""
 
     def __init__(
         self,
         *,
-        id: _builtins.str = ...,
-        name: _builtins.str = ...,
-        dynamics: _dynamics_pb2.DynamicsTask | None = ...,
-        terrain: _terrain_pb2.TerrainTask | None = ...,
+        id: builtins.str = ...,
+        name: builtins.str = ...,
+        dynamics: coevo.v1.dynamics_pb2.DynamicsTask | None = ...,
+        terrain: coevo.v1.terrain_pb2.TerrainTask | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["dynamics", b"dynamics", "family", b"family", "terrain", b"terrain"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dynamics", b"dynamics", "family", b"family", "id", b"id", "name", b"name", "terrain", b"terrain"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["dynamics", "terrain"]  # noqa: Y015
-    _WhichOneofArgType_family: _TypeAlias = _typing.Literal["family", b"family"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType_family) -> _WhichOneofReturnType_family | None: ...
+    def HasField(self, field_name: typing.Literal["dynamics", b"dynamics", "family", b"family", "terrain", b"terrain"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["dynamics", b"dynamics", "family", b"family", "id", b"id", "name", b"name", "terrain", b"terrain"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["family", b"family"]) -> typing.Literal["dynamics", "terrain"] | None: ...
 
-Global___Task: _TypeAlias = Task  # noqa: Y015
+global___Task = Task
 
-@_typing.final
-class Scale(_message.Message):
+@typing.final
+class Scale(google.protobuf.message.Message):
     """On one set of starts, score = (return - random_return) / (reference_return - random_return)."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    RANDOM_RETURN_FIELD_NUMBER: _builtins.int
-    REFERENCE_RETURN_FIELD_NUMBER: _builtins.int
-    TRIVIAL_FIELD_NUMBER: _builtins.int
-    random_return: _builtins.float
+    RANDOM_RETURN_FIELD_NUMBER: builtins.int
+    REFERENCE_RETURN_FIELD_NUMBER: builtins.int
+    TRIVIAL_FIELD_NUMBER: builtins.int
+    random_return: builtins.float
     """The mean return of freshly initialised policies."""
-    reference_return: _builtins.float
+    reference_return: builtins.float
     """The return that a reference controller earns."""
-    trivial: _builtins.bool
+    trivial: builtins.bool
     """Whether the two are too close to give a score."""
     def __init__(
         self,
         *,
-        random_return: _builtins.float = ...,
-        reference_return: _builtins.float = ...,
-        trivial: _builtins.bool = ...,
+        random_return: builtins.float = ...,
+        reference_return: builtins.float = ...,
+        trivial: builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["random_return", b"random_return", "reference_return", b"reference_return", "trivial", b"trivial"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["random_return", b"random_return", "reference_return", b"reference_return", "trivial", b"trivial"]) -> None: ...
 
-Global___Scale: _TypeAlias = Scale  # noqa: Y015
+global___Scale = Scale
 
-@_typing.final
-class Baselines(_message.Message):
+@typing.final
+class Baselines(google.protobuf.message.Message):
     """A task's scales."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    SEARCH_FIELD_NUMBER: _builtins.int
-    EVALUATION_FIELD_NUMBER: _builtins.int
-    METHOD_FIELD_NUMBER: _builtins.int
-    method: _builtins.str
+    SEARCH_FIELD_NUMBER: builtins.int
+    EVALUATION_FIELD_NUMBER: builtins.int
+    METHOD_FIELD_NUMBER: builtins.int
+    method: builtins.str
     """Where the reference came from: "grid" (dynamic programming) or "trajectory" (an optimiser)."""
-    @_builtins.property
-    def search(self) -> Global___Scale:
+    @property
+    def search(self) -> global___Scale:
         """On the default search starts."""
 
-    @_builtins.property
-    def evaluation(self) -> Global___Scale:
+    @property
+    def evaluation(self) -> global___Scale:
         """On the held-out starts of evaluations."""
 
     def __init__(
         self,
         *,
-        search: Global___Scale | None = ...,
-        evaluation: Global___Scale | None = ...,
-        method: _builtins.str = ...,
+        search: global___Scale | None = ...,
+        evaluation: global___Scale | None = ...,
+        method: builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["evaluation", b"evaluation", "search", b"search"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["evaluation", b"evaluation", "method", b"method", "search", b"search"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def HasField(self, field_name: typing.Literal["evaluation", b"evaluation", "search", b"search"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["evaluation", b"evaluation", "method", b"method", "search", b"search"]) -> None: ...
 
-Global___Baselines: _TypeAlias = Baselines  # noqa: Y015
+global___Baselines = Baselines
 
-@_typing.final
-class GenerateTasksRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class GenerateTasksRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    DISTRIBUTION_FIELD_NUMBER: _builtins.int
-    TERRAIN_FIELD_NUMBER: _builtins.int
-    SEED_FIELD_NUMBER: _builtins.int
-    COUNT_FIELD_NUMBER: _builtins.int
-    SKIP_FIELD_NUMBER: _builtins.int
-    seed: _builtins.int
+    DISTRIBUTION_FIELD_NUMBER: builtins.int
+    TERRAIN_FIELD_NUMBER: builtins.int
+    SEED_FIELD_NUMBER: builtins.int
+    COUNT_FIELD_NUMBER: builtins.int
+    SKIP_FIELD_NUMBER: builtins.int
+    seed: builtins.int
     """From 0 to 2^53 - 1. A seed fixes an endless sequence of tasks."""
-    count: _builtins.int
+    count: builtins.int
     """How many tasks, at most 1,000."""
-    skip: _builtins.int
+    skip: builtins.int
     """How many of the sequence's tasks to skip."""
-    @_builtins.property
-    def distribution(self) -> _dynamics_pb2.Distribution:
+    @property
+    def distribution(self) -> coevo.v1.dynamics_pb2.Distribution:
         """Dynamics tasks."""
 
-    @_builtins.property
-    def terrain(self) -> _terrain_pb2.TerrainDistribution:
+    @property
+    def terrain(self) -> coevo.v1.terrain_pb2.TerrainDistribution:
         """Bike or walker tasks."""
 
     def __init__(
         self,
         *,
-        distribution: _dynamics_pb2.Distribution | None = ...,
-        terrain: _terrain_pb2.TerrainDistribution | None = ...,
-        seed: _builtins.int = ...,
-        count: _builtins.int = ...,
-        skip: _builtins.int = ...,
+        distribution: coevo.v1.dynamics_pb2.Distribution | None = ...,
+        terrain: coevo.v1.terrain_pb2.TerrainDistribution | None = ...,
+        seed: builtins.int = ...,
+        count: builtins.int = ...,
+        skip: builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["distribution", b"distribution", "source", b"source", "terrain", b"terrain"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "distribution", b"distribution", "seed", b"seed", "skip", b"skip", "source", b"source", "terrain", b"terrain"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["distribution", "terrain"]  # noqa: Y015
-    _WhichOneofArgType_source: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType_source) -> _WhichOneofReturnType_source | None: ...
+    def HasField(self, field_name: typing.Literal["distribution", b"distribution", "source", b"source", "terrain", b"terrain"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["count", b"count", "distribution", b"distribution", "seed", b"seed", "skip", b"skip", "source", b"source", "terrain", b"terrain"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["source", b"source"]) -> typing.Literal["distribution", "terrain"] | None: ...
 
-Global___GenerateTasksRequest: _TypeAlias = GenerateTasksRequest  # noqa: Y015
+global___GenerateTasksRequest = GenerateTasksRequest
 
-@_typing.final
-class GenerateTasksResponse(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class GenerateTasksResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    TASKS_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def tasks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Task]:
+    TASKS_FIELD_NUMBER: builtins.int
+    @property
+    def tasks(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Task]:
         """Fewer than asked for, but at least one, where they are large: ask again for the rest."""
 
     def __init__(
         self,
         *,
-        tasks: _abc.Iterable[Global___Task] | None = ...,
+        tasks: collections.abc.Iterable[global___Task] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["tasks", b"tasks"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["tasks", b"tasks"]) -> None: ...
 
-Global___GenerateTasksResponse: _TypeAlias = GenerateTasksResponse  # noqa: Y015
+global___GenerateTasksResponse = GenerateTasksResponse
 
-@_typing.final
-class CreateTasksRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class CreateTasksRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    TASKS_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def tasks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Task]:
+    TASKS_FIELD_NUMBER: builtins.int
+    @property
+    def tasks(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Task]:
         """At most 1,000."""
 
     def __init__(
         self,
         *,
-        tasks: _abc.Iterable[Global___Task] | None = ...,
+        tasks: collections.abc.Iterable[global___Task] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["tasks", b"tasks"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["tasks", b"tasks"]) -> None: ...
 
-Global___CreateTasksRequest: _TypeAlias = CreateTasksRequest  # noqa: Y015
+global___CreateTasksRequest = CreateTasksRequest
 
-@_typing.final
-class CreateTasksResponse(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class CreateTasksResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    TASK_IDS_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def task_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+    TASK_IDS_FIELD_NUMBER: builtins.int
+    @property
+    def task_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """In the order of the request."""
 
     def __init__(
         self,
         *,
-        task_ids: _abc.Iterable[_builtins.str] | None = ...,
+        task_ids: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["task_ids", b"task_ids"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["task_ids", b"task_ids"]) -> None: ...
 
-Global___CreateTasksResponse: _TypeAlias = CreateTasksResponse  # noqa: Y015
+global___CreateTasksResponse = CreateTasksResponse
 
-@_typing.final
-class GetTaskRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class GetTaskRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    TASK_ID_FIELD_NUMBER: _builtins.int
-    task_id: _builtins.str
+    TASK_ID_FIELD_NUMBER: builtins.int
+    task_id: builtins.str
     """The task."""
     def __init__(
         self,
         *,
-        task_id: _builtins.str = ...,
+        task_id: builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["task_id", b"task_id"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["task_id", b"task_id"]) -> None: ...
 
-Global___GetTaskRequest: _TypeAlias = GetTaskRequest  # noqa: Y015
+global___GetTaskRequest = GetTaskRequest
 
-@_typing.final
-class ResolveRewardsRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ResolveRewardsRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    TASK_IDS_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def task_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+    TASK_IDS_FIELD_NUMBER: builtins.int
+    @property
+    def task_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """At most 1,000."""
 
     def __init__(
         self,
         *,
-        task_ids: _abc.Iterable[_builtins.str] | None = ...,
+        task_ids: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["task_ids", b"task_ids"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["task_ids", b"task_ids"]) -> None: ...
 
-Global___ResolveRewardsRequest: _TypeAlias = ResolveRewardsRequest  # noqa: Y015
+global___ResolveRewardsRequest = ResolveRewardsRequest
 
-@_typing.final
-class ResolveRewardsResponse(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ResolveRewardsResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    REWARDS_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def rewards(self) -> _containers.RepeatedCompositeFieldContainer[_dynamics_pb2.ResolvedReward]:
+    REWARDS_FIELD_NUMBER: builtins.int
+    @property
+    def rewards(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[coevo.v1.dynamics_pb2.ResolvedReward]:
         """In the order of the request. Fewer than asked for, but at least one, where they are large."""
 
     def __init__(
         self,
         *,
-        rewards: _abc.Iterable[_dynamics_pb2.ResolvedReward] | None = ...,
+        rewards: collections.abc.Iterable[coevo.v1.dynamics_pb2.ResolvedReward] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["rewards", b"rewards"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["rewards", b"rewards"]) -> None: ...
 
-Global___ResolveRewardsResponse: _TypeAlias = ResolveRewardsResponse  # noqa: Y015
+global___ResolveRewardsResponse = ResolveRewardsResponse
 
-@_typing.final
-class ResolveBaselinesRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ResolveBaselinesRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    TASK_IDS_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def task_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+    TASK_IDS_FIELD_NUMBER: builtins.int
+    @property
+    def task_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """At most 1,000."""
 
     def __init__(
         self,
         *,
-        task_ids: _abc.Iterable[_builtins.str] | None = ...,
+        task_ids: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["task_ids", b"task_ids"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["task_ids", b"task_ids"]) -> None: ...
 
-Global___ResolveBaselinesRequest: _TypeAlias = ResolveBaselinesRequest  # noqa: Y015
+global___ResolveBaselinesRequest = ResolveBaselinesRequest
 
-@_typing.final
-class ResolveBaselinesResponse(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ResolveBaselinesResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    BASELINES_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def baselines(self) -> _containers.RepeatedCompositeFieldContainer[Global___Baselines]:
+    BASELINES_FIELD_NUMBER: builtins.int
+    @property
+    def baselines(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Baselines]:
         """In the order of the request."""
 
     def __init__(
         self,
         *,
-        baselines: _abc.Iterable[Global___Baselines] | None = ...,
+        baselines: collections.abc.Iterable[global___Baselines] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["baselines", b"baselines"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["baselines", b"baselines"]) -> None: ...
 
-Global___ResolveBaselinesResponse: _TypeAlias = ResolveBaselinesResponse  # noqa: Y015
+global___ResolveBaselinesResponse = ResolveBaselinesResponse

@@ -7,459 +7,391 @@ A result's `progress` is the share of the distance that was reached, from 0 to 1
 0 (time ran out), 1 (finished), 2 (fell), 3 (left the course in reverse) or 4 (the bike got stuck).
 """
 
-from coevo.v1 import values_pb2 as _values_pb2
-from google.protobuf import descriptor as _descriptor
-from google.protobuf import message as _message
-import builtins as _builtins
-import sys
-import typing as _typing
+import builtins
+import coevo.v1.values_pb2
+import google.protobuf.descriptor
+import google.protobuf.message
+import typing
 
-if sys.version_info >= (3, 11):
-    from typing import TypeAlias as _TypeAlias, Never as _Never
-else:
-    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
+DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
-DESCRIPTOR: _descriptor.FileDescriptor
-
-@_typing.final
-class Range(_message.Message):
+@typing.final
+class Range(google.protobuf.message.Message):
     """The limits of an even draw."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    LOW_FIELD_NUMBER: _builtins.int
-    HIGH_FIELD_NUMBER: _builtins.int
-    low: _builtins.float
+    LOW_FIELD_NUMBER: builtins.int
+    HIGH_FIELD_NUMBER: builtins.int
+    low: builtins.float
     """The least value."""
-    high: _builtins.float
+    high: builtins.float
     """The greatest, which is not below `low`."""
     def __init__(
         self,
         *,
-        low: _builtins.float = ...,
-        high: _builtins.float = ...,
+        low: builtins.float = ...,
+        high: builtins.float = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["high", b"high", "low", b"low"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["high", b"high", "low", b"low"]) -> None: ...
 
-Global___Range: _TypeAlias = Range  # noqa: Y015
+global___Range = Range
 
-@_typing.final
-class Course(_message.Message):
+@typing.final
+class Course(google.protobuf.message.Message):
     """Generated ground. Sizes are in cells of 14/30 m, and each obstacle draws its own from a range."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    CELLS_FIELD_NUMBER: _builtins.int
-    NOISE_FIELD_NUMBER: _builtins.int
-    AMPLITUDE_FIELD_NUMBER: _builtins.int
-    WAVELENGTH_FIELD_NUMBER: _builtins.int
-    GAPS_FIELD_NUMBER: _builtins.int
-    STUMPS_FIELD_NUMBER: _builtins.int
-    STAIRS_FIELD_NUMBER: _builtins.int
-    STAIR_STEPS_FIELD_NUMBER: _builtins.int
-    STRUCTURES_FIELD_NUMBER: _builtins.int
-    SPACING_FIELD_NUMBER: _builtins.int
-    SEED_FIELD_NUMBER: _builtins.int
-    cells: _builtins.int
+    CELLS_FIELD_NUMBER: builtins.int
+    NOISE_FIELD_NUMBER: builtins.int
+    AMPLITUDE_FIELD_NUMBER: builtins.int
+    WAVELENGTH_FIELD_NUMBER: builtins.int
+    GAPS_FIELD_NUMBER: builtins.int
+    STUMPS_FIELD_NUMBER: builtins.int
+    STAIRS_FIELD_NUMBER: builtins.int
+    STAIR_STEPS_FIELD_NUMBER: builtins.int
+    STRUCTURES_FIELD_NUMBER: builtins.int
+    SPACING_FIELD_NUMBER: builtins.int
+    SEED_FIELD_NUMBER: builtins.int
+    cells: builtins.int
     """The length, from 30 to 5,000. Default 200."""
-    noise: _builtins.float
+    noise: builtins.float
     """Roughness, up to 10. BipedalWalker has 1."""
-    amplitude: _builtins.float
+    amplitude: builtins.float
     """The greatest height of smooth hills, up to 20."""
-    wavelength: _builtins.float
+    wavelength: builtins.float
     """The distance between the hills' random heights, from 4 to 1,000. Default 25."""
-    seed: _builtins.int
+    seed: builtins.int
     """From 0 to 2^53 - 1. Without it, each episode's seed makes a new course."""
-    @_builtins.property
-    def gaps(self) -> Global___Range:
+    @property
+    def gaps(self) -> global___Range:
         """The width of pits, up to 20. Default none."""
 
-    @_builtins.property
-    def stumps(self) -> Global___Range:
+    @property
+    def stumps(self) -> global___Range:
         """The height of stumps, up to 5. Default none."""
 
-    @_builtins.property
-    def stairs(self) -> Global___Range:
+    @property
+    def stairs(self) -> global___Range:
         """The height of one stair, up to 5. Default none."""
 
-    @_builtins.property
-    def stair_steps(self) -> Global___Range:
+    @property
+    def stair_steps(self) -> global___Range:
         """The stairs in a flight, from 1 to 9. Default 2 to 3."""
 
-    @_builtins.property
-    def structures(self) -> Global___Range:
+    @property
+    def structures(self) -> global___Range:
         """The height of random blocks and ramps, up to 5. Default none."""
 
-    @_builtins.property
-    def spacing(self) -> Global___Range:
+    @property
+    def spacing(self) -> global___Range:
         """The open ground between obstacles, from 1 to 200. Default 5 to 9."""
 
     def __init__(
         self,
         *,
-        cells: _builtins.int | None = ...,
-        noise: _builtins.float = ...,
-        amplitude: _builtins.float = ...,
-        wavelength: _builtins.float | None = ...,
-        gaps: Global___Range | None = ...,
-        stumps: Global___Range | None = ...,
-        stairs: Global___Range | None = ...,
-        stair_steps: Global___Range | None = ...,
-        structures: Global___Range | None = ...,
-        spacing: Global___Range | None = ...,
-        seed: _builtins.int | None = ...,
+        cells: builtins.int | None = ...,
+        noise: builtins.float = ...,
+        amplitude: builtins.float = ...,
+        wavelength: builtins.float | None = ...,
+        gaps: global___Range | None = ...,
+        stumps: global___Range | None = ...,
+        stairs: global___Range | None = ...,
+        stair_steps: global___Range | None = ...,
+        structures: global___Range | None = ...,
+        spacing: global___Range | None = ...,
+        seed: builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cells", b"_cells", "_gaps", b"_gaps", "_seed", b"_seed", "_spacing", b"_spacing", "_stair_steps", b"_stair_steps", "_stairs", b"_stairs", "_structures", b"_structures", "_stumps", b"_stumps", "_wavelength", b"_wavelength", "cells", b"cells", "gaps", b"gaps", "seed", b"seed", "spacing", b"spacing", "stair_steps", b"stair_steps", "stairs", b"stairs", "structures", b"structures", "stumps", b"stumps", "wavelength", b"wavelength"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cells", b"_cells", "_gaps", b"_gaps", "_seed", b"_seed", "_spacing", b"_spacing", "_stair_steps", b"_stair_steps", "_stairs", b"_stairs", "_structures", b"_structures", "_stumps", b"_stumps", "_wavelength", b"_wavelength", "amplitude", b"amplitude", "cells", b"cells", "gaps", b"gaps", "noise", b"noise", "seed", b"seed", "spacing", b"spacing", "stair_steps", b"stair_steps", "stairs", b"stairs", "structures", b"structures", "stumps", b"stumps", "wavelength", b"wavelength"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__cells: _TypeAlias = _typing.Literal["cells"]  # noqa: Y015
-    _WhichOneofArgType__cells: _TypeAlias = _typing.Literal["_cells", b"_cells"]  # noqa: Y015
-    _WhichOneofReturnType__gaps: _TypeAlias = _typing.Literal["gaps"]  # noqa: Y015
-    _WhichOneofArgType__gaps: _TypeAlias = _typing.Literal["_gaps", b"_gaps"]  # noqa: Y015
-    _WhichOneofReturnType__seed: _TypeAlias = _typing.Literal["seed"]  # noqa: Y015
-    _WhichOneofArgType__seed: _TypeAlias = _typing.Literal["_seed", b"_seed"]  # noqa: Y015
-    _WhichOneofReturnType__spacing: _TypeAlias = _typing.Literal["spacing"]  # noqa: Y015
-    _WhichOneofArgType__spacing: _TypeAlias = _typing.Literal["_spacing", b"_spacing"]  # noqa: Y015
-    _WhichOneofReturnType__stair_steps: _TypeAlias = _typing.Literal["stair_steps"]  # noqa: Y015
-    _WhichOneofArgType__stair_steps: _TypeAlias = _typing.Literal["_stair_steps", b"_stair_steps"]  # noqa: Y015
-    _WhichOneofReturnType__stairs: _TypeAlias = _typing.Literal["stairs"]  # noqa: Y015
-    _WhichOneofArgType__stairs: _TypeAlias = _typing.Literal["_stairs", b"_stairs"]  # noqa: Y015
-    _WhichOneofReturnType__structures: _TypeAlias = _typing.Literal["structures"]  # noqa: Y015
-    _WhichOneofArgType__structures: _TypeAlias = _typing.Literal["_structures", b"_structures"]  # noqa: Y015
-    _WhichOneofReturnType__stumps: _TypeAlias = _typing.Literal["stumps"]  # noqa: Y015
-    _WhichOneofArgType__stumps: _TypeAlias = _typing.Literal["_stumps", b"_stumps"]  # noqa: Y015
-    _WhichOneofReturnType__wavelength: _TypeAlias = _typing.Literal["wavelength"]  # noqa: Y015
-    _WhichOneofArgType__wavelength: _TypeAlias = _typing.Literal["_wavelength", b"_wavelength"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__cells) -> _WhichOneofReturnType__cells | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__gaps) -> _WhichOneofReturnType__gaps | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__seed) -> _WhichOneofReturnType__seed | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__spacing) -> _WhichOneofReturnType__spacing | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__stair_steps) -> _WhichOneofReturnType__stair_steps | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__stairs) -> _WhichOneofReturnType__stairs | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__structures) -> _WhichOneofReturnType__structures | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__stumps) -> _WhichOneofReturnType__stumps | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__wavelength) -> _WhichOneofReturnType__wavelength | None: ...
+    def HasField(self, field_name: typing.Literal["_cells", b"_cells", "_gaps", b"_gaps", "_seed", b"_seed", "_spacing", b"_spacing", "_stair_steps", b"_stair_steps", "_stairs", b"_stairs", "_structures", b"_structures", "_stumps", b"_stumps", "_wavelength", b"_wavelength", "cells", b"cells", "gaps", b"gaps", "seed", b"seed", "spacing", b"spacing", "stair_steps", b"stair_steps", "stairs", b"stairs", "structures", b"structures", "stumps", b"stumps", "wavelength", b"wavelength"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_cells", b"_cells", "_gaps", b"_gaps", "_seed", b"_seed", "_spacing", b"_spacing", "_stair_steps", b"_stair_steps", "_stairs", b"_stairs", "_structures", b"_structures", "_stumps", b"_stumps", "_wavelength", b"_wavelength", "amplitude", b"amplitude", "cells", b"cells", "gaps", b"gaps", "noise", b"noise", "seed", b"seed", "spacing", b"spacing", "stair_steps", b"stair_steps", "stairs", b"stairs", "structures", b"structures", "stumps", b"stumps", "wavelength", b"wavelength"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_cells", b"_cells"]) -> typing.Literal["cells"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_gaps", b"_gaps"]) -> typing.Literal["gaps"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_seed", b"_seed"]) -> typing.Literal["seed"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_spacing", b"_spacing"]) -> typing.Literal["spacing"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_stair_steps", b"_stair_steps"]) -> typing.Literal["stair_steps"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_stairs", b"_stairs"]) -> typing.Literal["stairs"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_structures", b"_structures"]) -> typing.Literal["structures"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_stumps", b"_stumps"]) -> typing.Literal["stumps"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_wavelength", b"_wavelength"]) -> typing.Literal["wavelength"] | None: ...
 
-Global___Course: _TypeAlias = Course  # noqa: Y015
+global___Course = Course
 
-@_typing.final
-class Profile(_message.Message):
+@typing.final
+class Profile(google.protobuf.message.Message):
     """Explicit ground, 10 to 2,500 m long."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    POINTS_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def points(self) -> _values_pb2.DoubleArray:
+    POINTS_FIELD_NUMBER: builtins.int
+    @property
+    def points(self) -> coevo.v1.values_pb2.DoubleArray:
         """(2 to 20,000 points, 2): finite x and y in metres, from left to right and at least 1 cm apart."""
 
     def __init__(
         self,
         *,
-        points: _values_pb2.DoubleArray | None = ...,
+        points: coevo.v1.values_pb2.DoubleArray | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["points", b"points"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["points", b"points"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def HasField(self, field_name: typing.Literal["points", b"points"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["points", b"points"]) -> None: ...
 
-Global___Profile: _TypeAlias = Profile  # noqa: Y015
+global___Profile = Profile
 
-@_typing.final
-class RewardWeights(_message.Message):
+@typing.final
+class RewardWeights(google.protobuf.message.Message):
     """What each term of the reward is worth, from -10,000 to 10,000."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    DISTANCE_FIELD_NUMBER: _builtins.int
-    SPEED_FIELD_NUMBER: _builtins.int
-    EFFORT_FIELD_NUMBER: _builtins.int
-    POSTURE_FIELD_NUMBER: _builtins.int
-    FALL_FIELD_NUMBER: _builtins.int
-    ONE_WHEEL_FIELD_NUMBER: _builtins.int
-    AIR_TIME_FIELD_NUMBER: _builtins.int
-    FLIPS_FIELD_NUMBER: _builtins.int
-    WHEELIES_FIELD_NUMBER: _builtins.int
-    distance: _builtins.float
+    DISTANCE_FIELD_NUMBER: builtins.int
+    SPEED_FIELD_NUMBER: builtins.int
+    EFFORT_FIELD_NUMBER: builtins.int
+    POSTURE_FIELD_NUMBER: builtins.int
+    FALL_FIELD_NUMBER: builtins.int
+    ONE_WHEEL_FIELD_NUMBER: builtins.int
+    AIR_TIME_FIELD_NUMBER: builtins.int
+    FLIPS_FIELD_NUMBER: builtins.int
+    WHEELIES_FIELD_NUMBER: builtins.int
+    distance: builtins.float
     """Earned for each metre forward."""
-    speed: _builtins.float
+    speed: builtins.float
     """Earned for each m/s of the mean speed over the course."""
-    effort: _builtins.float
+    effort: builtins.float
     """Charged each step for each action at full strength."""
-    posture: _builtins.float
+    posture: builtins.float
     """Charged for each radian of added tilt."""
-    fall: _builtins.float
+    fall: builtins.float
     """Charged in place of the last reward of a failed episode."""
-    one_wheel: _builtins.float
+    one_wheel: builtins.float
     """Earned by the bike for each new metre on one wheel."""
-    air_time: _builtins.float
+    air_time: builtins.float
     """Earned by the bike for each second in the air."""
-    flips: _builtins.float
+    flips: builtins.float
     """Earned by the bike for each landed turn."""
-    wheelies: _builtins.float
+    wheelies: builtins.float
     """Earned by the bike for each new metre on the rear wheel."""
     def __init__(
         self,
         *,
-        distance: _builtins.float = ...,
-        speed: _builtins.float = ...,
-        effort: _builtins.float = ...,
-        posture: _builtins.float = ...,
-        fall: _builtins.float = ...,
-        one_wheel: _builtins.float = ...,
-        air_time: _builtins.float = ...,
-        flips: _builtins.float = ...,
-        wheelies: _builtins.float = ...,
+        distance: builtins.float = ...,
+        speed: builtins.float = ...,
+        effort: builtins.float = ...,
+        posture: builtins.float = ...,
+        fall: builtins.float = ...,
+        one_wheel: builtins.float = ...,
+        air_time: builtins.float = ...,
+        flips: builtins.float = ...,
+        wheelies: builtins.float = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["air_time", b"air_time", "distance", b"distance", "effort", b"effort", "fall", b"fall", "flips", b"flips", "one_wheel", b"one_wheel", "posture", b"posture", "speed", b"speed", "wheelies", b"wheelies"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["air_time", b"air_time", "distance", b"distance", "effort", b"effort", "fall", b"fall", "flips", b"flips", "one_wheel", b"one_wheel", "posture", b"posture", "speed", b"speed", "wheelies", b"wheelies"]) -> None: ...
 
-Global___RewardWeights: _TypeAlias = RewardWeights  # noqa: Y015
+global___RewardWeights = RewardWeights
 
-@_typing.final
-class Variation(_message.Message):
+@typing.final
+class Variation(google.protobuf.message.Message):
     """How far each episode's body may differ from the usual one, from 0 to 0.5."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    POSE_FIELD_NUMBER: _builtins.int
-    FRICTION_FIELD_NUMBER: _builtins.int
-    MASS_FIELD_NUMBER: _builtins.int
-    MOTOR_FIELD_NUMBER: _builtins.int
-    pose: _builtins.float
+    POSE_FIELD_NUMBER: builtins.int
+    FRICTION_FIELD_NUMBER: builtins.int
+    MASS_FIELD_NUMBER: builtins.int
+    MOTOR_FIELD_NUMBER: builtins.int
+    pose: builtins.float
     """The starting angles, in radians."""
-    friction: _builtins.float
+    friction: builtins.float
     """A share of the friction."""
-    mass: _builtins.float
+    mass: builtins.float
     """A share of each part's mass."""
-    motor: _builtins.float
+    motor: builtins.float
     """A share of the motors' strength."""
     def __init__(
         self,
         *,
-        pose: _builtins.float = ...,
-        friction: _builtins.float = ...,
-        mass: _builtins.float = ...,
-        motor: _builtins.float = ...,
+        pose: builtins.float = ...,
+        friction: builtins.float = ...,
+        mass: builtins.float = ...,
+        motor: builtins.float = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["friction", b"friction", "mass", b"mass", "motor", b"motor", "pose", b"pose"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["friction", b"friction", "mass", b"mass", "motor", b"motor", "pose", b"pose"]) -> None: ...
 
-Global___Variation: _TypeAlias = Variation  # noqa: Y015
+global___Variation = Variation
 
-@_typing.final
-class TerrainTask(_message.Message):
+@typing.final
+class TerrainTask(google.protobuf.message.Message):
     """A body on a course."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    BODY_FIELD_NUMBER: _builtins.int
-    COURSE_FIELD_NUMBER: _builtins.int
-    PROFILE_FIELD_NUMBER: _builtins.int
-    REWARD_FIELD_NUMBER: _builtins.int
-    STEPS_FIELD_NUMBER: _builtins.int
-    VARIATION_FIELD_NUMBER: _builtins.int
-    body: _builtins.str
+    BODY_FIELD_NUMBER: builtins.int
+    COURSE_FIELD_NUMBER: builtins.int
+    PROFILE_FIELD_NUMBER: builtins.int
+    REWARD_FIELD_NUMBER: builtins.int
+    STEPS_FIELD_NUMBER: builtins.int
+    VARIATION_FIELD_NUMBER: builtins.int
+    body: builtins.str
     """"bike" (14 observations, 2 actions) or "walker" (24 and 4). This is the task's family."""
-    steps: _builtins.int
+    steps: builtins.int
     """The most steps in an episode, at 50 a second, up to 100,000. Default 2,000."""
-    @_builtins.property
-    def course(self) -> Global___Course:
+    @property
+    def course(self) -> global___Course:
         """Generated ground."""
 
-    @_builtins.property
-    def profile(self) -> Global___Profile:
+    @property
+    def profile(self) -> global___Profile:
         """Explicit ground."""
 
-    @_builtins.property
-    def reward(self) -> Global___RewardWeights:
+    @property
+    def reward(self) -> global___RewardWeights:
         """Default: the body's usual weights."""
 
-    @_builtins.property
-    def variation(self) -> Global___Variation:
+    @property
+    def variation(self) -> global___Variation:
         """Default none."""
 
     def __init__(
         self,
         *,
-        body: _builtins.str = ...,
-        course: Global___Course | None = ...,
-        profile: Global___Profile | None = ...,
-        reward: Global___RewardWeights | None = ...,
-        steps: _builtins.int | None = ...,
-        variation: Global___Variation | None = ...,
+        body: builtins.str = ...,
+        course: global___Course | None = ...,
+        profile: global___Profile | None = ...,
+        reward: global___RewardWeights | None = ...,
+        steps: builtins.int | None = ...,
+        variation: global___Variation | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_reward", b"_reward", "_steps", b"_steps", "_variation", b"_variation", "course", b"course", "ground", b"ground", "profile", b"profile", "reward", b"reward", "steps", b"steps", "variation", b"variation"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_reward", b"_reward", "_steps", b"_steps", "_variation", b"_variation", "body", b"body", "course", b"course", "ground", b"ground", "profile", b"profile", "reward", b"reward", "steps", b"steps", "variation", b"variation"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__reward: _TypeAlias = _typing.Literal["reward"]  # noqa: Y015
-    _WhichOneofArgType__reward: _TypeAlias = _typing.Literal["_reward", b"_reward"]  # noqa: Y015
-    _WhichOneofReturnType__steps: _TypeAlias = _typing.Literal["steps"]  # noqa: Y015
-    _WhichOneofArgType__steps: _TypeAlias = _typing.Literal["_steps", b"_steps"]  # noqa: Y015
-    _WhichOneofReturnType__variation: _TypeAlias = _typing.Literal["variation"]  # noqa: Y015
-    _WhichOneofArgType__variation: _TypeAlias = _typing.Literal["_variation", b"_variation"]  # noqa: Y015
-    _WhichOneofReturnType_ground: _TypeAlias = _typing.Literal["course", "profile"]  # noqa: Y015
-    _WhichOneofArgType_ground: _TypeAlias = _typing.Literal["ground", b"ground"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__reward) -> _WhichOneofReturnType__reward | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__steps) -> _WhichOneofReturnType__steps | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__variation) -> _WhichOneofReturnType__variation | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType_ground) -> _WhichOneofReturnType_ground | None: ...
+    def HasField(self, field_name: typing.Literal["_reward", b"_reward", "_steps", b"_steps", "_variation", b"_variation", "course", b"course", "ground", b"ground", "profile", b"profile", "reward", b"reward", "steps", b"steps", "variation", b"variation"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_reward", b"_reward", "_steps", b"_steps", "_variation", b"_variation", "body", b"body", "course", b"course", "ground", b"ground", "profile", b"profile", "reward", b"reward", "steps", b"steps", "variation", b"variation"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_reward", b"_reward"]) -> typing.Literal["reward"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_steps", b"_steps"]) -> typing.Literal["steps"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_variation", b"_variation"]) -> typing.Literal["variation"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["ground", b"ground"]) -> typing.Literal["course", "profile"] | None: ...
 
-Global___TerrainTask: _TypeAlias = TerrainTask  # noqa: Y015
+global___TerrainTask = TerrainTask
 
-@_typing.final
-class TerrainDistribution(_message.Message):
+@typing.final
+class TerrainDistribution(google.protobuf.message.Message):
     """Terrain tasks of one body."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    BODY_FIELD_NUMBER: _builtins.int
-    DIFFICULTY_FIELD_NUMBER: _builtins.int
-    FIXED_FIELD_NUMBER: _builtins.int
-    REWARD_FIELD_NUMBER: _builtins.int
-    STEPS_FIELD_NUMBER: _builtins.int
-    VARIATION_FIELD_NUMBER: _builtins.int
-    body: _builtins.str
+    BODY_FIELD_NUMBER: builtins.int
+    DIFFICULTY_FIELD_NUMBER: builtins.int
+    FIXED_FIELD_NUMBER: builtins.int
+    REWARD_FIELD_NUMBER: builtins.int
+    STEPS_FIELD_NUMBER: builtins.int
+    VARIATION_FIELD_NUMBER: builtins.int
+    body: builtins.str
     """As in TerrainTask. Default "bike"."""
-    fixed: _builtins.bool
+    fixed: builtins.bool
     """Whether a task is one course, rather than a new one in each episode. Default true."""
-    steps: _builtins.int
+    steps: builtins.int
     """As in TerrainTask."""
-    @_builtins.property
-    def difficulty(self) -> Global___Range:
+    @property
+    def difficulty(self) -> global___Range:
         """Each task draws its own, within 0 (smooth) and 1. Default the whole range."""
 
-    @_builtins.property
-    def reward(self) -> Global___RewardWeights:
+    @property
+    def reward(self) -> global___RewardWeights:
         """As in TerrainTask."""
 
-    @_builtins.property
-    def variation(self) -> Global___Variation:
+    @property
+    def variation(self) -> global___Variation:
         """As in TerrainTask."""
 
     def __init__(
         self,
         *,
-        body: _builtins.str | None = ...,
-        difficulty: Global___Range | None = ...,
-        fixed: _builtins.bool | None = ...,
-        reward: Global___RewardWeights | None = ...,
-        steps: _builtins.int | None = ...,
-        variation: Global___Variation | None = ...,
+        body: builtins.str | None = ...,
+        difficulty: global___Range | None = ...,
+        fixed: builtins.bool | None = ...,
+        reward: global___RewardWeights | None = ...,
+        steps: builtins.int | None = ...,
+        variation: global___Variation | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_body", b"_body", "_difficulty", b"_difficulty", "_fixed", b"_fixed", "_reward", b"_reward", "_steps", b"_steps", "_variation", b"_variation", "body", b"body", "difficulty", b"difficulty", "fixed", b"fixed", "reward", b"reward", "steps", b"steps", "variation", b"variation"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_body", b"_body", "_difficulty", b"_difficulty", "_fixed", b"_fixed", "_reward", b"_reward", "_steps", b"_steps", "_variation", b"_variation", "body", b"body", "difficulty", b"difficulty", "fixed", b"fixed", "reward", b"reward", "steps", b"steps", "variation", b"variation"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__body: _TypeAlias = _typing.Literal["body"]  # noqa: Y015
-    _WhichOneofArgType__body: _TypeAlias = _typing.Literal["_body", b"_body"]  # noqa: Y015
-    _WhichOneofReturnType__difficulty: _TypeAlias = _typing.Literal["difficulty"]  # noqa: Y015
-    _WhichOneofArgType__difficulty: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty"]  # noqa: Y015
-    _WhichOneofReturnType__fixed: _TypeAlias = _typing.Literal["fixed"]  # noqa: Y015
-    _WhichOneofArgType__fixed: _TypeAlias = _typing.Literal["_fixed", b"_fixed"]  # noqa: Y015
-    _WhichOneofReturnType__reward: _TypeAlias = _typing.Literal["reward"]  # noqa: Y015
-    _WhichOneofArgType__reward: _TypeAlias = _typing.Literal["_reward", b"_reward"]  # noqa: Y015
-    _WhichOneofReturnType__steps: _TypeAlias = _typing.Literal["steps"]  # noqa: Y015
-    _WhichOneofArgType__steps: _TypeAlias = _typing.Literal["_steps", b"_steps"]  # noqa: Y015
-    _WhichOneofReturnType__variation: _TypeAlias = _typing.Literal["variation"]  # noqa: Y015
-    _WhichOneofArgType__variation: _TypeAlias = _typing.Literal["_variation", b"_variation"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__body) -> _WhichOneofReturnType__body | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__difficulty) -> _WhichOneofReturnType__difficulty | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__fixed) -> _WhichOneofReturnType__fixed | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__reward) -> _WhichOneofReturnType__reward | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__steps) -> _WhichOneofReturnType__steps | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__variation) -> _WhichOneofReturnType__variation | None: ...
+    def HasField(self, field_name: typing.Literal["_body", b"_body", "_difficulty", b"_difficulty", "_fixed", b"_fixed", "_reward", b"_reward", "_steps", b"_steps", "_variation", b"_variation", "body", b"body", "difficulty", b"difficulty", "fixed", b"fixed", "reward", b"reward", "steps", b"steps", "variation", b"variation"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_body", b"_body", "_difficulty", b"_difficulty", "_fixed", b"_fixed", "_reward", b"_reward", "_steps", b"_steps", "_variation", b"_variation", "body", b"body", "difficulty", b"difficulty", "fixed", b"fixed", "reward", b"reward", "steps", b"steps", "variation", b"variation"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_body", b"_body"]) -> typing.Literal["body"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_difficulty", b"_difficulty"]) -> typing.Literal["difficulty"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_fixed", b"_fixed"]) -> typing.Literal["fixed"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_reward", b"_reward"]) -> typing.Literal["reward"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_steps", b"_steps"]) -> typing.Literal["steps"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_variation", b"_variation"]) -> typing.Literal["variation"] | None: ...
 
-Global___TerrainDistribution: _TypeAlias = TerrainDistribution  # noqa: Y015
+global___TerrainDistribution = TerrainDistribution
 
-@_typing.final
-class Scene(_message.Message):
+@typing.final
+class Scene(google.protobuf.message.Message):
     """A moment of an episode, in metres, for drawing."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    BODY_FIELD_NUMBER: _builtins.int
-    GROUND_FIELD_NUMBER: _builtins.int
-    FINISH_FIELD_NUMBER: _builtins.int
-    TIME_FIELD_NUMBER: _builtins.int
-    POSES_FIELD_NUMBER: _builtins.int
-    VELOCITIES_FIELD_NUMBER: _builtins.int
-    EYE_FIELD_NUMBER: _builtins.int
-    HITS_FIELD_NUMBER: _builtins.int
-    body: _builtins.str
+    BODY_FIELD_NUMBER: builtins.int
+    GROUND_FIELD_NUMBER: builtins.int
+    FINISH_FIELD_NUMBER: builtins.int
+    TIME_FIELD_NUMBER: builtins.int
+    POSES_FIELD_NUMBER: builtins.int
+    VELOCITIES_FIELD_NUMBER: builtins.int
+    EYE_FIELD_NUMBER: builtins.int
+    HITS_FIELD_NUMBER: builtins.int
+    body: builtins.str
     """As in TerrainTask."""
-    finish: _builtins.float
+    finish: builtins.float
     """The x of the finish."""
-    time: _builtins.float
+    time: builtins.float
     """Seconds since the episode began."""
-    @_builtins.property
-    def ground(self) -> _values_pb2.FloatArray:
+    @property
+    def ground(self) -> coevo.v1.values_pb2.FloatArray:
         """(points, 2)."""
 
-    @_builtins.property
-    def poses(self) -> _values_pb2.FloatArray:
+    @property
+    def poses(self) -> coevo.v1.values_pb2.FloatArray:
         """(parts, 3): x, y and angle, the trunk first."""
 
-    @_builtins.property
-    def velocities(self) -> _values_pb2.FloatArray:
+    @property
+    def velocities(self) -> coevo.v1.values_pb2.FloatArray:
         """(parts, 3): their rates of change."""
 
-    @_builtins.property
-    def eye(self) -> _values_pb2.DoubleArray:
+    @property
+    def eye(self) -> coevo.v1.values_pb2.DoubleArray:
         """(2): where the rays begin."""
 
-    @_builtins.property
-    def hits(self) -> _values_pb2.DoubleArray:
+    @property
+    def hits(self) -> coevo.v1.values_pb2.DoubleArray:
         """(rays, 2): where they end."""
 
     def __init__(
         self,
         *,
-        body: _builtins.str = ...,
-        ground: _values_pb2.FloatArray | None = ...,
-        finish: _builtins.float = ...,
-        time: _builtins.float = ...,
-        poses: _values_pb2.FloatArray | None = ...,
-        velocities: _values_pb2.FloatArray | None = ...,
-        eye: _values_pb2.DoubleArray | None = ...,
-        hits: _values_pb2.DoubleArray | None = ...,
+        body: builtins.str = ...,
+        ground: coevo.v1.values_pb2.FloatArray | None = ...,
+        finish: builtins.float = ...,
+        time: builtins.float = ...,
+        poses: coevo.v1.values_pb2.FloatArray | None = ...,
+        velocities: coevo.v1.values_pb2.FloatArray | None = ...,
+        eye: coevo.v1.values_pb2.DoubleArray | None = ...,
+        hits: coevo.v1.values_pb2.DoubleArray | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["eye", b"eye", "ground", b"ground", "hits", b"hits", "poses", b"poses", "velocities", b"velocities"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "eye", b"eye", "finish", b"finish", "ground", b"ground", "hits", b"hits", "poses", b"poses", "time", b"time", "velocities", b"velocities"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def HasField(self, field_name: typing.Literal["eye", b"eye", "ground", b"ground", "hits", b"hits", "poses", b"poses", "velocities", b"velocities"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["body", b"body", "eye", b"eye", "finish", b"finish", "ground", b"ground", "hits", b"hits", "poses", b"poses", "time", b"time", "velocities", b"velocities"]) -> None: ...
 
-Global___Scene: _TypeAlias = Scene  # noqa: Y015
+global___Scene = Scene
