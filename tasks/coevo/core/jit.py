@@ -2,14 +2,18 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import llvmlite
 import numba
 import numba.extending
+import numpy as np
 import platformdirs
+
+from coevo.core.kernel_files import KernelFiles
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -34,20 +38,27 @@ def _cache_folder() -> Path | None:
 CACHE = _cache_folder()
 
 
-@contextmanager
-def _own_cache(config: Any) -> Iterator[bool]:
-    """numba reads its cache folder when a function is decorated, so the user's can be put back after."""
+def _cached(decorator: Callable[..., Any], config: Any, function: Callable[..., Any], **options: Any) -> Any:
+    """Apply one of numba's decorators, and have it keep the compiled code in `KernelFiles`."""
+    # numba wants a folder that it can write when it decorates, so the user's can be put back after.
     users_folder, config.CACHE_DIR = config.CACHE_DIR, str(CACHE)
     try:
-        yield CACHE is not None
+        dispatcher = decorator(cache=CACHE is not None, **options)(function)
     finally:
         config.CACHE_DIR = users_folder
+    # Nothing is compiled under NUMBA_DISABLE_JIT, or in the CUDA simulator.
+    if CACHE and (own := getattr(dispatcher, "_cache", None)):
+        replaced = own._cache_file
+        version = replaced._source_stamp, replaced._version, llvmlite.__version__, np.__version__
+        own._cache_file = KernelFiles(CACHE, own._impl.filename_base, version, replaced._dump)
+        # A full disk or a lost folder costs only the next command's time.
+        own._guard_against_spurious_io_errors = lambda: suppress(OSError)
+    return dispatcher
 
 
 def kernel(function: Function) -> Function:
     """Compile an entry point: serial, without the GIL, and cached on disk where that is possible."""
-    with _own_cache(numba.config) as cache:
-        return cast(Function, numba.njit(nogil=True, error_model="numpy", cache=cache)(function))
+    return cast(Function, _cached(numba.njit, numba.config, function, nogil=True, error_model="numpy"))
 
 
 def cuda_kernel(function: Callable[..., None]) -> Any:
@@ -56,8 +67,7 @@ def cuda_kernel(function: Callable[..., None]) -> Any:
 
     # Small launches are expected, and this warning would repeat for each.
     cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = False
-    with _own_cache(cuda.config) as cache:
-        return cuda.jit(cache=cache)(function)
+    return _cached(cuda.jit, cuda.config, function)
 
 
 def inlined(function: Function) -> Function:

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numba
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
@@ -16,9 +17,10 @@ Pointer = NDArray[Any]
 
 def _cpu_tile() -> tuple[int, int]:
     """Lanes and depth such that a dense layer's 4 x depth sums stay in this CPU's registers."""
+    # The features that numba compiles for, because those are what tell cached kernels apart.
     features = numba.config.CPU_FEATURES
     if features is None:
-        features = binding.get_host_cpu_features().flatten()
+        features = get_host_cpu_features()
     if "+avx512f" in features:
         return 16, 5
     return (8, 3) if "+avx2" in features else (4, 3)
