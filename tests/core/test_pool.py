@@ -1,3 +1,4 @@
+import multiprocessing
 import threading
 import time
 
@@ -50,3 +51,17 @@ def test_cancelling_stops_work_at_the_next_item(threads):
 def test_zero_threads_are_refused():
     with pytest.raises(InvalidArgument, match="threads"):
         pool.set_threads(0)
+
+
+def test_a_forked_child_has_threads_of_its_own(threads):
+    def meet():
+        both = threading.Barrier(2)
+        pool.parallel_map(lambda item: both.wait(10), range(2))
+
+    threads(2)
+    meet()
+    child = multiprocessing.get_context("fork").Process(target=meet)
+    child.start()
+    child.join(30)
+    child.kill()
+    assert child.exitcode == 0

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import TypeVar
 
+from coevo.core.cores import usable_cores
 from coevo.core.errors import Cancelled, check_count
 
 MAX_THREADS = 1024
@@ -17,10 +18,21 @@ Result = TypeVar("Result")
 
 _executor = ThreadPoolExecutor(MAX_THREADS, "coevo-compute")
 _lock = threading.Lock()
-_threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_threads = min(usable_cores(), MAX_THREADS)
 _busy: set[object] = set()
 _worker: ContextVar[object | None] = ContextVar("worker", default=None)
 _stops: ContextVar[tuple[threading.Event, ...]] = ContextVar("stops", default=())
+
+
+def _forget_threads() -> None:
+    """A forked child has none of its parent's threads, and would wait for them for ever."""
+    global _executor, _lock
+    _executor, _lock = ThreadPoolExecutor(MAX_THREADS, "coevo-compute"), threading.Lock()
+    _busy.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_threads)
 
 
 def threads() -> int:
