@@ -170,10 +170,12 @@ class Client(History):
         run: str | None = None,
         autoreset: str = "disabled",
         seed: int = 0,
+        max_episode_steps: int | None = None,
     ) -> RemoteBatch:
         """Open a batch of episodes, each on one of the tasks. The server records their returns."""
         opening = {"task_ids": self._stored(tasks), "slots": slots, "learner": learner, "run": run}
-        return RemoteBatch(self._channel, "training", opening | {"autoreset": autoreset, "seed": seed})
+        opening |= {"autoreset": autoreset, "seed": seed, "max_episode_steps": max_episode_steps}
+        return RemoteBatch(self._channel, "training", opening)
 
     def offer_tasks(self, offer: Offer) -> list[str]:
         """Offer a round's stored tasks to learners, and give the ids of those without an evaluation yet."""

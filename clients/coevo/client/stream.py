@@ -39,6 +39,11 @@ class RemoteBatch:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    @property
+    def closed(self) -> bool:
+        """Whether the stream has ended, by `close` or by an error."""
+        return self._responses is None
+
     def step(self, actions: ArrayLike) -> EndedEpisodes | None:
         values = checked_actions(actions, len(self.rewards), self.action_size)
         response = self._exchange(PlayRequest(actions=write_floats(values)))
@@ -50,15 +55,18 @@ class RemoteBatch:
         seeds: ArrayLike | None = None,
         task_ids: Sequence[str] = (),
         states: ArrayLike | None = None,
-    ) -> None:
+        cut: bool = False,
+    ) -> EndedEpisodes | None:
         chosen = None if slots is None else whole_numbers("slots", slots, len(self.rewards) - 1).tolist()
         if chosen == []:
-            return  # On the wire, no slots would mean all.
+            return None  # On the wire, no slots would mean all.
         if self._responses is None and chosen is None and self._command == "training":
             self._opening["seed"] = derive_seed(self._opening["seed"], "reopened")
             self._channel.retry(self._open)
         fresh = None if seeds is None else whole_numbers("seeds", seeds, MAX_SEED).tolist()
-        self._exchange(_request("reset", slots=chosen, seeds=fresh, task_ids=task_ids, states=states))
+        request = _request("reset", slots=chosen, seeds=fresh, task_ids=task_ids, states=states, cut=cut)
+        response = self._exchange(request)
+        return decode(response.ended) if response.HasField("ended") else None
 
     def use_tasks(self, task_ids: Sequence[str]) -> None:
         if self._responses is not None:

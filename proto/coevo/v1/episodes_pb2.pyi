@@ -28,6 +28,7 @@ class Training(google.protobuf.message.Message):
     RUN_FIELD_NUMBER: builtins.int
     AUTORESET_FIELD_NUMBER: builtins.int
     SEED_FIELD_NUMBER: builtins.int
+    MAX_EPISODE_STEPS_FIELD_NUMBER: builtins.int
     slots: builtins.int
     """The number of episodes that run side by side, from 1 to 65,536."""
     learner: builtins.str
@@ -42,6 +43,8 @@ class Training(google.protobuf.message.Message):
     """From 0 to 2^53 - 1. The first episode of slot i has the seed `seed + i`. An episode's seed fixes its start,
     its draw of a task, and the seed of the slot's next episode.
     """
+    max_episode_steps: builtins.int
+    """A time limit: an episode that reaches so many steps is truncated and recorded, though its task would go on."""
     @property
     def task_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """From 1 to 1,000 stored tasks of one family and shape. Each episode draws one, by its seed."""
@@ -55,11 +58,14 @@ class Training(google.protobuf.message.Message):
         run: builtins.str | None = ...,
         autoreset: builtins.str | None = ...,
         seed: builtins.int = ...,
+        max_episode_steps: builtins.int | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_autoreset", b"_autoreset", "_run", b"_run", "autoreset", b"autoreset", "run", b"run"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_autoreset", b"_autoreset", "_run", b"_run", "autoreset", b"autoreset", "learner", b"learner", "run", b"run", "seed", b"seed", "slots", b"slots", "task_ids", b"task_ids"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_autoreset", b"_autoreset", "_max_episode_steps", b"_max_episode_steps", "_run", b"_run", "autoreset", b"autoreset", "max_episode_steps", b"max_episode_steps", "run", b"run"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_autoreset", b"_autoreset", "_max_episode_steps", b"_max_episode_steps", "_run", b"_run", "autoreset", b"autoreset", "learner", b"learner", "max_episode_steps", b"max_episode_steps", "run", b"run", "seed", b"seed", "slots", b"slots", "task_ids", b"task_ids"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_autoreset", b"_autoreset"]) -> typing.Literal["autoreset"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_max_episode_steps", b"_max_episode_steps"]) -> typing.Literal["max_episode_steps"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
 
@@ -104,7 +110,7 @@ global___Examination = Examination
 
 @typing.final
 class Reset(google.protobuf.message.Message):
-    """Begins new episodes. Those that were running are dropped, unrecorded. The other lists follow `slots`."""
+    """Begins new episodes. Those that were running are dropped, unless they are `cut`. The other lists follow `slots`."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -112,6 +118,11 @@ class Reset(google.protobuf.message.Message):
     SEEDS_FIELD_NUMBER: builtins.int
     TASK_IDS_FIELD_NUMBER: builtins.int
     STATES_FIELD_NUMBER: builtins.int
+    CUT_FIELD_NUMBER: builtins.int
+    cut: builtins.bool
+    """The caller's own time limit has ended the running episodes. Those that took a step are recorded as truncated,
+    and the response's `ended` lists them.
+    """
     @property
     def slots(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """Each at most once. Empty means every slot."""
@@ -135,9 +146,10 @@ class Reset(google.protobuf.message.Message):
         seeds: collections.abc.Iterable[builtins.int] | None = ...,
         task_ids: collections.abc.Iterable[builtins.str] | None = ...,
         states: coevo.v1.values_pb2.FloatArray | None = ...,
+        cut: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_states", b"_states", "states", b"states"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_states", b"_states", "seeds", b"seeds", "slots", b"slots", "states", b"states", "task_ids", b"task_ids"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_states", b"_states", "cut", b"cut", "seeds", b"seeds", "slots", b"slots", "states", b"states", "task_ids", b"task_ids"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_states", b"_states"]) -> typing.Literal["states"] | None: ...
 
 global___Reset = Reset
@@ -230,7 +242,7 @@ global___PlayRequest = PlayRequest
 
 @typing.final
 class EndedEpisodes(google.protobuf.message.Message):
-    """The episodes that one step ended, in the order of their slots."""
+    """The episodes that one request ended, in the order of their slots."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -325,12 +337,12 @@ class PlayResponse(google.protobuf.message.Message):
     terminated: builtins.bytes
     """A byte per slot: 1 where the task itself ended the episode."""
     truncated: builtins.bytes
-    """A byte per slot: 1 where the episode reached the task's number of steps. Both flags may be set."""
+    """A byte per slot: 1 where the episode reached the task's number of steps, or the time limit. Both flags may be set."""
     recorded: builtins.int
     """After a flush: how many of this stream's episodes are on disk."""
     @property
     def ended(self) -> global___EndedEpisodes:
-        """After a step that ended episodes. They are not yet acknowledged."""
+        """After a request that ended episodes. They are not yet acknowledged."""
 
     @property
     def evaluation(self) -> coevo.v1.scores_pb2.Evaluation:

@@ -53,9 +53,12 @@ class Session:
         task_ids: Sequence[str],
         autoreset: str = "disabled",
         seed: int = 0,
+        max_episode_steps: int | None = None,
     ) -> None:
         self.origin, self.loader, self.family = origin, loader, family_of(first)
-        self.batch = self.family.open_batch(loader, task_ids, loader.slots, autoreset, seed)
+        self.batch = self.family.open_batch(
+            loader, task_ids, loader.slots, autoreset, seed, max_episode_steps
+        )
 
 
 class Examination:
@@ -103,11 +106,13 @@ class Sessions:
         seed: int,
         run: str | None = None,
         autoreset: str = "disabled",
+        max_episode_steps: int | None = None,
     ) -> Session:
         origin = checked_origin(self._store, learner, run)
         check_count("the number of tasks", len(task_ids), 1, MAX_TASKS)
         first = self._tasks.get_task(task_ids[0])
-        return Session(origin, Loader(self._store, self._tasks, slots), first, task_ids, autoreset, seed)
+        loader = Loader(self._store, self._tasks, slots)
+        return Session(origin, loader, first, task_ids, autoreset, seed, max_episode_steps)
 
     def examination(
         self, task_id: str, learner: str, run: str | None = None, round: int | None = None

@@ -153,8 +153,9 @@ class _Stream:
         fields = decode(getattr(request, command))
         if command == "reset":
             fields |= {name: fields[name] or None for name in ("slots", "seeds")}
-        await self._work(partial(getattr(batch, command), **fields))
-        return stream.write_batch(batch)
+        if ended := await self._work(partial(getattr(batch, command), **fields)):
+            await self._ledger.add(ended)
+        return stream.write_batch(batch, ended)
 
     async def _step(self, data: bytes, session: Session) -> PlayResponse:
         batch, examination = session.batch, self._examination

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from coevo.core.arrays import Doubles, Floats, Ints, finite_array
-from coevo.core.errors import InvalidArgument
+from coevo.core.errors import InvalidArgument, check_count
 from coevo.core.seeds import MAX_SEED
 
 Bools = NDArray[np.bool_]
@@ -18,11 +18,12 @@ Longs = NDArray[np.int64]
 AUTORESETS = ("disabled", "same-step", "next-step")
 MAX_SLOTS = 2**16
 MAX_TASKS = 1000
+MAX_TIME_LIMIT = 2**31 - 1
 
 
 @dataclass(frozen=True, eq=False)
 class EndedEpisodes:
-    """The episodes that one step ended. A return is the float64 sum of the float32 rewards.
+    """The episodes that one call ended. A return is the float64 sum of the float32 rewards.
 
     Only terrain has `progress`, the share of the distance reached, and `causes`, which index its `CAUSES`.
     """
@@ -59,10 +60,12 @@ class Batch(Protocol):
         seeds: ArrayLike | None = None,
         task_ids: Sequence[str] = (),
         states: ArrayLike | None = None,
-    ) -> None:
+        cut: bool = False,
+    ) -> EndedEpisodes | None:
         """Drop the episodes of some slots (by default all), and begin new ones.
 
-        Each other argument has an entry per slot. A slot that is given a task keeps it until its next reset.
+        Seeds, tasks and states have an entry per slot. A slot keeps a given task until its next reset.
+        With `cut`, the caller's own time limit has ended the episodes, and those that took a step are given.
         """
 
     def use_tasks(self, task_ids: Sequence[str]) -> None:
@@ -94,6 +97,22 @@ def checked_actions(actions: ArrayLike, slots: int, size: int) -> Floats:
     ):
         raise InvalidArgument(f"actions must have the shape {slots, size}, not {values.shape}")
     return values.reshape(slots, size)
+
+
+def checked_time_limit(steps: int | None) -> int:
+    """The steps after which a batch truncates an episode whose task would go on."""
+    if steps is None:
+        return MAX_TIME_LIMIT
+    check_count("max_episode_steps", steps, 1, MAX_TIME_LIMIT)
+    return int(steps)
+
+
+def with_own_arrays(state: dict[str, Any]) -> dict[str, Any]:
+    """A copied batch's attributes, with arrays fit for kernels: unpickled ones may be read-only or shared."""
+    return {
+        name: value.astype(value.dtype.type, "C") if isinstance(value, np.ndarray) else value
+        for name, value in state.items()
+    }
 
 
 def whole_numbers(name: str, values: ArrayLike, high: int) -> Longs:

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +19,8 @@ from coevo.core.episodes import (
     Longs,
     checked_actions,
     checked_reset,
+    checked_time_limit,
+    with_own_arrays,
 )
 from coevo.core.errors import InvalidArgument, check_choice, check_count
 from coevo.core.jit import inlined, kernel
@@ -45,20 +49,20 @@ class DynamicsBatch:
         slots: int,
         autoreset: str = "disabled",
         seed: int = 0,
+        max_episode_steps: int | None = None,
     ) -> None:
         check_count("the number of slots", slots, 1, MAX_SLOTS)
         check_count("the number of tasks", len(task_ids), 1, MAX_TASKS)
         check_count("the seed", seed, 0, MAX_SEED)
         check_choice("autoreset", autoreset, AUTORESETS)
         self._load, self._mode = load, AUTORESETS.index(autoreset)
+        self._time_limit = checked_time_limit(max_episode_steps)
         self._first = load(task_ids[:1])[0].task
         shape = self._first.shape
         self.action_size = shape.actions
         self.observations: Floats = np.zeros((slots, shape.observations), np.float32)
         self.rewards: Floats = np.zeros(slots, np.float32)
-        flags = np.zeros((2, slots), np.bool_)
-        self.terminated: Bools = flags[0]
-        self.truncated: Bools = flags[1]
+        self._flags = np.zeros((2, slots), np.bool_)
         self._actions = np.zeros((slots, shape.actions), np.float32)
         # Each slot's rows from sin C to C. Recomputing the sines from a wrapped angle could change a bit.
         self._memory = np.zeros((slots, shape.observations + 1 + shape.cyclic), np.float32)
@@ -66,15 +70,18 @@ class DynamicsBatch:
         self._returns = np.zeros((2, slots))
         self._ended = np.zeros((4, slots), np.int64)
         self._finals = np.zeros_like(self.observations)
-        self._buffers = (
-            *(self._actions, self._memory, self._counters, self._returns, self._ended, self._finals),
-            *(self.observations, self.rewards, flags, np.zeros((2, slots), np.int32)),
-            aligned_zeros((row_count(shape) + 3, LANES)),
-        )
+        self._bind()
         self._simulators: dict[int, Simulator] = {}
         self._words, self._drawn = np.zeros(0, np.float32), np.zeros(0, np.int64)
         self.use_tasks(task_ids)
         self.reset(seeds=(seed + np.arange(slots)) & MAX_SEED)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_buffers": ()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(with_own_arrays(state))
+        self._bind()
 
     def step(self, actions: ArrayLike) -> EndedEpisodes | None:
         own = self._actions
@@ -104,9 +111,11 @@ class DynamicsBatch:
         seeds: ArrayLike | None = None,
         task_ids: Sequence[str] = (),
         states: ArrayLike | None = None,
-    ) -> None:
+        cut: bool = False,
+    ) -> EndedEpisodes | None:
         counters, starts = self._counters, None if states is None else checked_starts(self._first, states)
         chosen, fresh = checked_reset(len(self.rewards), slots, seeds, tasks=task_ids or None, states=starts)
+        ended = self._so_far(np.sort(chosen)) if cut else None
         counters[_PIN, chosen] = self._admit(task_ids) if task_ids else -1
         counters[_PHASE, chosen] = _DUE
         if fresh is not None:
@@ -115,6 +124,7 @@ class DynamicsBatch:
         if starts is not None:
             self._memory[chosen, : starts.shape[1]] = starts
         _advance(_FROM_SEEDS if starts is None else _FROM_STATES, self._words, self._drawn, *self._buffers)
+        return ended
 
     def use_tasks(self, task_ids: Sequence[str]) -> None:
         check_count("the number of tasks", len(task_ids), 1, MAX_TASKS)
@@ -122,6 +132,31 @@ class DynamicsBatch:
 
     def close(self) -> None:
         """There is only memory to release."""
+
+    def _bind(self) -> None:
+        """Make the views and the working memory, whose sharing and alignment a copy would lose."""
+        self.terminated: Bools = self._flags[0]
+        self.truncated: Bools = self._flags[1]
+        self._buffers = (
+            *(self._actions, self._memory, self._counters, self._returns, self._ended, self._finals),
+            *(self.observations, self.rewards, self._flags, np.zeros(self._flags.shape, np.int32)),
+            aligned_zeros((row_count(self._first.shape) + 3, LANES)),
+        )
+
+    def _so_far(self, slots: Longs) -> EndedEpisodes | None:
+        """The running episodes of these slots that have taken a step, as if they ended now."""
+        counters = self._counters
+        slots = slots[(counters[_PHASE, slots] == _RUNNING) & (counters[_LENGTH, slots] > 0)]
+        if not len(slots):
+            return None
+        return EndedEpisodes(
+            slots.astype(np.int32),
+            [self._ids[task] for task in counters[_TASK, slots].tolist()],
+            counters[_SEED, slots],
+            counters[_LENGTH, slots].astype(np.int32),
+            self._returns[0, slots],
+            self.observations[slots],
+        )
 
     def _admit(self, task_ids: Sequence[str]) -> Longs:
         """Each task's offset. New tasks replace those that no slot runs or can draw."""
@@ -147,10 +182,15 @@ class DynamicsBatch:
                 )
         *offsets, size = np.cumsum([0, *(len(each.words) for each in simulators)]).tolist()
         check_count("the size in bytes of a batch's tasks", 4 * size, 1, MAX_TASK_BYTES)
-        self._words = np.concatenate([each.words for each in simulators])
+        self._words = np.concatenate([self._limited(each).words for each in simulators])
         self._simulators = dict(zip(offsets, simulators, strict=True))
         self._ids = {offset: each.task.id for offset, each in self._simulators.items()}
         return list(self._simulators)
+
+    def _limited(self, simulator: Simulator) -> Simulator:
+        if simulator.task.steps <= self._time_limit:
+            return simulator
+        return Simulator(replace(simulator.task, steps=self._time_limit), simulator.reward)
 
 
 @kernel

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
@@ -152,16 +153,22 @@ class Family(ABC, Generic[OwnTask, OwnSimulator]):
         slots: int,
         autoreset: str = "disabled",
         seed: int = 0,
+        max_episode_steps: int | None = None,
     ) -> Batch:
-        """A batch that draws from these tasks. `load` gives each id's simulator."""
+        """A batch that draws from these tasks. `load` gives each id's simulator.
 
-        def load_own(ids: Sequence[str]) -> list[OwnSimulator]:
-            simulators = load(ids)
-            for each in simulators:
-                self.check(each.task, "this batch")
-            return simulators
+        The batch can be copied and pickled if `load` can.
+        """
+        load_own = partial(self._load_own, load)
+        return self._batch(load_own, task_ids, slots, autoreset, seed, max_episode_steps)
 
-        return self._batch(load_own, task_ids, slots, autoreset, seed)
+    def _load_own(
+        self, load: Callable[[Sequence[str]], list[OwnSimulator]], task_ids: Sequence[str]
+    ) -> list[OwnSimulator]:
+        simulators = load(task_ids)
+        for each in simulators:
+            self.check(each.task, "this batch")
+        return simulators
 
     def check(self, task: Task, user: str) -> OwnTask:
         """Refuse a task of another family, in the name of what was to use it."""

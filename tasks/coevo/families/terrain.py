@@ -1,6 +1,7 @@
 """The families of the bike and the walker."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
@@ -122,4 +123,10 @@ class TerrainFamily(Family[TerrainTask, TerrainSimulator]):
     ) -> Batch:
         from coevo.terrain.episodes import TerrainBatch
 
-        return TerrainBatch(lambda ids: [each.task for each in load(ids)], task_ids, *options)
+        return TerrainBatch(partial(_tasks_of, load), task_ids, *options)
+
+
+def _tasks_of(
+    load: Callable[[Sequence[str]], list[TerrainSimulator]], task_ids: Sequence[str]
+) -> list[TerrainTask]:
+    return [each.task for each in load(task_ids)]

@@ -1,6 +1,7 @@
 """A batch of episodes that a learner steps, by the same step as scoring and so to the same bits."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +18,8 @@ from coevo.core.episodes import (
     Longs,
     checked_actions,
     checked_reset,
+    checked_time_limit,
+    with_own_arrays,
 )
 from coevo.core.errors import InvalidArgument, check_choice, check_count
 from coevo.core.jit import kernel
@@ -51,18 +54,20 @@ class TerrainBatch:
         slots: int,
         autoreset: str = "disabled",
         seed: int = 0,
+        max_episode_steps: int | None = None,
     ) -> None:
         check_choice("autoreset", autoreset, AUTORESETS)
         check_count("the seed", seed, 0, MAX_SEED)
         check_count("the number of slots", slots, 1, MAX_SLOTS)
         check_count("the number of tasks", len(task_ids), 1, MAX_TASKS)
+        self._time_limit = checked_time_limit(max_episode_steps)
         first = load(task_ids[:1])[0]
         self.action_size, self._body = first.actions, first.body
         self.observations, self._finals = np.zeros((2, slots, first.observations), np.float32)
         self.rewards: Floats = np.zeros(slots, np.float32)
         self.terminated, self.truncated, self._ended = self._flags = np.zeros((3, slots), np.bool_)
         self._load, self._mode = load, AUTORESETS.index(autoreset)
-        self._blocks = aligned_zeros((-(-slots // LANES), s.STATE_ROWS, LANES))
+        self._blocks = _empty_blocks(slots)
         self._grounds = np.zeros((slots, 0), np.float32)
         self._slots, self._sums = np.zeros((slots, 8), np.int64), np.zeros((slots, 3))
         self._slots[:, _PIN] = -1
@@ -72,6 +77,19 @@ class TerrainBatch:
         self._drawn = np.zeros(0, np.int64)
         self.use_tasks(task_ids)
         self.reset(seeds=(np.arange(slots) + seed) & MAX_SEED)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # By slot, because the CPU that loads this may have another number of lanes.
+        by_slot = np.concatenate(self._blocks.transpose(0, 2, 1))[: len(self.rewards)]
+        return vars(self) | {"_blocks": by_slot, "_workspaces": []}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(with_own_arrays(state))
+        self.terminated, self.truncated, self._ended = self._flags
+        self._hold(self._tasks)
+        self._blocks = _empty_blocks(len(self.rewards))
+        blocks, lanes = np.divmod(np.arange(len(self.rewards)), LANES)
+        self._blocks[blocks, :, lanes] = state["_blocks"]
 
     def step(self, actions: ArrayLike) -> EndedEpisodes | None:
         if not self._run(self._mode, checked_actions(actions, len(self.rewards), self.action_size)):
@@ -96,17 +114,20 @@ class TerrainBatch:
         seeds: ArrayLike | None = None,
         task_ids: Sequence[str] = (),
         states: ArrayLike | None = None,
-    ) -> None:
+        cut: bool = False,
+    ) -> EndedEpisodes | None:
         if states is not None:
             raise InvalidArgument(
                 f"a {self._body} starts from its episode's seed, and cannot be given a state"
             )
         chosen, given = checked_reset(len(self.rewards), slots, seeds, tasks=task_ids or None)
+        ended = self._so_far(np.sort(chosen)) if cut else None
         self._slots[chosen, _PIN] = self._admit(task_ids) if task_ids else -1
         self._slots[chosen, _DUE] = _FOLLOWING if seeds is None else _GIVEN
         if given is not None:
             self._slots[chosen, _SEED] = given
         self._run(_BEGIN_ONLY, self._finals)
+        return ended
 
     def use_tasks(self, task_ids: Sequence[str]) -> None:
         check_count("the number of tasks", len(task_ids), 1, MAX_TASKS)
@@ -125,6 +146,24 @@ class TerrainBatch:
         """What a slot looks like now."""
         check_count("the slot", slot, 0, len(self.rewards) - 1)
         return scene_of(self._body, self._grounds[slot].copy(), self._blocks[slot // LANES, :, slot % LANES])
+
+    def _so_far(self, slots: Longs) -> EndedEpisodes | None:
+        """The running episodes of these slots that have taken a step, as if their time ran out now."""
+        lanes = self._blocks[slots // LANES, :, slots % LANES].astype(np.float64)
+        begun = (lanes[:, s.RUNNING] > 0) & (lanes[:, s.LENGTH] > 0)
+        if not begun.any():
+            return None
+        slots, lanes = slots[begun], lanes[begun]
+        return EndedEpisodes(
+            slots.astype(np.int32),
+            [self._tasks[task].id for task in self._slots[slots, _TASK].tolist()],
+            self._slots[slots, _SEED],
+            lanes[:, s.LENGTH].astype(np.int32),
+            self._sums[slots, _RETURN],
+            self.observations[slots],
+            np.array([progress(lane) for lane in lanes]),
+            np.full(len(slots), TIME, np.int32),
+        )
 
     def _admit(self, task_ids: Sequence[str]) -> Longs:
         """Each task's place. When new ones come, those that no slot runs or can draw are dropped."""
@@ -154,7 +193,7 @@ class TerrainBatch:
             )
         if max(sizes) > self._grounds.shape[1]:
             self._grounds = np.pad(self._grounds, ((0, 0), (0, max(sizes) - self._grounds.shape[1])))
-        self._tasks, self._tables = tasks, lay_out(tasks)
+        self._tasks, self._tables = tasks, lay_out(tasks, self._time_limit)
 
     def _run(self, mode: int, actions: Floats) -> int:
         workers = max(1, min(pool.threads(), len(self.rewards) // _SLOTS_PER_THREAD[self._body]))
@@ -172,6 +211,10 @@ class TerrainBatch:
             return _advance(*inputs, worker, *memory, *outputs, *self._workspaces[worker])
 
         return work(0) if workers == 1 else sum(pool.parallel_map(work, range(workers)))
+
+
+def _empty_blocks(slots: int) -> Floats:
+    return aligned_zeros((-(-slots // LANES), s.STATE_ROWS, LANES))
 
 
 @kernel

@@ -19,7 +19,7 @@ from coevo.terrain.generator import PARAMETERS, generate
 from coevo.terrain.ground import cast, height, segment, span
 from coevo.terrain.solver import WORK_ROWS
 from coevo.terrain.state import DT, RAY_LANES, RAYS, Lane, lane_of, part
-from coevo.terrain.task import CAUSES, TerrainTask
+from coevo.terrain.task import CAUSES, MAX_STEPS, TerrainTask
 
 # A task's row of settings. The seed is -1 where each episode has its own, and a profile has points.
 _STEPS, _WEIGHTS = 0, 1
@@ -32,11 +32,11 @@ TIME, FINISHED, FELL, REVERSED, STUCK = range(len(CAUSES))
 _PATIENCE, _HEADWAY = 250, 0.5
 
 
-def lay_out(tasks: Sequence[TerrainTask]) -> tuple[Doubles, Floats]:
+def lay_out(tasks: Sequence[TerrainTask], time_limit: int = MAX_STEPS) -> tuple[Doubles, Floats]:
     """Each task's row of settings, and the points of all their profiles, moved to start at the origin."""
     settings, profiles, used = np.zeros((len(tasks), _COURSE + PARAMETERS)), [np.zeros((0, 2))], 0
     for row, task in zip(settings, tasks, strict=True):
-        row[:_SEED] = task.steps, *astuple(task.reward), *astuple(task.variation)
+        row[:_SEED] = min(task.steps, time_limit), *astuple(task.reward), *astuple(task.variation)
         if isinstance(task.course, Course):
             row[_SEED], row[_COURSE:] = (
                 -1 if task.course.seed is None else task.course.seed,
