@@ -8,7 +8,7 @@ from queue import SimpleQueue
 
 import grpc
 
-from coevo.wire.transport import CLIENT_OPTIONS, SERVER_OPTIONS
+from coevo.wire.transport import client_options, server_options
 
 
 @contextmanager
@@ -17,7 +17,7 @@ def round_trips():
     with subprocess.Popen([sys.executable, __file__], stdout=subprocess.PIPE) as server:
         try:
             with grpc.insecure_channel(
-                f"127.0.0.1:{int(server.stdout.readline())}", CLIENT_OPTIONS
+                f"127.0.0.1:{int(server.stdout.readline())}", client_options("127.0.0.1", 60)
             ) as channel:
                 requests = SimpleQueue()
                 responses = channel.stream_stream("/echo/echo")(iter(requests.get, None))
@@ -35,7 +35,7 @@ async def serve():
     handler = grpc.method_handlers_generic_handler(
         "echo", {"echo": grpc.stream_stream_rpc_method_handler(echo)}
     )
-    server = grpc.aio.server(handlers=[handler], options=SERVER_OPTIONS)
+    server = grpc.aio.server(handlers=[handler], options=server_options(600))
     print(server.add_insecure_port("127.0.0.1:0"), flush=True)
     await server.start()
     await server.wait_for_termination()

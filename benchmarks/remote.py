@@ -28,7 +28,7 @@ from coevo.dynamics.builtin import PENDULUM
 from coevo.dynamics.sampling import Distribution
 from coevo.experiments.teach_settings import TeachSettings
 from coevo.experiments.teaching import teach
-from coevo.wire.transport import CLIENT_OPTIONS
+from coevo.wire.transport import client_options
 
 SLOTS = 64
 LOAD_PROCESSES = 2
@@ -96,7 +96,7 @@ def load(db, learners=64, idle=200, seconds=60):
     with (
         server_process(db, "--quiet") as (server, address),
         connect(address) as client,
-        grpc.insecure_channel(address, CLIENT_OPTIONS) as channel,
+        grpc.insecure_channel(address, client_options("127.0.0.1", 60)) as channel,
         ProcessPoolExecutor(LOAD_PROCESSES + 1, spawn) as pool,
     ):
         fill_history(client)

@@ -16,7 +16,7 @@ import grpc
 import numpy as np
 import psutil
 from harness import header, row
-from serving import server_process
+from serving import plain_channel, server_process
 
 from coevo.client import AssessmentReport, MemberReport, RoundReport, connect
 from coevo.core.errors import NotFound
@@ -90,7 +90,7 @@ class Visit:
     def send_garbage_and_give_up_early(self):
         scoring = METHODS["score_population"]
         long = scoring.write_request({"task": self.task, "population": Population.join([self.policies] * 8)})
-        with grpc.insecure_channel(self.client.address, [("grpc.enable_http_proxy", 0)]) as channel:
+        with plain_channel(self.client.address) as channel:
             for request, seconds in ((self.random.bytes(2**16), None), (long, 0.002)):
                 with suppress(grpc.RpcError):
                     channel.unary_unary(scoring.path)(request, timeout=seconds)

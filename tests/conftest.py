@@ -7,6 +7,13 @@ from coevo.core import pool
 from coevo.server import serve
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _tokens_stay_out_of_the_home(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
 @pytest.fixture
 def db(tmp_path):
     return tmp_path / "coevo.db"

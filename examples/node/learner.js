@@ -1,4 +1,5 @@
-// A learner made from the .proto files alone. Run it with ADDRESS RUN NAME, after `npm install`.
+// A learner made from the .proto files alone. Run it with ADDRESS RUN NAME, after `npm install`,
+// and with the server's token in COEVO_TOKEN: on loopback, COEVO_TOKEN=$(coevo token show ADDRESS).
 // It tries a constant action in each slot, and is evaluated on the best.
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -17,12 +18,13 @@ const definitions = loader.loadSync(["coevo/v1/assignments.proto", "coevo/v1/epi
 });
 const api = grpc.loadPackageDefinition(definitions).coevo.v1;
 const tls = COEVO_CA ? grpc.credentials.createSsl(readFileSync(COEVO_CA)) : grpc.credentials.createInsecure();
-const connect = (Service) => new Service(address, tls, { "grpc.enable_http_proxy": 0 });
+const isLoopback = /^(localhost|127(\.\d+){3}|\[::1\]):\d+$/i.test(address);
+const connect = (Service) => new Service(address, tls, { "grpc.enable_http_proxy": isLoopback ? 0 : 1 });
 const assignments = connect(api.AssignmentService);
 const episodes = connect(api.EpisodeService);
 const metadata = new grpc.Metadata();
-// The token travels only under TLS.
-if (COEVO_TOKEN && COEVO_CA) metadata.set("authorization", `Bearer ${COEVO_TOKEN}`);
+// The token leaves this machine only under TLS.
+if (COEVO_TOKEN && (COEVO_CA || isLoopback)) metadata.set("authorization", `Bearer ${COEVO_TOKEN}`);
 
 // Opens a stream, and runs one episode in each slot under the actions that `choose` gives for the batch.
 async function play(opening, choose) {

@@ -14,6 +14,8 @@ from coevo.dynamics.sampling import Distribution
 from coevo.experiments.teach_settings import TeachSettings
 from coevo.experiments.teaching import teach
 from coevo.server import Security, serve
+from coevo.wire.local_tokens import find_token
+from coevo.wire.transport import split_address
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 TOKEN = "a-token-for-these-tests"
@@ -21,23 +23,27 @@ NEEDS_NODE = pytest.mark.skipif(not shutil.which("node"), reason="Node.js is not
 
 
 @pytest.mark.parametrize(
-    ("program", "file"),
+    ("program", "file", "tls"),
     [
-        (sys.executable, "own_learner.py"),
-        (sys.executable, "sb3_ppo.py"),
-        pytest.param("node", "node/learner.js", marks=NEEDS_NODE),
+        (sys.executable, "own_learner.py", True),
+        (sys.executable, "sb3_ppo.py", True),
+        pytest.param("node", "node/learner.js", True, marks=NEEDS_NODE),
+        pytest.param("node", "node/learner.js", False, marks=NEEDS_NODE),
     ],
-    ids=["own", "ppo", "node"],
+    ids=["own", "ppo", "node", "node without TLS"],
 )
-def test_an_example_completes_every_assignment_over_tls(program, file, db, tmp_path, monkeypatch):
-    authority, pair = trustme.CA(), tmp_path / "server.pem"
-    authority.issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path(pair)
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    monkeypatch.setenv("COEVO_CA", str(tmp_path / "ca.pem"))
-    monkeypatch.setenv("COEVO_TOKEN", TOKEN)
+def test_an_example_completes_every_assignment(program, file, tls, db, tmp_path, monkeypatch):
+    security = None
+    if tls:
+        authority, pair = trustme.CA(), tmp_path / "server.pem"
+        authority.issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path(pair)
+        authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+        monkeypatch.setenv("COEVO_CA", str(tmp_path / "ca.pem"))
+        security = Security(pair, pair, TOKEN)
     settings = TeachSettings(Distribution(steps=40), tasks=3, budget=2000, random_policies=4)
-    with serve(db, security=Security(pair, pair, TOKEN)) as listening, ThreadPoolExecutor(1) as pool:
-        address = listening.replace("127.0.0.1", "localhost")
+    with serve(db, security=security) as listening, ThreadPoolExecutor(1) as pool:
+        address = listening.replace("127.0.0.1", "localhost") if tls else listening
+        monkeypatch.setenv("COEVO_TOKEN", TOKEN if tls else find_token(*split_address(address)).token)
         with connect(address) as client:
             client.open_run("run", "teach", settings.to_json())
             rounds = pool.submit(list, teach(client, "run", settings, 2))

@@ -224,6 +224,14 @@ def test_a_local_cluster_has_two_single_threaded_workers_and_admits_no_stranger(
             pass
 
 
+def test_a_local_cluster_imports_from_no_scratch_folder_that_another_user_could_have_made(two_workers):
+    paths = [*sys.path, *two_workers.submit(lambda: sys.path).result()]
+    scratch = {
+        Path(each.partition("dask-scratch-space")[0]) for each in paths if "dask-scratch-space" in each
+    }
+    assert {folder.stat().st_mode & 0o777 for folder in scratch if folder.exists()} == {0o700}
+
+
 def test_local_workers_leave_ctrl_c_to_the_command(two_workers):
     assert two_workers.submit(signal.getsignal, signal.SIGINT).result() == signal.SIG_IGN
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 import grpc
 import numpy as np
 import pytest
+from serving import plain_channel
 
 from coevo.client import MemberReport, Offer, RoundReport
 from coevo.core.errors import InvalidArgument
@@ -155,7 +156,7 @@ def test_degenerate_courses_are_refused_on_the_wire(address, client):
         "`course` or a `profile`": {},
     }
     method = METHODS["create_tasks"]
-    with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
+    with plain_channel(address) as channel:
         for message, ground in faults.items():
             request = method.request(tasks=[{"terrain": {"body": "bike", **ground}}])
             with pytest.raises(grpc.RpcError, match=message) as refusal:

@@ -32,7 +32,7 @@ SHORT = [
     *(f"history {kind}" for kind in ("runs", "rounds", "tasks", "scores", "episodes", "tic", "lineage")),
     *("history ancestors task.toml", "history descendants task.toml", "history leaderboard"),
     *("export task task.toml -o new.toml", f"export policy {POLICY.id} -o new.npz", "backup new.db"),
-    *("replay --run run", "suite freeze run --count 1", "tic curves.csv"),
+    *("replay --run run", "suite freeze run --count 1", "tic curves.csv", "token show 127.0.0.1:0"),
 ]
 # None of these has the form of an address.
 WORDS = ["", "\udcff", "a\x1b[2J\nb", "x" * 5000]

@@ -7,6 +7,7 @@ import grpc
 import numpy as np
 import pytest
 from google.protobuf.descriptor import FieldDescriptor
+from serving import plain_channel
 
 from coevo.client import AssessmentReport, MemberReport, Offer, RoundReport
 from coevo.core.policy import Population, parameter_count
@@ -68,7 +69,7 @@ def evaluation(client):
 
 @pytest.fixture
 def channel(address, db):
-    with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as opened:
+    with plain_channel(address) as opened:
         yield opened
     with closing(sqlite3.connect(db)) as connection:
         assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]

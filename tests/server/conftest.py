@@ -1,9 +1,9 @@
 import sqlite3
 from contextlib import closing
 
-import grpc
 import numpy as np
 import pytest
+from serving import plain_channel
 
 from coevo.core.policy import Population, parameter_count
 from coevo.dynamics.sampling import Distribution
@@ -40,7 +40,7 @@ def dump(db):
 @pytest.fixture
 def channel(address):
     """A plain gRPC channel, with gRPC's default limits."""
-    with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as opened:
+    with plain_channel(address) as opened:
         yield opened
 
 

@@ -17,7 +17,6 @@ from coevo.dynamics.builtin import PENDULUM
 from coevo.server import hosting, serve
 from coevo.storage.store import Store
 from coevo.wire.methods import METHODS
-from coevo.wire.transport import CLIENT_OPTIONS, SERVER_OPTIONS
 
 SERVING = health_pb2.HealthCheckResponse.SERVING
 
@@ -64,11 +63,6 @@ def test_a_proxy_setting_does_not_capture_calls(address, monkeypatch):
             monkeypatch.delenv(name, raising=False)
         with connect(address) as client:
             assert list(client.list_runs()) == []
-
-
-def test_the_server_allows_the_clients_keepalive_pings():
-    allowed = dict(SERVER_OPTIONS)["grpc.http2.min_ping_interval_without_data_ms"]
-    assert dict(CLIENT_OPTIONS)["grpc.keepalive_time_ms"] > allowed
 
 
 def test_an_absent_server_is_named():

@@ -6,8 +6,9 @@ import psutil
 import pytest
 import trustme
 from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection_pb2
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
-from serving import server_process
+from serving import plain_channel, server_process
 
 from coevo.cli.connection import open_client
 from coevo.client import Credentials, Unauthenticated, connect
@@ -45,13 +46,43 @@ def test_no_call_or_stream_is_served_without_the_token(address, token, dump):
     assert dump("tasks") == {"tasks": []}
 
 
-def test_only_the_health_check_needs_no_token(address):
+def test_only_the_health_service_needs_no_token(address):
     tls = grpc.ssl_channel_credentials(Path("ca.pem").read_bytes())
     with grpc.secure_channel(address, tls, [("grpc.enable_http_proxy", 0)]) as channel:
         answer = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest())
         assert answer.status == answer.SERVING
+        watch = health_pb2_grpc.HealthStub(channel).Watch(health_pb2.HealthCheckRequest())
+        assert next(watch).status == answer.SERVING
         with pytest.raises(grpc.RpcError, match="UNAUTHENTICATED"):
             ProtoReflectionDescriptorDatabase(channel).get_services()
+
+
+def services(address, header, version="v1"):
+    request = reflection_pb2.ServerReflectionRequest(list_services="").SerializeToString()
+    with plain_channel(address, [("authorization", header)]) as channel:
+        reflect = channel.stream_stream(f"/grpc.reflection.{version}.ServerReflection/ServerReflectionInfo")
+        [answer] = map(reflection_pb2.ServerReflectionResponse.FromString, reflect(iter([request])))
+    return {each.name for each in answer.list_services_response.service}
+
+
+def test_both_versions_of_reflection_answer_and_the_schemes_case_is_free(db):
+    with serve(db, security=Security(token=TOKEN)) as address:
+        for version in ("v1", "v1alpha"):
+            for scheme in ("Bearer ", "bearer ", "BEARER  "):
+                assert "coevo.v1.TaskService" in services(address, scheme + TOKEN, version)
+        for header in (TOKEN, f"Basic {TOKEN}", f"Bearer {TOKEN.upper()}", "Bearer", ""):
+            with pytest.raises(grpc.RpcError, match="UNAUTHENTICATED"):
+                services(address, header)
+
+
+def test_tls_works_with_the_servers_own_token_under_the_name_localhost(db, tmp_path):
+    authority, pair = trustme.CA(), tmp_path / "server.pem"
+    authority.issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path(pair)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    with serve(db, security=Security(pair, pair)) as address:
+        named = address.replace("127.0.0.1", "localhost")
+        with connect(named, Credentials(authority=tmp_path / "ca.pem")) as client:
+            assert list(client.list_runs()) == []
 
 
 @pytest.mark.parametrize("authority", [None, "other.pem"])

@@ -26,6 +26,7 @@ COMMANDS = {
     "report": "report:report",
     "suite freeze": "suite:freeze",
     "serve": "serve:serve",
+    "token show": "token:show",
     "teach": "teach:teach",
     "task sample": "task:sample",
     "task add": "task:add",
@@ -55,6 +56,7 @@ GROUPS = {
     "history": "List what the database holds.",
     "export": "Write a stored task or policy as a file.",
     "suite": "Frozen sets of evolved tasks.",
+    "token": "Let other clients call a server.",
     "study": "Repeat a published experiment.",
 }
 

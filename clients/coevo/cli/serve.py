@@ -34,7 +34,7 @@ def serve(
     tls_cert: Annotated[Path | None, _file("The certificate chain, as PEM.")] = None,
     tls_key: Annotated[Path | None, _file("Its private key, as PEM.")] = None,
     token_file: Annotated[
-        Path | None, _file("The token that calls must bring. Default: COEVO_TOKEN.")
+        Path | None, _file("The token that calls must bring. Default: COEVO_TOKEN, or else a new one.")
     ] = None,
     max_streams: Annotated[int, Option(help="The most streams that may be open.")] = MAX_STREAMS,
     idle_seconds: Annotated[float, Option(help="How long a silent stream stays open.")] = IDLE_SECONDS,

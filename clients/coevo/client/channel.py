@@ -1,6 +1,7 @@
 """Calls by method name over one gRPC channel, with retries, batches and pages."""
 
 import math
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -9,12 +10,13 @@ from typing import Any, TypeVar
 import grpc
 
 from coevo.client.credentials import Credentials
+from coevo.client.link import Link
 from coevo.core.errors import Cancelled, CoevoError, Unavailable, check_number
 from coevo.records.reports import MAX_BATCH
+from coevo.wire.errors import Unauthenticated
 from coevo.wire.methods import BACK_UP, METHODS
 from coevo.wire.stream import METHOD, SERVICE
 from coevo.wire.transport import (
-    CLIENT_OPTIONS,
     MAX_MESSAGE_BYTES,
     REFUSAL,
     from_status,
@@ -26,6 +28,8 @@ from coevo.wire.transport import (
 BATCH_BYTES = MAX_MESSAGE_BYTES // 4
 RETRY_SECONDS = 0.1
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.005, 0.2
+# gRPC tells an unanswered ping from other lost connections only in words.
+_UNANSWERED_PING = ("ping timeout", "keepalive timeout", "keepalive watchdog timeout")
 
 Item = TypeVar("Item")
 
@@ -34,36 +38,36 @@ class Disconnected(Unavailable):
     """No answer came from the server, as opposed to an error that it sent."""
 
 
+class Silent(Disconnected):
+    """The server has answered no ping for the whole of the client's patience."""
+
+
 class Channel:
     """Raises the errors of `coevo.core.errors` for gRPC statuses."""
 
     def __init__(self, address: str, credentials: Credentials, patience: float) -> None:
-        host, port = split_address(address)
+        self._host, self._port = split_address(address)
         check_number("the patience in seconds", patience, 0, math.inf)
         keep_message_memory()
-        self.address, self._patience = address, patience
-        self._metadata, self._answered, self._closed = credentials.metadata(), False, False
-        target, tls = f"dns:///{host}:{port}", credentials.tls(host)
-        self._advice = "check COEVO_CA and the certificate's name" if tls else "one with TLS needs COEVO_CA"
-        self._channel = (
-            grpc.secure_channel(target, tls, CLIENT_OPTIONS)
-            if tls
-            else grpc.insecure_channel(target, CLIENT_OPTIONS)
-        )
-        self._calls: dict[str, grpc.UnaryUnaryMultiCallable[bytes, bytes]] = {
-            name: self._channel.unary_unary(method.path) for name, method in METHODS.items()
-        }
+        self.address, self._credentials, self._patience = address, credentials, patience
+        self._answered, self._closed = False, False
+        self._tls = credentials.tls(self._host)
+        self._link: Link | None = None
+        self._linking = threading.Lock()
 
     def close(self) -> None:
-        self._closed = True
-        self._channel.close()
+        with self._linking:
+            self._closed = True
+            if self._link:
+                self._link.channel.close()
 
     def call(self, method: str, /, **arguments: Any) -> Any:
         request = METHODS[method].write_request(arguments)
 
         def attempt() -> bytes:
+            link = self._current_link()
             try:
-                return self._calls[method](request, metadata=self._metadata)
+                return link.calls[method](request, metadata=link.metadata)
             except grpc.RpcError as error:
                 raise self.explain(error) from None
 
@@ -71,17 +75,24 @@ class Channel:
 
     def stream(self, requests: Iterator[bytes]) -> Any:
         """A new call of the stream: an iterator over its responses, which can be cancelled."""
-        play: grpc.StreamStreamMultiCallable[bytes, bytes] = self._channel.stream_stream(
+        link = self._current_link()
+        play: grpc.StreamStreamMultiCallable[bytes, bytes] = link.channel.stream_stream(
             f"/{SERVICE}/{METHOD}"
         )
-        return play(requests, metadata=self._metadata)
+        return play(requests, metadata=link.metadata)
 
     def retry(self, attempt: Callable[[], Item]) -> Item:
         """Wait for a server that has gone. One that has never answered is more likely a wrong address."""
         deadline = None
         while not self._closed:
+            link = self._link
             try:
                 result = attempt()
+            except Unauthenticated:
+                if not self._has_new_token(link):
+                    raise
+            except Silent:
+                raise
             except Disconnected:
                 deadline = deadline or time.monotonic() + self._patience
                 if not self._answered or time.monotonic() >= deadline:
@@ -97,7 +108,10 @@ class Channel:
         refused = REFUSAL[0] in dict(error.trailing_metadata() or ())  # type: ignore[arg-type]
         if refused or self._closed or code not in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
             return from_status(code, details)
-        advice = "" if self._answered or "refused" in details else f" ({self._advice})"
+        if any(words in details.lower() for words in _UNANSWERED_PING):
+            return Silent(f"the server at {self.address} has stopped answering: {details}")
+        hint = "check COEVO_CA and the certificate's name" if self._tls else "one with TLS needs COEVO_CA"
+        advice = "" if self._answered or "refused" in details else f" ({hint})"
         return Disconnected(f"the server at {self.address} is unavailable{advice}: {details}")
 
     def pages(self, method: str, /, limit: float = math.inf, **filters: Any) -> Iterator[Any]:
@@ -111,14 +125,43 @@ class Channel:
 
     def download(self, path: Path) -> None:
         """Write the server's backup to a file, from its start."""
-        back_up: grpc.UnaryStreamMultiCallable[bytes, bytes] = self._channel.unary_stream(
+        link = self._current_link()
+        back_up: grpc.UnaryStreamMultiCallable[bytes, bytes] = link.channel.unary_stream(
             BACK_UP.path, response_deserializer=BACK_UP.read_response
         )
         try:
             with path.open("wb") as file:
-                file.writelines(back_up(b"", metadata=self._metadata))
+                file.writelines(back_up(b"", metadata=link.metadata))
         except grpc.RpcError as error:
             raise self.explain(error) from None
+
+    def _current_link(self) -> Link:
+        """The link for a new call. One that is replaced closes with the last of its calls."""
+        with self._linking:
+            if self._closed:
+                raise Cancelled("the client is closed")
+            link = self._link
+            if link and link.local_token and link.local_token.is_current():
+                return link
+            if link and not link.local_token and self._answered:
+                return link
+            found = self._credentials.local_token(self._host, self._port)
+            if link and link.local_token and not found:
+                # Whoever listens there now may be another user, and is sent nothing.
+                raise Disconnected(f"the server at {self.address} is unavailable: it has stopped")
+            if found or not link:
+                token = found or self._credentials.token
+                link = self._link = Link(self._host, self._port, token, self._tls, self._patience)
+            return link
+
+    def _has_new_token(self, link: Link | None) -> bool:
+        """After a refusal: whether a server has started since `link` was made. If so, link to it."""
+        found = self._credentials.local_token(self._host, self._port)
+        if not found or (link and link.local_token == found):
+            return False
+        with self._linking:
+            self._link = Link(self._host, self._port, found, self._tls, self._patience)
+        return True
 
 
 def batches(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:

@@ -8,7 +8,8 @@ from pathlib import Path
 import grpc
 
 from coevo.core.errors import InvalidArgument
-from coevo.wire.secrets import bearer, check_token, environment_token, read_file
+from coevo.wire.local_tokens import LocalToken, find_token
+from coevo.wire.secrets import check_token, environment_token, read_file
 from coevo.wire.transport import is_loopback
 
 
@@ -16,6 +17,7 @@ from coevo.wire.transport import is_loopback
 class Credentials:
     """The server's token, and a PEM file of the authority that signed its certificate.
 
+    Without a token, a client brings the one that the same user's loopback server made for itself.
     TLS is used with an `authority`, and always beyond loopback, where the public authorities are the default.
     """
 
@@ -29,10 +31,10 @@ class Credentials:
     @staticmethod
     def from_environment() -> "Credentials":
         """From COEVO_TOKEN and COEVO_CA. A process list would show a token among the arguments."""
-        return Credentials(environment_token(), os.environ.get("COEVO_CA") or None)
+        return _EnvironmentCredentials(environment_token(), os.environ.get("COEVO_CA") or None)
 
-    def metadata(self) -> tuple[tuple[str, str], ...]:
-        return (("authorization", bearer(self.token)),) if self.token else ()
+    def local_token(self, host: str, port: int) -> LocalToken | None:
+        return None if self.token else find_token(host, port)
 
     def tls(self, host: str) -> grpc.ChannelCredentials | None:
         if self.authority is None:
@@ -43,3 +45,10 @@ class Credentials:
         except OSError:
             raise InvalidArgument(f"{self.authority} holds no PEM certificate") from None
         return grpc.ssl_channel_credentials(certificates)
+
+
+class _EnvironmentCredentials(Credentials):
+    """COEVO_TOKEN is meant for some other server than one that made its own token."""
+
+    def local_token(self, host: str, port: int) -> LocalToken | None:
+        return find_token(host, port)

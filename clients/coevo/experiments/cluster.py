@@ -8,6 +8,7 @@ from concurrent.futures import CancelledError, Executor, Future, InvalidStateErr
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
+from tempfile import TemporaryDirectory
 from typing import Any, ParamSpec, TypeVar
 
 from coevo.core import pool
@@ -45,7 +46,9 @@ def open_cluster(address: str, patience: float = 10) -> Iterator[Executor]:
     """
     with ExitStack() as stack:
         if address == LOCAL:
-            stack.enter_context(dask.config.set(_LOCAL_SETTINGS))
+            # Dask imports from its scratch folder, whose usual name any user could have taken first.
+            scratch = stack.enter_context(TemporaryDirectory(prefix="coevo-", ignore_cleanup_errors=True))
+            stack.enter_context(dask.config.set({**_LOCAL_SETTINGS, "temporary-directory": scratch}))
             with deaf_children():
                 local = stack.enter_context(_start_local())
             client = distributed.Client(local, set_as_default=False)

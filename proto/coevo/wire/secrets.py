@@ -22,9 +22,9 @@ def environment_token() -> str | None:
     return os.environ.get(TOKEN_VARIABLE, "").strip() or None
 
 
-def bearer(token: str) -> str:
-    """The value of the `authorization` header."""
-    return f"Bearer {token}"
+def authorization(token: str) -> tuple[tuple[str, str], ...]:
+    """The metadata that carries a token."""
+    return (("authorization", f"Bearer {token}"),)
 
 
 def read_file(what: str, path: str | Path) -> bytes:

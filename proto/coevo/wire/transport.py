@@ -11,33 +11,21 @@ from coevo.wire.errors import StreamLost, Unauthenticated
 MAX_MESSAGE_BYTES = 128 * 2**20
 # Status text travels percent-encoded in 8 KiB of metadata; past that, gRPC changes the status code.
 MAX_ERROR_BYTES = 2500
-KEEPALIVE_MS = 60_000
+# The seconds between pings. They keep a quiet connection open, and show whether the other end is there.
+SHORTEST_PING_INTERVAL, LONGEST_PING_INTERVAL = 0.5, 60.0
+# However small a client's patience, a busy machine gets this many seconds to answer a ping.
+SHORTEST_SILENCE = 2.0
+LONGEST_CONNECTING = 20.0
 # Trails the server's own errors, which tells them from a lost connection with the same status code.
 REFUSAL = ("coevo-refusal", "1")
 
 _SHARED_OPTIONS = (
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
-    ("grpc.keepalive_time_ms", KEEPALIVE_MS),
     ("grpc.http2.max_pings_without_data", 0),
     # A fixed, wide window: probing for one adds pings to a stream's steps, and a third to their time.
     ("grpc.http2.bdp_probe", 0),
     ("grpc.http2.lookahead_bytes", 4 * 2**20),
     ("grpc.http2.max_frame_size", 4 * 2**20),
-)
-CLIENT_OPTIONS = (
-    *_SHARED_OPTIONS,
-    ("grpc.enable_http_proxy", 0),
-    # A new connection must not inherit the back-off of an earlier one to the same address.
-    ("grpc.use_local_subchannel_pool", 1),
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 1000),
-    # The client retries for itself; gRPC's own retries would keep a copy of what a stream sends.
-    ("grpc.enable_retries", 0),
-)
-SERVER_OPTIONS = (
-    *_SHARED_OPTIONS,
-    ("grpc.so_reuseport", 0),
-    ("grpc.http2.min_ping_interval_without_data_ms", KEEPALIVE_MS // 2),
 )
 
 _CODES: dict[type[errors.CoevoError], StatusCode] = {
@@ -52,6 +40,51 @@ _CODES: dict[type[errors.CoevoError], StatusCode] = {
     errors.CoevoError: StatusCode.INTERNAL,
 }
 _ERRORS = {code: error for error, code in _CODES.items()}
+
+
+def client_options(host: str, patience: float) -> list[tuple[str, int | str]]:
+    """Calls fail once the server has left a ping unanswered for `patience` seconds.
+
+    gRPC's own threads answer pings, so a server that is only computing is never taken for a frozen one.
+    """
+    silence = max(patience, SHORTEST_SILENCE)
+    return [
+        *_SHARED_OPTIONS,
+        *_keepalive(silence),
+        ("grpc.enable_http_proxy", int(not is_loopback(host))),
+        # A new connection must not inherit the back-off of an earlier one to the same address.
+        ("grpc.use_local_subchannel_pool", 1),
+        ("grpc.initial_reconnect_backoff_ms", 100),
+        ("grpc.max_reconnect_backoff_ms", 1000),
+        # Despite its name, this is the time that one attempt to connect may take.
+        ("grpc.min_reconnect_backoff_ms", _milliseconds(min(silence, LONGEST_CONNECTING))),
+        # The client retries for itself; gRPC's own retries would keep a copy of what a stream sends.
+        ("grpc.enable_retries", 0),
+    ]
+
+
+def server_options(idle_seconds: float) -> list[tuple[str, int | str]]:
+    """A suspended client answers no ping, yet its connection must outlast its streams' idle limit."""
+    return [
+        *_SHARED_OPTIONS,
+        *_keepalive(idle_seconds + LONGEST_PING_INTERVAL),
+        ("grpc.so_reuseport", 0),
+        ("grpc.http2.min_ping_interval_without_data_ms", _milliseconds(SHORTEST_PING_INTERVAL / 2)),
+    ]
+
+
+def _keepalive(silence: float) -> list[tuple[str, int]]:
+    interval = min(max(silence / 2, SHORTEST_PING_INTERVAL), LONGEST_PING_INTERVAL)
+    return [
+        ("grpc.keepalive_time_ms", _milliseconds(interval)),
+        # The earlier of these two ends the connection.
+        ("grpc.keepalive_timeout_ms", _milliseconds(silence)),
+        ("grpc.http2.ping_timeout_ms", _milliseconds(silence)),
+    ]
+
+
+def _milliseconds(seconds: float) -> int:
+    return int(min(1000 * seconds, 2**31 - 1))
 
 
 def to_status(error: errors.CoevoError) -> tuple[StatusCode, str]:

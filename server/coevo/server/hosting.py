@@ -2,25 +2,29 @@
 
 import asyncio
 import logging
+import secrets
 import threading
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
+from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from coevo.core.devices import device_name
 from coevo.core.errors import Unavailable
-from coevo.server.security import Security
+from coevo.server.security import Security, TokenCheck
 from coevo.server.servicer import Servicer
 from coevo.server.streams import StreamLimits
 from coevo.storage.store import Store
-from coevo.wire.transport import SERVER_OPTIONS, keep_message_memory, split_address
+from coevo.wire.local_tokens import publish_token
+from coevo.wire.transport import keep_message_memory, server_options, split_address
 
 GRACE_SECONDS = 1.0
+# The two versions differ only in their names, and gRPC's package has only the older.
+_REFLECTION_SERVICES = (reflection.SERVICE_NAME, "grpc.reflection.v1.ServerReflection")
 
 Result = TypeVar("Result")
 
@@ -40,6 +44,7 @@ def serve(
     """Run a server on a database file, in the background of this process, and give its HOST:PORT.
 
     Port 0 takes a free one. On leaving, calls in flight get a second to finish, and are then cancelled.
+    Unless `security` has a token, only this user's clients on this machine can call it.
     """
     host, port = split_address(listen)
     # That name has two addresses, and a second server would quietly take the other.
@@ -52,42 +57,64 @@ def serve(
     with ExitStack() as stack:
         store = stack.enter_context(closing(Store(db)))
         servicer = stack.enter_context(closing(Servicer(store, device, limits or StreamLimits())))
-        stop, port = _run(_start(servicer, f"{host}:{port}", security, credentials))
+        stop, port = _run(_start(servicer, host, port, security.token, credentials))
         stack.callback(lambda: _run(stop()))
-        tls, token = ("on" if each else "off" for each in (credentials, security.token))
-        _log.info("serving %s on %s:%d (TLS %s, token %s)", store.database.path, host, port, tls, token)
+        tls = "on" if credentials else "off"
+        _log.info("serving %s on %s:%d (TLS %s, token on)", store.database.path, host, port, tls)
         yield f"{host}:{port}"
     _log.info("stopped")
 
 
 async def _start(
-    servicer: Servicer, address: str, security: Security, credentials: grpc.ServerCredentials | None
+    servicer: Servicer,
+    host: str,
+    port: int,
+    given_token: str | None,
+    credentials: grpc.ServerCredentials | None,
 ) -> tuple[Callable[[], Coroutine[Any, Any, None]], int]:
     """Listen, and give a way to stop and the port."""
+    address, token = f"{host}:{port}", given_token or secrets.token_hex(32)
     server = grpc.aio.server(
-        handlers=servicer.handlers(), interceptors=security.interceptors(), options=SERVER_OPTIONS
+        handlers=[*servicer.handlers(), *_reflection_handlers([*servicer.services, health.SERVICE_NAME])],
+        interceptors=[TokenCheck(token)],
+        options=server_options(servicer.episodes.limits.idle_seconds),
     )
     checks = health.aio.HealthServicer()
     for name in servicer.services:
         await checks.set(name, health_pb2.HealthCheckResponse.SERVING)
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
-    reflection.enable_server_reflection(
-        [*servicer.services, health.SERVICE_NAME, reflection.SERVICE_NAME], server
-    )
     try:
         port = (
             server.add_secure_port(address, credentials) if credentials else server.add_insecure_port(address)
         )
     except RuntimeError:
         raise Unavailable(f"cannot listen on {address}; is another server using that port?") from None
-    await server.start()
+    with ExitStack() as stack:
+        # Published once the port is ours, and before any call is answered.
+        if not given_token:
+            stack.enter_context(publish_token(host, port, token))
+        await server.start()
+        published = stack.pop_all()
 
     async def stop() -> None:
-        await checks.enter_graceful_shutdown()
+        published.close()
+        # A watcher of the server's health that reads nothing must not keep it running.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(checks.enter_graceful_shutdown(), GRACE_SECONDS)
         await server.stop(GRACE_SECONDS)
         await servicer.episodes.drain()
 
     return stop, port
+
+
+def _reflection_handlers(services: list[str]) -> list[grpc.GenericRpcHandler]:
+    handler = grpc.stream_stream_rpc_method_handler(
+        reflection.aio.ReflectionServicer([*services, reflection.SERVICE_NAME]).ServerReflectionInfo,
+        reflection_pb2.ServerReflectionRequest.FromString,
+        reflection_pb2.ServerReflectionResponse.SerializeToString,
+    )
+    methods = {"ServerReflectionInfo": handler}
+    return [grpc.method_handlers_generic_handler(name, methods) for name in _REFLECTION_SERVICES]
 
 
 def _run(coroutine: Coroutine[Any, Any, Result]) -> Result:

@@ -13,16 +13,19 @@ import grpc
 from coevo.core.errors import InvalidArgument, quote
 from coevo.server.calls import Context, refuse
 from coevo.wire.errors import Unauthenticated
-from coevo.wire.secrets import bearer, check_token, read_file
+from coevo.wire.secrets import check_token, read_file
 from coevo.wire.transport import is_loopback
 
-# Load balancers ask this without credentials, and it tells them nothing else.
-_OPEN_METHOD = "/grpc.health.v1.Health/Check"
+# Load balancers and gRPC's own health checking ask without credentials, and learn nothing else.
+_OPEN_SERVICE = "/grpc.health.v1.Health/"
 
 
 @dataclass(frozen=True)
 class Security:
-    """PEM files of a certificate chain and its key, and a bearer token. Beyond loopback, all are needed."""
+    """PEM files of a certificate chain and its key, and a bearer token. Beyond loopback, all are needed.
+
+    Without a token, the server makes one, which only the same user's clients can find.
+    """
 
     certificate: str | Path | None = None
     key: str | Path | None = None
@@ -55,25 +58,25 @@ class Security:
             ) from None
         return grpc.ssl_server_credentials([pair])
 
-    def interceptors(self) -> list[grpc.aio.ServerInterceptor]:
-        return [_TokenCheck(self.token)] if self.token else []
 
-
-class _TokenCheck(grpc.aio.ServerInterceptor):
+class TokenCheck(grpc.aio.ServerInterceptor):
     def __init__(self, token: str) -> None:
-        self._expected = bearer(token).encode()
+        self._token = token.encode()
 
     async def intercept_service(
         self,
         continuation: Callable[[grpc.HandlerCallDetails], Awaitable[Any]],
         details: grpc.HandlerCallDetails,
     ) -> Any:
-        given = dict(details.invocation_metadata).get("authorization", "")
-        if details.method == _OPEN_METHOD or hmac.compare_digest(str(given).encode(), self._expected):
+        header = str(dict(details.invocation_metadata).get("authorization", ""))
+        scheme, _, token = header.partition(" ")
+        has_token = scheme.lower() == "bearer" and hmac.compare_digest(token.strip().encode(), self._token)
+        if has_token or details.method.startswith(_OPEN_SERVICE):
             return await continuation(details)
         # As a stream, so that the request is refused without being read.
         return grpc.stream_stream_rpc_method_handler(_deny)
 
 
 async def _deny(requests: object, context: Context) -> None:
-    await refuse(context, "a call", Unauthenticated("this server needs its token; set COEVO_TOKEN to it"))
+    advice = "set COEVO_TOKEN to it (on loopback, its owner can run coevo token show HOST:PORT)"
+    await refuse(context, "a call", Unauthenticated(f"this server needs its token; {advice}"))
