@@ -6,6 +6,7 @@ from coevo.core.errors import Conflict
 from coevo.dynamics.builtin import PENDULUM
 from coevo.experiments.train_settings import TrainSettings
 from coevo.experiments.training import train
+from coevo.learners.ppo import Ppo
 from coevo.learners.ppo_settings import PpoSettings
 from coevo.terrain.course import Course
 from coevo.terrain.task import TerrainTask
@@ -16,14 +17,14 @@ BIKE = TerrainTask("bike", Course(cells=40, noise=1), steps=50)
 
 
 @pytest.mark.parametrize("task", [BIKE, replace(PENDULUM, steps=50)], ids=["bike", "pendulum"])
-def test_a_stopped_or_extended_run_ends_as_an_unbroken_one(client, task):
+def test_a_stopped_run_ends_as_an_unbroken_one(client, task):
     def stop(steps, statistics):
         if steps > 1100:
             raise KeyboardInterrupt
 
     whole, steps = train(client, "whole", task, SMALL, 1700)
     assert steps == 1792
-    early, _ = train(client, "broken", task, SMALL, 600)
+    early, _ = train(client, "broken", task, SMALL, 300)
     with pytest.raises(KeyboardInterrupt):
         train(client, "broken", task, SMALL, 1700, stop)
     heard = []
@@ -34,6 +35,29 @@ def test_a_stopped_or_extended_run_ends_as_an_unbroken_one(client, task):
     first, second = ([each.statistics for each in client.list_rounds(run)] for run in ("whole", "broken"))
     assert first == second
     assert [each["episodes"] >= 8 for each in first] == [True] * 3
+
+
+def test_a_short_run_that_is_extended_ends_as_a_fresh_one(client):
+    def annealed(steps):
+        return replace(SMALL, ppo=replace(SMALL.ppo, anneal=steps))
+
+    train(client, "extended", BIKE, annealed(100), 100)
+    extended = train(client, "extended", BIKE, annealed(100), 1700)
+    assert extended == train(client, "fresh", BIKE, annealed(1700), 1700)
+
+
+def test_an_extension_anneals_over_all_its_steps_and_resumes_exactly(client):
+    def stop(steps, statistics):
+        if steps > 1600:
+            raise KeyboardInterrupt
+
+    for name in ("whole", "broken"):
+        train(client, name, BIKE, SMALL, 1024)
+    with pytest.raises(KeyboardInterrupt):
+        train(client, "broken", BIKE, SMALL, 4096, stop)
+    noise = Ppo.restore(client.get_checkpoint("broken"))._noise()
+    assert noise == pytest.approx((1 - 0.9 * 1408 / 4096) * SMALL.ppo.noise, rel=0.05)
+    assert train(client, "broken", BIKE, SMALL, 4096) == train(client, "whole", BIKE, SMALL, 4096)
 
 
 def test_a_run_keeps_its_task_and_cannot_shrink(client):

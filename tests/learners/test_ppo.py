@@ -2,7 +2,7 @@ import random
 import subprocess
 import sys
 import threading
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -10,16 +10,17 @@ import torch
 
 from coevo.core import pool
 from coevo.core.checkpoint import read_checkpoint, write_checkpoint
-from coevo.core.episodes import EndedEpisodes
+from coevo.core.episodes import EndedEpisodes, play_out
 from coevo.core.errors import Cancelled, InvalidArgument
 from coevo.dynamics.builtin import PENDULUM, TASK15
 from coevo.dynamics.episodes import DynamicsBatch
 from coevo.dynamics.rewards import simulator_for
 from coevo.dynamics.scoring import trajectories
+from coevo.dynamics.taskfile import parse_task
 from coevo.learners import ppo_kernels as kernels
 from coevo.learners.ppo import Ppo
 from coevo.learners.ppo_settings import PpoSettings
-from coevo.terrain.builtin import BIKE
+from coevo.terrain.builtin import BIKE, WALKER
 from coevo.terrain.episodes import TerrainBatch
 from coevo.terrain.scoring import score
 
@@ -37,23 +38,28 @@ def trained(settings=SMALL, seed=0, batch=None, steps=2700):
 
 
 class Treadmill:
-    """A batch in which nothing changes: each step pays `reward`, and every fifth ends the episode."""
+    """A batch in which nothing changes: each step pays `reward`, and every fifth ends the episode.
+
+    The slots report episodes of different lengths, and the last step pays `last`.
+    """
 
     action_size = 1
 
-    def __init__(self, reward, terminal, slots=8):
+    def __init__(self, reward, terminal, last, slots=8):
         self.observations, self.rewards = np.ones((slots, 1), np.float32), np.full(slots, reward, np.float32)
         self.terminated, self.steps = np.full(slots, terminal), 0
+        self.reward, self.last = reward, last
 
     def reset(self, slots=None, seeds=None):
         pass
 
     def step(self, actions):
         self.steps += 1
+        self.rewards[:] = self.reward if self.steps % 5 else self.last
         if self.steps % 5:
             return None
         slots = np.arange(len(self.rewards))
-        return EndedEpisodes(slots, [], slots, slots * 0 + 5, 5.0 * self.rewards, self.observations)
+        return EndedEpisodes(slots, [], slots, slots + 1, 5.0 * self.rewards, self.observations)
 
 
 def test_ppo_swings_the_pendulum_up_and_balances_it():
@@ -112,14 +118,91 @@ def test_advantages_are_discounted_sums_of_errors_that_stop_at_an_episodes_end()
 
 
 @pytest.mark.parametrize(
-    ("reward", "terminal", "value"), [(1, False, 5), (1, True, 2.31), (-100, False, -50)]
+    ("reward", "terminal", "last", "value"),
+    [
+        (1, False, 2, 6.45),
+        (-100, False, -200, -645),
+        (1, True, 1, 2.31),
+        (-100, True, -100, -231),
+        (0, True, -100, -6.72),
+        (0, True, -0.01, -6.72e-4),
+    ],
 )
-def test_values_go_on_past_a_truncation_and_count_no_reward_below_the_floor(reward, terminal, value):
+@pytest.mark.parametrize("rollout", [80, 16], ids=["ends at once", "ends in a later rollout"])
+def test_values_go_on_past_a_truncation_and_a_charge_for_failing_is_softened(
+    reward, terminal, last, value, rollout
+):
     settings = PpoSettings(hidden=(), rollout=80, discount=0.8, trace=1, learning_rate=0.1, anneal=8000)
-    learner, batch = Ppo(1, 1, settings), Treadmill(reward, terminal)
-    assert set(learner.train(batch, 12_000).returns) == {5 * reward}
+    learner, batch = Ppo(1, 1, settings), Treadmill(reward, terminal, last)
+    learner.train(batch, rollout)
+    learner.train(batch, 80 - rollout + 80)
+    assert learner.train(batch, 12_000).returns == pytest.approx(5 * last)
     scaled = learner._infer(1, learner._normaliser(), batch.observations)[0, 0]
-    assert scaled * learner._earned[1, 0] ** 0.5 == pytest.approx(value, rel=0.02)
+    centred = scaled * learner._earned[1, 0] ** 0.5
+    assert centred + learner._centre.offset / (1 - 0.8) == pytest.approx(value, rel=0.03)
+
+
+def rewarded(rate, dynamics='C1 = "8*B1"\nB1 = "6/8*A1 - 15/8*cos(C1)"', top=""):
+    return parse_task(f'{top}\n[dynamics]\n{dynamics}\n[reward]\nrate = "{rate}"')
+
+
+def assert_learns_alike(batch, other):
+    """Through an appraisal before any training, a few updates, and a checkpoint."""
+    changes, surprises = [], []
+    for make in (batch, other):
+        first = make("disabled")
+        learner = Ppo(first.observations.shape[1], first.action_size, SMALL)
+        before = learner.policy().weights
+        surprises.append(learner.appraise(first, 200).surprise)
+        learner.train(make("same-step"), 1800)
+        learner = Ppo.restore(learner.save())
+        learner.train(make("same-step"), 900)
+        changes.append(learner.policy().weights - before)
+    np.testing.assert_allclose(*surprises, rtol=0.01, atol=1e-3)
+    np.testing.assert_allclose(*changes, atol=1e-3)
+
+
+@pytest.mark.parametrize("change", ["* 1e-4", "* 1e4", "- 300", "+ 1000"])
+def test_learning_does_not_depend_on_the_scale_or_the_offset_of_rewards(change):
+    task = rewarded(f"sin(C1) * (1 - B1^2) {change}")
+    assert_learns_alike(lambda mode: pendulums(6, mode), lambda mode: pendulums(6, mode, task))
+
+
+def test_an_offset_does_not_matter_where_every_episode_terminates_at_one_step():
+    def batch(rate):
+        task = rewarded(rate, 'B1 = "-0.45"\nB2 = "A1"', 'viability = "B1"')
+        return lambda mode: pendulums(6, mode, task)
+
+    assert_learns_alike(batch("B2"), batch("B2 - 300"))
+
+
+@pytest.mark.parametrize("scale", [2**-13, 2**6])
+@pytest.mark.parametrize("task", [BIKE, WALKER], ids=["bike", "walker"])
+def test_the_floor_follows_the_scale_of_rewards(task, scale):
+    weights = {name: scale * weight for name, weight in asdict(task.reward).items()}
+    scaled = replace(task, reward=replace(task.reward, **weights))
+    assert_learns_alike(
+        lambda mode: TerrainBatch(lambda ids: [task], [task.id], 3, mode),
+        lambda mode: TerrainBatch(lambda ids: [scaled], [scaled.id], 3, mode),
+    )
+
+
+@pytest.mark.parametrize("slots", [4, 128], ids=["ends at once", "ends in a later rollout"])
+@pytest.mark.parametrize(("offset", "shortest", "longest"), [(1000, 150, 200), (-300, 1, 25)])
+def test_an_offset_keeps_its_meaning_where_episodes_can_end_early(offset, shortest, longest, slots):
+    task = rewarded(offset, 'B1 = "-1 - 1.2*A1"', 'viability = "B1"')
+    learner = Ppo(1, 1, PpoSettings(hidden=(8,), rollout=1024, minibatch=256, learning_rate=0.01))
+    learner.train(pendulums(slots, task=task), 40_000)
+    returns = play_out(pendulums(1, "disabled", task), lambda seen: learner.policy().act(seen)[0])
+    assert shortest <= round(returns[0] / (offset * task.dt)) <= longest
+
+
+def test_a_checkpoint_without_a_mean_reward_goes_on_without_one():
+    state, arrays = read_checkpoint(trained().save())
+    del state["reward_centre"]
+    learner = Ppo.restore(write_checkpoint(state, arrays))
+    learner.train(pendulums(), 1800)
+    assert read_checkpoint(learner.save())[0]["reward_centre"]["offset"] == 0
 
 
 def test_the_policy_holds_the_normaliser():
@@ -201,6 +284,12 @@ def test_annealing_takes_the_learning_rate_and_the_noise_down_to_a_tenth():
         assert learner._adam.param_groups[0]["lr"] == pytest.approx(share * SMALL.learning_rate)
 
 
+def test_a_longer_schedule_gives_the_noise_back():
+    saved = trained(replace(SMALL, anneal=900), steps=1800).save()
+    learner = Ppo.restore(saved, replace(SMALL, anneal=18_000))
+    assert learner.train(pendulums(), 900).noise == pytest.approx(0.91 * SMALL.noise, rel=0.02)
+
+
 def test_a_restored_learner_takes_new_settings_but_no_new_layers():
     saved = trained().save()
     assert Ppo.restore(saved, replace(SMALL, epochs=7)).settings.epochs == 7
@@ -248,6 +337,7 @@ def test_damaged_checkpoints_are_refused():
         (write_checkpoint(state, arrays | {"weights": arrays["weights"] * np.nan}), "finite"),
         (write_checkpoint(state, arrays | {"reward_moments": -arrays["reward_moments"]}), "negative"),
         (write_checkpoint(state | {"steps": -1}, arrays), "steps"),
+        (write_checkpoint(state | {"reward_centre": {"offset": "1"}}, arrays), "mean reward"),
     ]:
         with pytest.raises(InvalidArgument, match=message):
             Ppo.restore(damaged)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,7 +21,7 @@ LEARNER = "ppo"
 
 
 def first_budget(client: Client, name: str) -> int | None:
-    """The steps over which a run of this name anneals. An extended run keeps them."""
+    """The steps that a run of this name was first given, which stay among its stored settings."""
     try:
         run = client.get_run(name)
     except NotFound:
@@ -39,15 +40,17 @@ def train(
     """Start or resume a run. Gives its policy after `steps` in all, rounded up to whole rollouts, and these.
 
     Only whole rounds are recorded, each with a checkpoint, and each begins new episodes. So the policy is the
-    same however the run was stopped or extended. `advance` hears the steps so far, and recent statistics.
+    same however the run was stopped. A run that anneals does so over these `steps`, whatever it was first
+    given. `advance` hears the steps so far, and recent statistics.
     """
     check_count("steps", steps, 1, MAX_STEPS)
     (simulator,) = client.simulators([task])
     client.open_run(name, "train", settings.to_json(task))
+    ppo = replace(settings.ppo, anneal=steps) if settings.ppo.anneal else settings.ppo
     if checkpoint := client.get_checkpoint(name):
-        learner = Ppo.restore(checkpoint)
+        learner = Ppo.restore(checkpoint, ppo)
     else:
-        learner = Ppo(task.observations, task.actions, settings.ppo, settings.seed)
+        learner = Ppo(task.observations, task.actions, ppo, settings.seed)
     rollout = max(settings.ppo.rollout // settings.slots, 1) * settings.slots
     per_round = max(settings.updates, math.ceil(2 * task.steps * settings.slots / rollout)) * rollout
     if learner.steps >= steps + rollout:

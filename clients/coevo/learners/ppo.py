@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
@@ -18,6 +18,7 @@ from coevo.core.seeds import MAX_SEED, generator
 from coevo.core.tiles import aligned_zeros
 from coevo.learners import ppo_kernels as kernels
 from coevo.learners.ppo_kernels import Samples
+from coevo.learners.ppo_normalising import RewardCentre, blend, spread
 from coevo.learners.ppo_settings import MAX_STEPS, Appraisal, PpoSettings, Training
 from coevo.learners.tensors import one_thread, torch
 
@@ -35,7 +36,10 @@ class _Rollout(NamedTuple):
     deviations: Floats
     rewards: Floats
     ends: Bools
+    terminal: Bools
+    running: Bools
     beyond: Floats
+    ended: list[EndedEpisodes]
 
 
 class Ppo:
@@ -68,6 +72,7 @@ class Ppo:
         }
         # The mean and variance so far, of each observation and of the discounted sum of rewards.
         self._seen, self._earned = np.outer([0.0, 1.0], np.ones(observations)), np.array([[0.0], [1.0]])
+        self._centre = RewardCentre()
 
     def train(self, batch: Batch, steps: int, restart: bool = True) -> Training:
         """Learn from `steps` more steps, rounded up to as many for each slot.
@@ -89,13 +94,15 @@ class Ppo:
             self._anneal()
             random, normaliser = generator(self.seed, "update", self.steps), self._normaliser()
             # Equal shares, since many epochs on a short last rollout would overfit it.
-            samples = self._gather(batch, (length + update) // updates, normaliser, random, ended)
+            rollout = self._play(batch, (length + update) // updates, normaliser, random)
+            ended += rollout.ended
+            samples = self._samples(rollout, normaliser)
             value_error += math.sqrt(np.square(samples.advantages).mean()) / updates
             surprise += samples.advantages.reshape(-1, slots).clip(min=0).sum(axis=0) / length
             with one_thread():
                 self._update(samples, normaliser, random)
             divergence += self._divergence(samples, normaliser) / updates
-            _blend(self._seen, samples.observations, self.steps)
+            blend(self._seen, samples.observations, self.steps)
             self.steps += len(samples.observations)
         return Training(length * slots, ended, divergence, value_error, float(self._noise().mean()), surprise)
 
@@ -106,13 +113,15 @@ class Ppo:
         """
         check_count("an episode's steps", longest, 1, MAX_STEPS)
         self._check_fit(batch, longest * len(batch.rewards))
-        ended: list[EndedEpisodes] = []
         random, normaliser = generator(self.seed, "appraisal", self.steps), self._normaliser()
-        rollout = self._play(batch, longest, normaliser, random, ended, once=True)
-        running = rollout.ends.cumsum(axis=0) == rollout.ends
-        surprise = self._judge(rollout, normaliser)[0].clip(min=0).mean(axis=0, where=running, dtype=float)
-        self.steps += (steps := int(running.sum()))
-        return Appraisal(steps, ended, surprise)
+        rollout = self._play(batch, longest, normaliser, random, once=True)
+        # A learner that has never trained takes its measure of rewards from these episodes.
+        centre, earned = replace(self._centre), self._earned.copy()
+        rewards = self._scaled_rewards(rollout, centre, earned, measure=not centre.steps)
+        advantages, _ = self._judge(rollout, rewards, normaliser)
+        surprise = advantages.clip(min=0).mean(axis=0, where=rollout.running, dtype=float)
+        self.steps += (steps := int(rollout.running.sum()))
+        return Appraisal(steps, rollout.ended, surprise)
 
     def policy(self) -> Population:
         """The policy without noise, whose first layer takes the normaliser in."""
@@ -150,11 +159,15 @@ class Ppo:
         """All that training depends on. Its randomness follows from the seed and the steps so far."""
         header = {"observations": self.layers[0], "actions": self.layers[-1], "seed": self.seed}
         state = {"ppo": header, "settings": asdict(self.settings), "steps": self.steps}
+        state["reward_centre"] = asdict(self._centre)
         return write_checkpoint(state, self._arrays())
 
     @classmethod
     def restore(cls, checkpoint: bytes, settings: PpoSettings | None = None) -> Self:
-        """The learner that `save` described. New `settings` must keep its hidden layers."""
+        """The learner that `save` described. New `settings` must keep its hidden layers.
+
+        If they anneal more slowly, the learner gets back the noise that the old schedule took too soon.
+        """
         state, saved = read_checkpoint(checkpoint)
         try:
             own = PpoSettings(**state["settings"])
@@ -165,6 +178,10 @@ class Ppo:
             learner = cls(settings=settings or own, **state["ppo"])
             check_count("a checkpoint's steps", state["steps"], 0, MAX_SEED)
             learner.steps = state["steps"]
+            if "reward_centre" in state:
+                learner._centre = RewardCentre(**state["reward_centre"])
+            elif learner.steps:  # These values were learned without an offset, so it must stay at 0.
+                learner._centre = RewardCentre(steps=learner.steps, shortest=0, longest=1, terminates=True)
             for name, array in learner._arrays().items():
                 if saved[name].shape != array.shape:
                     raise InvalidArgument(f"this checkpoint is damaged: its {name} do not fit its layers")
@@ -173,6 +190,8 @@ class Ppo:
             raise InvalidArgument("this checkpoint does not hold a PPO learner") from None
         if min(learner._seen[1].min(), learner._earned[1, 0], saved["adam_exp_avg_sq"].min()) < 0:
             raise InvalidArgument("this checkpoint is damaged: it holds a negative variance")
+        regained = learner.settings.share_after(learner.steps) / own.share_after(learner.steps)
+        learner._weights[-learner.layers[-1] :] += math.log(max(regained, 1))
         return learner
 
     def _anneal(self) -> None:
@@ -193,19 +212,9 @@ class Ppo:
         if 4 * steps * sum(shape) > MAX_ROLLOUT_BYTES:
             raise InvalidArgument("a rollout of these tasks would pass 1 GiB; use a smaller one")
 
-    def _gather(
-        self,
-        batch: Batch,
-        length: int,
-        normaliser: Floats,
-        random: np.random.Generator,
-        ended: list[EndedEpisodes],
-    ) -> Samples:
-        """Step every slot `length` times, and judge each action."""
-        rollout = self._play(batch, length, normaliser, random, ended)
-        sums = kernels.discounted_sums(rollout.rewards, rollout.ends, self.settings.discount)
-        _blend(self._earned, sums.reshape(-1, 1), self.steps)
-        advantages, values = self._judge(rollout, normaliser)
+    def _samples(self, rollout: _Rollout, normaliser: Floats) -> Samples:
+        rewards = self._scaled_rewards(rollout, self._centre, self._earned, measure=True)
+        advantages, values = self._judge(rollout, rewards, normaliser)
         return Samples(
             rollout.observations[:-1].reshape(-1, self.layers[0]),
             rollout.actions.reshape(-1, self.layers[-1]),
@@ -220,16 +229,16 @@ class Ppo:
         length: int,
         normaliser: Floats,
         random: np.random.Generator,
-        ended: list[EndedEpisodes],
         once: bool = False,
     ) -> _Rollout:
-        """Take `length` steps, or with `once` only until each slot's episode ends. Those go to `ended`."""
+        """Take `length` steps, or with `once` only until each slot's episode ends."""
         slots = len(batch.rewards)
         observations = np.empty((length + 1, slots, self.layers[0]), np.float32)
         rewards, ends = np.empty((length, slots), np.float32), np.zeros((length, slots), np.bool_)
         deviations = random.standard_normal((length, slots, self.layers[-1]), np.float32)
         actions, means = deviations * self._noise(), np.empty_like(deviations[0])
         beyond, policy = np.zeros_like(rewards), self._networks[_POLICY]
+        terminal, ended = np.zeros_like(ends), []
         for step in range(length):
             observations[step] = batch.observations
             kernels.infer(policy, self._work, normaliser, observations[step], means)
@@ -239,7 +248,7 @@ class Ppo:
             if episodes:
                 ended.append(episodes)
                 over, finals = episodes.slots, episodes.final_observations
-                ends[step, over] = True
+                ends[step, over], terminal[step, over] = True, batch.terminated[over]
                 # Running out of time is no fault of the state, so its value stands in for the rest.
                 beyond[step, over] = self._infer(_VALUE, normaliser, finals)[:, 0] * ~batch.terminated[over]
                 if once:
@@ -249,15 +258,28 @@ class Ppo:
                 elif np.array_equal(batch.observations[over], finals):  # This batch does not reset by itself.
                     batch.reset(over)
         observations[length] = batch.observations
-        floored = np.maximum(rewards[:length], np.float32(self.settings.reward_floor))
-        return _Rollout(
-            observations[: length + 1], actions, deviations, floored, ends[:length], beyond[:length]
-        )
+        running = ends.cumsum(axis=0) == ends if once else np.ones_like(ends)
+        taken = (each[:length] for each in (actions, deviations, rewards, ends, terminal, running, beyond))
+        return _Rollout._make((observations[: length + 1], *taken, ended))
 
-    def _judge(self, rollout: _Rollout, normaliser: Floats) -> tuple[Floats, Floats]:
+    def _scaled_rewards(
+        self, rollout: _Rollout, centre: RewardCentre, earned: Doubles, measure: bool
+    ) -> Floats:
+        """Rewards free of the task's units. With `measure`, they first enter `centre` and `earned`."""
+        earlier = centre.steps
+        centre.note_ends(rollout.ended, rollout.terminal)
+        if measure:
+            centre.note_rewards(rollout.rewards[rollout.running])
+        rewards = centre.centred(rollout.rewards, rollout.terminal, rollout.running, self.settings)
+        if measure:
+            sums = kernels.discounted_sums(rewards, rollout.ends, self.settings.discount)
+            blend(earned, sums[rollout.running][:, None], earlier)
+        return rewards / spread(earned)
+
+    def _judge(self, rollout: _Rollout, rewards: Floats, normaliser: Floats) -> tuple[Floats, Floats]:
         """Each step's advantage, and the value of the state before it, in scaled rewards."""
         discount, trace = self.settings.discount, self.settings.trace
-        rewards = rollout.rewards / math.sqrt(self._earned[1, 0] + 1e-8) + discount * rollout.beyond
+        rewards = rewards + discount * rollout.beyond
         flat = rollout.observations.reshape(-1, self.layers[0])
         values = self._infer(_VALUE, normaliser, flat).reshape(len(rewards) + 1, -1)
         return kernels.estimate_advantages(rewards, values, rollout.ends, discount, trace), values[:-1]
@@ -337,10 +359,3 @@ class Ppo:
             "reward_moments": self._earned,
             **adam,
         }
-
-
-def _blend(moments: Doubles, values: Floats, earlier: int) -> None:
-    """Add rows of values to the mean and variance of so many earlier ones."""
-    share, shift = len(values) / (earlier + len(values)), values.mean(axis=0, dtype=np.float64) - moments[0]
-    moments[0] += share * shift
-    moments[1] += share * (values.var(axis=0, dtype=np.float64) - moments[1] + (1 - share) * shift**2)

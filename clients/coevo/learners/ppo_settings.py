@@ -32,8 +32,8 @@ class PpoSettings:
     """`rollout` counts the steps of all slots between updates, and `trace` is GAE's lambda.
 
     `noise` is the first standard deviation of actions, which is then learned. Unless `anneal` is 0, the
-    learning rate and a ceiling on the noise fall to a tenth over so many steps. Training counts a reward
-    below `reward_floor` as that floor.
+    learning rate and a ceiling on the noise fall to a tenth over so many steps. Where episodes end early,
+    `reward_floor` softens the charge for it: see `ppo_normalising` for its unit.
     With `autograd`, torch differentiates `Ppo.loss`, in place of a compiled kernel for the same gradient.
     """
 
