@@ -1,14 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 GENERATOR := .venv/generator
+FLOORS := .venv/floors
 
-.PHONY: run test check proto bench
+.PHONY: run test floors check proto bench
 
 run: .venv/installed
 	$(BIN)/coevo evolve
 
 test: check $(GENERATOR)/installed examples/node/node_modules
 	$(BIN)/pytest -n 2
+
+# The tests, on the oldest version of each dependency that pyproject.toml allows.
+floors: $(FLOORS)/installed
+	$(FLOORS)/bin/pytest $(or $(TESTS),-n 2)
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -30,6 +35,12 @@ proto: $(GENERATOR)/installed
 $(GENERATOR)/installed: proto/requirements.txt
 	$(PYTHON) -m venv $(GENERATOR)
 	$(GENERATOR)/bin/pip install --quiet --requirement $<
+	touch $@
+
+$(FLOORS)/installed: pyproject.toml
+	$(PYTHON) -m venv $(FLOORS)
+	sed -E 's/\[[a-z0-9]+\]//g' $< | grep -oE '[a-z0-9-]+>=[0-9.]+' | sed 's/>=/==/' > $(FLOORS)/pins.txt
+	$(FLOORS)/bin/pip install --quiet --constraint $(FLOORS)/pins.txt --editable '.[test]'
 	touch $@
 
 # Without Node.js, the test of its example is skipped.

@@ -16,7 +16,7 @@ from hatchling.builders.wheel import WheelBuilder
 ROOT = Path(__file__).parents[2]
 WITHOUT_EXTRAS = """
 import sys
-sys.modules.update(dict.fromkeys(["torch", "dask", "distributed", "pandas", "Box2D"]))
+sys.modules.update(dict.fromkeys(["torch", "dask", "distributed", "pandas", "Box2D", "sklearn"]))
 from coevo.cli.main import main
 main()
 """

@@ -4,13 +4,17 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.mixture import GaussianMixture
 
-from coevo.core.errors import check_count, check_number
+from coevo.core.errors import check_count, check_number, missing_extra
 from coevo.records.content import JsonObject
 from coevo.teachers.courses import SIDES, CourseSpace, inside, sample_points
 from coevo.teachers.points import Pick, PointTeacher, picks_at
+
+try:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.mixture import GaussianMixture
+except ImportError as error:
+    raise missing_extra("the teacher alp-gmm", "sklearn") from error
 
 COMPONENTS = range(2, 11)
 MEMORY = 10_000
