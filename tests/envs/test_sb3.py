@@ -43,5 +43,19 @@ def test_one_environment_of_a_batch_cannot_be_changed_alone():
         env.set_attr("label", 2, indices=0)
 
 
+@pytest.mark.parametrize("keyword", ["server", "learner", "task_seed", "max_episode_steps", "render_mode"])
+def test_a_keyword_that_cannot_change_is_refused(keyword):
+    with pytest.raises(InvalidArgument, match=f"{keyword} is fixed"):
+        CoevoVecEnv(2).set_attr(keyword, 1)
+
+
+def test_a_task_that_does_not_fit_is_refused_and_the_old_one_stays():
+    env = CoevoVecEnv(2, task="pendulum")
+    for task, message in [(TASK, "one shape"), ("bike", "is a bike task")]:
+        with pytest.raises(InvalidArgument, match=message):
+            env.set_attr("task", task)
+    assert env.get_attr("task") == ["pendulum"] * 2
+
+
 def test_ppo_learns_the_pendulum_through_the_server(db):
     assert remote.ppo(db, steps=60_000)["Score"] > 0.7

@@ -2,7 +2,10 @@
 
 import gymnasium
 
+from coevo.envs.conversion import register_conversions
 from coevo.families.catalog import FAMILIES
+
+register_conversions()
 
 for _family in FAMILIES:
     gymnasium.register(

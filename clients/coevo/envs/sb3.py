@@ -1,5 +1,7 @@
 """The batch as a Stable-Baselines3 `VecEnv`."""
 
+import inspect
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,16 +12,22 @@ from numpy.typing import NDArray
 from coevo.core.arrays import Floats
 from coevo.core.episodes import Bools
 from coevo.core.errors import InvalidArgument, Unavailable
+from coevo.envs.attributes import SourceAttributes
+from coevo.envs.seeds import checked_seeds
 from coevo.envs.source import Source, endings
 
 try:
+    from stable_baselines3.common.monitor import Monitor
     from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices
 except ImportError as error:
     raise Unavailable("this adapter needs Stable-Baselines3: pip install stable-baselines3") from error
 
+# What only the constructor reads, so that setting it later would change nothing.
+_FIXED = {"num_envs", *inspect.signature(Source).parameters} - {"task"}
 
-class CoevoVecEnv(VecEnv):
-    """It takes the keywords of `Source`. An episode's last `info` has its return and length.
+
+class CoevoVecEnv(SourceAttributes, VecEnv):
+    """It takes the keywords of `Source`. An episode's last `info` has what `Monitor` would put there.
 
     The environments share this one object, so attributes and methods are its own.
     """
@@ -29,15 +37,14 @@ class CoevoVecEnv(VecEnv):
         self._batch, self._random, self.render_mode = self._source.batch, np_random()[0], render_mode
         super().__init__(num_envs, self._source.observation_space, self._source.action_space)
         self.metadata["render_fps"] = self._source.render_fps  # type: ignore[assignment]
+        self._start_time = time.time()
 
     def reset(self) -> Floats:
         names = {name for each in self._options for name in each}
         if any(each.keys() != names for each in self._options):
             raise InvalidArgument("a reset option must be set for every environment or for none")
-        seeds = [seed for seed in self._seeds if seed is not None]
-        self._source.reset(
-            seeds or None, self._random, {name: [each[name] for each in self._options] for name in names}
-        )
+        options = {name: [each[name] for each in self._options] for name in names}
+        self._source.reset(checked_seeds(self._seeds, self.num_envs), self._random, options)
         self._reset_seeds()
         self._reset_options()
         return self._batch.observations.copy()
@@ -51,12 +58,16 @@ class CoevoVecEnv(VecEnv):
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         result = batch.observations.copy(), batch.rewards.copy(), batch.terminated | batch.truncated, infos
         if ended:
-            facts = endings(ended).items()
+            facts, seconds = endings(ended).items(), round(time.time() - self._start_time, 6)
             for place, slot in enumerate(ended.slots):
                 infos[slot] = {
                     "terminal_observation": ended.final_observations[place],
                     "TimeLimit.truncated": not batch.terminated[slot],
-                    "episode": {"r": float(ended.returns[place]), "l": int(ended.lengths[place])},
+                    "episode": {
+                        "r": float(ended.returns[place]),
+                        "l": int(ended.lengths[place]),
+                        "t": seconds,
+                    },
                     **{key: values[place] for key, values in facts},
                 }
             self._source.follow()
@@ -73,6 +84,8 @@ class CoevoVecEnv(VecEnv):
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         self._check_all(indices)
+        if attr_name in _FIXED:
+            raise InvalidArgument(f"{attr_name} is fixed when the environment is made, so make a new one")
         setattr(self, attr_name, value)
 
     def env_method(
@@ -82,7 +95,8 @@ class CoevoVecEnv(VecEnv):
         return [getattr(self, method_name)(*arguments, **keywords)] * self.num_envs
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]
+        # Only then does `evaluate_policy` read true returns from `info`, and not sum normalised rewards.
+        return [issubclass(Monitor, wrapper_class) for _ in self._get_indices(indices)]
 
     def _check_all(self, indices: VecEnvIndices) -> None:
         if set(self._get_indices(indices)) != set(range(self.num_envs)):

@@ -4,15 +4,15 @@ import os
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike, NDArray
 
-from coevo.client import Assignment, Client, connect
+from coevo.client import Assignment, Client, RemoteBatch, connect
 from coevo.core.arrays import Doubles
-from coevo.core.episodes import MAX_TASKS, Batch, EndedEpisodes
+from coevo.core.episodes import MAX_TASKS, Batch, EndedEpisodes, Longs, checked_time_limit, with_own_arrays
 from coevo.core.errors import Conflict, InvalidArgument, check_choice, check_count, quote
 from coevo.core.seeds import MAX_SEED
 from coevo.families.base import AnyDistribution, AnySimulator, Task
@@ -26,6 +26,7 @@ SAMPLED_TASKS = 100
 FOLLOW_SECONDS = 1.0
 
 TaskName = Task | str | os.PathLike[str]
+Tasks = TaskName | Sequence[TaskName] | AnyDistribution
 
 
 class Source:
@@ -33,7 +34,8 @@ class Source:
 
     A distribution stands for the first `task_count` tasks of `task_seed`. With a `server` (an address or a
     client), returns are recorded under `learner` and `run`. A `run` without a `task` gives its curriculum.
-    A `family` refuses the tasks of others, and chooses the default task.
+    A `family` refuses the tasks of others, and chooses the default task. `max_episode_steps` truncates
+    episodes before their task would.
     """
 
     def __init__(
@@ -41,13 +43,14 @@ class Source:
         slots: int,
         autoreset: str,
         render_mode: str | None,
-        task: TaskName | Sequence[TaskName] | AnyDistribution | Assignment | None = None,
+        task: Tasks | Assignment | None = None,
         server: str | Client | None = None,
         run: str | None = None,
         learner: str | None = None,
         task_count: int | None = None,
         task_seed: int | None = None,
         family: str | None = None,
+        max_episode_steps: int | None = None,
     ) -> None:
         wanted = DYNAMICS if family is None else family_named(family)
         if render_mode is not None:
@@ -56,32 +59,31 @@ class Source:
             run, learner, task = run or task.run, learner or task.learner, task.task_id
         if server is None and (run, learner) != (None, None):
             raise InvalidArgument("runs, learners and assignments belong to a server, so give server= too")
-        if isinstance(task, AnyDistribution):
-            task_count = SAMPLED_TASKS if task_count is None else task_count
-            check_count("task_count", task_count, 1, MAX_TASKS)
-            task = [task.sample(task_seed or 0, index) for index in range(task_count)]
-        elif (task_count, task_seed) != (None, None):
+        if not isinstance(task, AnyDistribution) and (task_count, task_seed) != (None, None):
             raise InvalidArgument("task_count and task_seed apply only where the task is a Distribution")
+        self._task_count = SAMPLED_TASKS if task_count is None else task_count
+        self._task_seed = task_seed or 0
+        # As in `gymnasium.make`, -1 asks for no limit.
+        self._time_limit = checked_time_limit(None if max_episode_steps == -1 else max_episode_steps)
         self._local: dict[str, Task] = {}
         self._followed = run if task is None else None
-        self._rounds, self._next_look, self._seeded = 0, 0.0, False
+        self._rounds, self._next_look = 0, 0.0
+        self.tasks = wanted.default_task if task is None and not self._followed else task
         with ExitStack() as stack:
             self._client = stack.enter_context(connect(server)) if isinstance(server, str) else server
-            ids = (
-                self._curriculum()
-                if self._followed
-                else self._ids(wanted.default_task if task is None else task)
-            )
+            ids = self._curriculum() if self.tasks is None else self._ids(self.tasks)
             if not ids and self._followed:
                 raise Conflict(f"the run {quote(run)} has kept no task yet, so it has no curriculum")
             check_count("the number of tasks", len(ids), 1, MAX_TASKS)
-            self._first = first = self._client.get_task(ids[0]) if self._client else self._local[ids[0]]
+            self._first = first = self._task_of(ids[0])
             if family is not None:
                 wanted.check(first, f"coevo/{family.title()}-v0")
             self._family = family_of(first)
+            self.episode_steps = self._most_steps(ids)
             self.batch = self._open(ids, slots, autoreset, learner or "gymnasium", run)
             stack.callback(self.batch.close)
-            self.close = stack.pop_all().close
+            self._resources = stack.pop_all() if self._client else None
+        self._seeded = np.zeros(slots, np.bool_)
         self.render_fps, limit = (
             max(1, round(1 / self._family.step_seconds(first))),
             self._family.observation_limit,
@@ -89,30 +91,62 @@ class Source:
         self.observation_space = Box(-limit, limit, (first.observations,), np.float32)
         self.action_space = Box(-1, 1, (first.actions,), np.float32)
 
+    def __getstate__(self) -> dict[str, Any]:
+        if self._client:
+            raise InvalidArgument(
+                "an environment with server= cannot be copied or pickled, because its episodes run in the "
+                "server; copy one without server=, or make another with gymnasium.make(env.spec)"
+            )
+        return vars(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(with_own_arrays(state))
+
     def reset(
         self,
-        seeds: Sequence[int] | None,
+        seeds: Sequence[int | None] | None,
         random: np.random.Generator,
         options: dict[str, Any],
         slots: NDArray[np.intp] | None = None,
+        cut: bool = False,
     ) -> None:
-        """Reset some slots or all. Seeds and options have an entry for every slot, or one for all."""
+        """Reset some slots or all. Seeds have an entry for every slot; options have that, or one for all.
+
+        A slot without a seed goes on with its sequence of episodes. With `cut`, a server records the
+        episodes that were running.
+        """
         for name in options:
             check_choice("reset option", name, ("state", "task"))
         size = len(self.batch.rewards)
         chosen = np.arange(size) if slots is None else slots
-        if seeds is None and not self._seeded:
-            seeds = random.integers(MAX_SEED, size=size).tolist()
-        fresh = (
-            None if seeds is None else _per_slot("seeds", [seed & MAX_SEED for seed in seeds], size)[chosen]
-        )
+        every_seed = self._fresh_seeds(seeds, random)
+        fresh = every_seed[chosen]
         states = _per_slot("states", options["state"], size, 2)[chosen] if "state" in options else None
         ids = (
             _per_slot("tasks", self._ids(options["task"]), size)[chosen].tolist() if "task" in options else ()
         )
         self.follow()
-        self.batch.reset(slots, fresh, ids, states)
-        self._seeded |= slots is None
+        given = fresh >= 0
+        count = np.count_nonzero(given)
+        recorded = cut and self._client is not None
+        self.batch.reset(slots, fresh if count == len(fresh) else None, ids, states, recorded)
+        self._seeded[chosen] = True
+        if 0 < count < len(fresh):
+            # A batch takes seeds for all of a reset's slots or for none.
+            self.reset(every_seed.clip(0).tolist(), random, options, chosen[given])
+
+    def use(self, tasks: Tasks) -> None:
+        """Draw the episodes that begin from now on from these tasks, and follow no run."""
+        ids = self._ids(tasks)
+        self.batch.use_tasks(ids)
+        self.tasks, self._followed, self.episode_steps = tasks, None, self._most_steps(ids)
+
+    def close(self, cut: bool = False) -> None:
+        """End the stream, if there is one. With `cut`, the server first records the running episodes."""
+        if self._resources:
+            with self._resources:
+                if cut and not cast(RemoteBatch, self.batch).closed:
+                    self.batch.reset(cut=True)
 
     def follow(self) -> None:
         """Take up the followed run's newest tasks, for the episodes that begin from now on."""
@@ -124,14 +158,34 @@ class Source:
 
     def _open(self, ids: list[str], slots: int, autoreset: str, learner: str, run: str | None) -> Batch:
         if self._client:
-            return self._client.play(ids, slots, learner, run=run, autoreset=autoreset)
-        return self._family.open_batch(self._simulators, ids, slots, autoreset)
+            return self._client.play(
+                ids, slots, learner, run=run, autoreset=autoreset, max_episode_steps=self._time_limit
+            )
+        return self._family.open_batch(self._simulators, ids, slots, autoreset, 0, self._time_limit)
+
+    def _fresh_seeds(self, seeds: Sequence[int | None] | None, random: np.random.Generator) -> Longs:
+        """Each slot's given seed, or a random one if it has never had any, or else -1."""
+        fresh = np.full(len(self._seeded), -1)
+        if seeds is not None:
+            fresh[:] = [-1 if seed is None else seed & MAX_SEED for seed in seeds]
+        if (unseeded := (fresh < 0) & ~self._seeded).any():
+            fresh[unseeded] = random.integers(MAX_SEED, size=unseeded.sum())
+        return fresh
+
+    def _task_of(self, id: str) -> Task:
+        return self._client.get_task(id) if self._client and id not in self._local else self._local[id]
+
+    def _most_steps(self, ids: Sequence[str]) -> int:
+        return min(self._time_limit, max(int(self._task_of(id).steps) for id in set(ids)))
 
     def _simulators(self, ids: Sequence[str]) -> list[AnySimulator]:
         return [family_of(self._local[id]).simulator(self._local[id]) for id in ids]
 
-    def _ids(self, tasks: TaskName | Sequence[TaskName]) -> list[str]:
+    def _ids(self, tasks: Tasks) -> list[str]:
         """The ids under which the batch can load these tasks."""
+        if isinstance(tasks, AnyDistribution):
+            check_count("task_count", self._task_count, 1, MAX_TASKS)
+            tasks = [tasks.sample(self._task_seed, index) for index in range(self._task_count)]
         named = [_task(each) for each in (tasks if isinstance(tasks, list | tuple) else [tasks])]
         whole = [each for each in named if not isinstance(each, str)]
         if self._client:
@@ -140,8 +194,7 @@ class Source:
             raise InvalidArgument(
                 f"{quote(stored[0])} can only be the id of a stored task, so give server= too"
             )
-        else:
-            self._local = {each.id: each for each in whole}
+        self._local = {each.id: each for each in whole}
         return [each if isinstance(each, str) else each.id for each in named]
 
     def _curriculum(self) -> list[str]:

@@ -1,7 +1,6 @@
 """Many environments in one batch."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from coevo.core.arrays import Floats
 from coevo.core.episodes import Bools, EndedEpisodes
 from coevo.core.errors import InvalidArgument, check_choice
+from coevo.envs.attributes import SourceAttributes
+from coevo.envs.seeds import checked_seed, checked_seeds, is_seed_list
 from coevo.envs.source import RENDER_MODES, Source, endings
 
 _AUTORESETS = {
@@ -21,7 +22,7 @@ _AUTORESETS = {
 }
 
 
-class CoevoVectorEnv(VectorEnv[Floats, Any, Any]):
+class CoevoVectorEnv(SourceAttributes, VectorEnv[Floats, Any, Any]):
     """It takes the keywords of `Source`. Under the seed S, environment i is a single one under S + i."""
 
     def __init__(
@@ -35,7 +36,7 @@ class CoevoVectorEnv(VectorEnv[Floats, Any, Any]):
         check_choice("autoreset mode", mode, _AUTORESETS)
         self._source = source = Source(num_envs, _AUTORESETS[mode], render_mode, **keywords)
         self._batch, self._same_step = source.batch, mode == AutoresetMode.SAME_STEP.value
-        self.num_envs, self.render_mode = num_envs, render_mode
+        self.num_envs, self.render_mode = int(num_envs), render_mode
         self.metadata = {
             "autoreset_mode": AutoresetMode(mode),
             "render_modes": RENDER_MODES,
@@ -45,22 +46,25 @@ class CoevoVectorEnv(VectorEnv[Floats, Any, Any]):
             source.observation_space,
             source.action_space,
         )
-        self.observation_space = batch_space(source.observation_space, num_envs)
-        self.action_space = batch_space(source.action_space, num_envs)
+        self.observation_space = batch_space(source.observation_space, self.num_envs)
+        self.action_space = batch_space(source.action_space, self.num_envs)
 
     def reset(
-        self, *, seed: int | Sequence[int] | None = None, options: dict[str, Any] | None = None
+        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, dict[str, Any]]:
         options, slots = dict(options or {}), None
-        if isinstance(seed, int | Integral):
-            super().reset(seed=int(seed))
-            seed = range(int(seed), int(seed) + self.num_envs)
+        seeds: Sequence[int | None] | None = None
+        if is_seed_list(seed):
+            seeds = checked_seeds(seed, self.num_envs)
+        elif (first := checked_seed(seed)) is not None:
+            super().reset(seed=first)
+            seeds = range(first, first + self.num_envs)
         if "reset_mask" in options:
             mask = np.asarray(options.pop("reset_mask"))
             if mask.shape != (self.num_envs,) or mask.dtype != np.bool_:
                 raise InvalidArgument(f"reset_mask must be {self.num_envs:,} booleans")
             slots = np.flatnonzero(mask)
-        self._source.reset(seed, self.np_random, options, slots)
+        self._source.reset(seeds, self.np_random, options, slots)
         return self._batch.observations.copy(), {}
 
     def step(self, actions: ArrayLike) -> tuple[Floats, Floats, Bools, Bools, dict[str, Any]]:
@@ -87,7 +91,9 @@ class CoevoVectorEnv(VectorEnv[Floats, Any, Any]):
         return tuple(map(self._source.draw, range(self.num_envs))) if self.render_mode else None
 
     def close_extras(self, **keywords: Any) -> None:
-        self._source.close()
+        # Gymnasium 1.2 also closes an environment whose construction failed.
+        if hasattr(self, "_source"):
+            self._source.close()
 
     def _column(self, key: str, ended: EndedEpisodes, values: Sequence[str] | NDArray[Any]) -> dict[str, Any]:
         """Gymnasium's form for what only some environments report: numbers or objects, and their mask."""
