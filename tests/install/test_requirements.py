@@ -1,4 +1,4 @@
-"""coevo can be installed beside the libraries that its users have. `make floors` tests the oldest versions."""
+"""coevo fits beside the libraries that its users have. `make floors` tests the oldest versions."""
 
 import importlib
 import sys
