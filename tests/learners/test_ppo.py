@@ -321,9 +321,7 @@ def test_bad_settings_are_refused(wrong):
 
 
 def test_a_batch_of_another_shape_is_refused():
-    with pytest.raises(
-        InvalidArgument, match="24 observations and 4 actions, but the batch's tasks have 3 and 1"
-    ):
+    with pytest.raises(InvalidArgument, match="number 24 and 4, but the batch's tasks have 3 and 1"):
         Ppo(24, 4).train(pendulums(), 100)
 
 

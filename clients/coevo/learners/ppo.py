@@ -206,7 +206,7 @@ class Ppo:
         shape = batch.observations.shape[1], batch.action_size
         if shape != (self.layers[0], self.layers[-1]):
             raise InvalidArgument(
-                f"this learner has {self.layers[0]} observations and {self.layers[-1]} actions, "
+                f"this learner's observations and actions number {self.layers[0]} and {self.layers[-1]}, "
                 f"but the batch's tasks have {shape[0]} and {shape[1]}"
             )
         if 4 * steps * sum(shape) > MAX_ROLLOUT_BYTES:
