@@ -1,314 +1,213 @@
-"""Learning curves from a text file with a column for each run, as people and their tools save them."""
+"""Learning curves from tables: a column for each run, a long table, or a file for each run."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import zip_longest
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 
 from coevo.core.arrays import Doubles
-from coevo.core.errors import MAX_NAME, InvalidArgument, check_choice, quote
+from coevo.core.errors import MAX_NAME, InvalidArgument, quote
 from coevo.core.textfiles import read_text_file
-from coevo.core.tic import STREAK
-from coevo.experiments.cells import (
-    DECIMAL_MARKS,
-    INTEGER,
-    Row,
-    find_delimiter,
-    is_number,
-    is_value,
-    split_lines,
-    split_rows,
-    to_numbers,
-)
+from coevo.experiments.cells import NUMBERS, Column, counts, is_value, read_columns, to_numbers
 
-MAX_FILE_CHARACTERS = 2**27
+MAX_CHARACTERS = 2**27
 
-_INDEX_NAME = re.compile(
-    r"(total|global|env|training|train|wall|num|n)?"
-    r"(generation|gen|iteration|iter|epoch|episode|timestep|step|frame|update|round|assessment|evaluation"
-    r"|index|idx|time|timestamp|date|row|seed)s?(number|num|no|nr|id|index|count)?|unnamed\d+"
+# Names of columns that hold no result, in lower case and without spaces or punctuation.
+_NUMBERED = r"s?(number|num|no|nr|id|index|count)?"
+_STEP = (
+    r"(total|global|env|training|train|num|n)?(generation|gen|iteration|iter|epoch|episode|timestep|step"
+    rf"|frame|update|round|assessment|evaluation){_NUMBERED}"
 )
-_SUMMARY_NAME = re.compile(r"(^|[^a-z])(mean|average|avg|median|std|stdev|sd|sem|min|max)([^a-z]|$)")
+_RUN = rf"(random)?(seed|run|trial|rep|repeat|repetition|replicate){_NUMBERED}"
+_OTHER = r"(wall|run)?time(stamp)?|date|index|idx|row|unnamed\d+"
 
 
 @dataclass(frozen=True)
 class Layout:
-    """What the user says of a file. Whatever is None is worked out from the file, or refused if in doubt.
-
-    `columns` lists the runs by name, number (from 1) or range, as in "2-5,best".
-    """
+    """The options of `coevo tic`. Whatever is None must show in the file, or the file is refused."""
 
     columns: str | None = None
     header: bool | None = None
     decimal: str | None = None
     transpose: bool = False
-
-    def __post_init__(self) -> None:
-        if self.decimal is not None:
-            check_choice("decimal mark", self.decimal, DECIMAL_MARKS)
+    by: str | None = None
+    truncate: bool = False
 
 
 @dataclass(frozen=True)
 class CurveFile:
-    """Curves as (runs, assessments), and what the reader took for granted."""
+    """Curves as (runs, assessments), and the names of the columns that they come from."""
 
     curves: Doubles
-    notes: list[str]
+    names: list[str]
 
 
-def read_curves(path: str | Path, layout: Layout = Layout()) -> CurveFile:
-    """The curves in a file."""
-    return read_text_file(path, "a file of curves", MAX_FILE_CHARACTERS, partial(parse_curves, layout=layout))
+def read_curves(*paths: str | Path, layout: Layout = Layout()) -> CurveFile:
+    """The runs of all these files."""
+    runs, names = [], []
+    for path in paths:
+        file = read_text_file(path, "a file of curves", MAX_CHARACTERS, partial(parse_curves, layout=layout))
+        runs += [(str(path), curve) for curve in file.curves]
+        names += file.names
+    _check_one_quantity(names := list(dict.fromkeys(names)), layout)
+    return CurveFile(_stacked(runs, layout), names)
 
 
 def parse_curves(text: str, layout: Layout = Layout()) -> CurveFile:
-    """The curves in a file's text."""
-    notes: list[str] = []
-    lines = split_lines(text)
-    delimiter = find_delimiter(lines, layout.decimal)
-    rows = _without_margin(split_rows(lines, delimiter))
-    if layout.transpose:
-        rows = _transposed(rows)
-    above, body = _split_header(rows, layout.header)
-    names = _names(above, max(len(row.cells) for row in body))
-    if delimiter == "," and not (names or layout.decimal):
-        notes += _check_decimal_commas(body, above)
-    if above and len(names) == 1 and re.search(r"\d", names[0]):
-        notes.append(f"Took {above.place} ({quote(names[0])}) for a header, and not for a value.")
-    names = names or [""] * len(body[0].cells)
-    for row in body:
-        if len(row.cells) > len(names):
-            raise InvalidArgument(
-                f"{row.place} has {len(row.cells)} values where {body[0].place} has {len(names)}; "
-                f"remove the extra {quote(row.cells[-1])}, or give --decimal , if commas are decimal marks"
-            )
-        row.cells.extend([""] * (len(names) - len(row.cells)))
-    if layout.columns is None:
-        columns = _run_columns(names, body, notes)
-    else:
-        columns = _chosen_columns(layout.columns, names)
-    _check_full(names, body, columns)
-    chosen = [Row(row.place, [row.cells[column] for column in columns]) for row in body]
-    curves = to_numbers(chosen, layout.decimal, delimiter).T
-    if len(curves) > len(body) and not layout.transpose:
-        doubt = (
-            f"there are {len(curves)} columns and only {len(body)} rows; if a row is a run, give --transpose"
-        )
-        if len(body) < STREAK <= len(curves):
-            raise InvalidArgument(f"TIC needs {STREAK} assessments, but {doubt}")
-        notes.append(f"Each column was read as a run, but {doubt}.")
-    return CurveFile(curves, notes)
+    """The runs in one file's text."""
+    table = read_columns(text, layout.header, layout.decimal, layout.transpose)
+    keys = _listed(table, layout.by) if layout.by and layout.by != "none" else []
+    results = _results(_without(table, keys)) if layout.columns is None else _listed(table, layout.columns)
+    others = _without(table, results)
+    if not (layout.by or layout.transpose):
+        keys = _named(others, _RUN)
+    # Weights & Biases names a column "run - quantity", and exports a minimum and a maximum beside it.
+    exported = {column.name.removesuffix("__MIN") for column in others}
+    names = [each.name.rpartition(" - ")[2] if each.name in exported else each.name for each in results]
+    _check_one_quantity(names, layout)
+    values = to_numbers(results, layout.decimal)
+    if layout.columns is None and len(results) > 1 and not names[0] and _has_counter(values):
+        raise InvalidArgument("a column may hold steps or seeds; choose the runs with --columns")
+    filled, groups = ~np.isnan(values), defaultdict(list)
+    # A log leaves a quantity blank in rows that are about others. Elsewhere only a run's end is blank.
+    if not any("/" in column.name or " - " in column.name for column in table):
+        for place, row in np.argwhere(filled[:, 1:] > filled[:, :-1]):
+            raise InvalidArgument(f"{table[0].places[row]} has no value in {results[place].label}")
+    for row in np.flatnonzero(filled.any(axis=0)).tolist():
+        groups[tuple(key.cells[row] for key in keys)].append(row)
+    if layout.by != "none" and not _is_monitor(table):
+        _check_rows(_without(others, keys), list(groups.values()))
+    runs = [
+        (" of ".join([column.label, *map(quote, labels)]), curve[rows][there[rows]])
+        for labels, rows in (groups or {(): []}).items()
+        for column, curve, there in zip(results, values, filled, strict=True)
+    ]
+    return CurveFile(_stacked(runs, layout), names)
 
 
-def _without_margin(rows: list[Row]) -> list[Row]:
-    """Drop the empty columns to the left of a table."""
-    margin = min((next(index for index, cell in enumerate(row.cells) if cell) for row in rows), default=0)
-    return [Row(row.place, row.cells[margin:]) for row in rows] if margin else rows
+def _is_monitor(table: list[Column]) -> bool:
+    """Stable-Baselines3's monitor has each episode's return, length and time."""
+    return {"r", "l", "t"} <= {column.name for column in table}
 
 
-def _transposed(rows: list[Row]) -> list[Row]:
-    start = next((index for index, row in enumerate(rows) if is_value(row.cells[-1])), 0)
-    columns = zip_longest(*(row.cells for row in rows[start:]), fillvalue="")
-    return [Row(f"column {number}", list(cells)) for number, cells in enumerate(columns, 1)]
-
-
-def _split_header(rows: list[Row], header: bool | None) -> tuple[Row | None, list[Row]]:
-    """The row just above the values, if any, and the rows of values without comments."""
-    width = Counter(len(row.cells) for row in rows).most_common(1)[0][0] if rows else 0
-
-    def holds_values(cells: list[str]) -> bool:
-        if cells[0].startswith("#") and not is_value(cells[0]):
-            return False
-        return is_number(cells[0]) or (is_value(cells[-1]) and (len(cells) >= width or is_value(cells[0])))
-
-    start = next((index for index, row in enumerate(rows) if holds_values(row.cells)), None)
-    if start is None:
-        seen = f"{rows[-1].place} holds {quote(rows[-1].cells[-1])}" if rows else "it is empty"
-        raise InvalidArgument(f"there are no rows of numbers ({seen}); save a column of numbers for each run")
-    above = rows[start - 1] if start else None
-    body = [row for row in rows[start:] if not re.match(r"#(\s|$)", row.cells[0])]
-    named = bool(_names(above, len(body[0].cells)))
-    if header is False:
-        return None, body
-    if len(body) > 1 and not named and (header or _is_numeric_header(body)):
-        return body[0], body[1:]
-    return above, body
-
-
-def _is_numeric_header(body: list[Row]) -> bool:
-    """Whether the first row names runs by number, as pandas does."""
-    (place, cells), rest = body[0], body[1:]
-    if not is_value(cells[0]):
-        return (not cells[0] or _is_index_name(cells[0])) and all(map(INTEGER.fullmatch, cells[1:]))
-    if not all(map(INTEGER.fullmatch, cells)) or len(set(cells)) < len(cells):
-        return False
-    counting = len(cells) > 1 and _counts(cells)
-    fractions = not any(INTEGER.fullmatch(cell) for row in rest for cell in row.cells)
-    if counting and fractions:
-        return True
-    if fractions or (counting and not _counts([row.cells[0] for row in body])):
-        raise InvalidArgument(
-            f"{place}: {quote(' '.join(cells))} may name the runs or be their first values; "
-            "give --header or --no-header"
-        )
-    return False
-
-
-def _names(above: Row | None, width: int) -> list[str]:
-    """The columns' names, or none if the row above is a title."""
-    if above is None:
-        return []
-    # NumPy writes its header as a comment.
-    names = [above.cells[0].removeprefix("#").strip(), *above.cells[1:]]
-    if above.cells[0] == "#" and len(names) == width + 1:
-        return names[1:]
-    return names if len(names) == width else []
-
-
-def _check_decimal_commas(body: list[Row], above: Row | None) -> list[str]:
-    """Lines such as "1,5" are two runs, unless something points to one run with decimal commas."""
-    pairs = [row for row in body if len(row.cells) > 1]
-    if not pairs or not all(re.fullmatch(r"[+-]?\d{1,18}(,\d{1,18})?", ",".join(row.cells)) for row in body):
-        return []
-    wholes, parts = ([row.cells[side] for row in pairs] for side in (0, 1))
-    if len(pairs) == len(body) and _counts(wholes):
-        return []
-    example = f"{pairs[0].place}: {quote(','.join(pairs[0].cells))}"
-    if (
-        above is not None
-        or len(pairs) < len(body)
-        or "-0" in wholes
-        or any(re.match(r"0\d", part) for part in parts)
-        or median(map(len, parts)) > 2
-        or max(map(int, wholes)) < min(map(int, parts))
-    ):
-        raise InvalidArgument(
-            f"{example} may be two values or one with a decimal comma; give --decimal . or --decimal ,"
-        )
-    return [f"Read {example} as two values; for one with a decimal comma, give --decimal ,"]
-
-
-def _run_columns(names: list[str], body: list[Row], notes: list[str]) -> list[int]:
-    """Every column of numbers that is not an index."""
-    columns = []
-    for column, name in enumerate(names):
-        if any(is_value(row.cells[column]) for row in body):
-            columns.append(column)
-        elif name or any(row.cells[column] for row in body):
-            notes.append(f"Left out {_label(names, column)}, which holds no numbers.")
-    if not columns:
-        raise InvalidArgument("there is only a header; save a column of numbers for each run")
+def _results(table: list[Column]) -> list[Column]:
+    """The columns of numbers that neither count the rows nor tell runs apart."""
+    if _is_monitor(table):
+        return _listed(table, "r")
+    columns = [column for column in table if any(map(is_value, column.cells))]
+    if logged := [each for each in columns if each.name in ("rollout/ep_rew_mean", "eval/mean_reward")]:
+        return logged
     if len(columns) == 1:
         return columns
-    first = columns[0]
-    indices = [column for column in columns if _is_index_name(names[column])]
-    blank_corner = any(names) and not names[first]
-    if first not in indices and (blank_corner or _is_unnamed_index(names, body, columns)):
-        indices.insert(0, first)
-    for column in indices:
-        _check_order(names, body, column)
-        notes.append(f"Left out {_label(names, column)} as an index; --columns chooses otherwise.")
-    runs = [column for column in columns if column not in indices]
-    if not runs:
-        raise InvalidArgument("every column is named like an index; choose the runs with --columns")
-    summaries = [column for column in runs if _SUMMARY_NAME.search(names[column].lower())]
-    if summaries and len({_stem(names[column]) for column in runs}) > 1:
-        raise InvalidArgument(
-            f"{_label(names, summaries[0])} may be a run or a summary of runs; choose the runs with --columns"
-        )
-    return runs
+    columns = _without(columns, _named(table, f"{_STEP}|{_RUN}|{_OTHER}"))
+    columns = [column for column in columns if not column.name.endswith(("__MIN", "__MAX"))]
+    if not columns:
+        raise InvalidArgument("no column is named like a result; choose the runs with --columns")
+    if len(columns) > 1 and columns[0] is table[0]:
+        first, second = (_quantity(column.name) for column in columns[:2])
+        if (second and not first) or (not (first and first == second) and counts(columns[0].cells)):
+            del columns[0]
+    return columns
 
 
-def _is_unnamed_index(names: list[str], body: list[Row], columns: list[int]) -> bool:
-    """Whether the first column, which has no name that says so, counts the rows."""
-    first, second = columns[:2]
-    if names[first] and _stem(names[first]) == _stem(names[second]):
-        return False
-    cells = [row.cells[first] for row in body]
-    if _counts(cells):
-        return True
-    values = _floats(cells)
-    if values is None or len(values) < STREAK or (steps := np.diff(values)).min() <= 0:
-        return False
-    others = _floats([row.cells[second] for row in body])
-    whole_beside_fractions = not (values % 1).any() and (others is None or (others % 1).any())
-    if np.allclose(steps, steps[0]) or whole_beside_fractions:
-        raise InvalidArgument(
-            f"{body[0].place}: {_label(names, first)} ({quote(' '.join(cells[:3]))}...) may be a run or an "
-            f"index; give --columns {second + 1}- to leave it out, or --columns {first + 1}- to keep it"
-        )
+def _has_counter(columns: Doubles) -> bool:
+    """Whether a column's values come equally often, and are evenly spaced or whole beside fractions."""
+    fractions = (columns % 1).any()
+    for column in columns:
+        values, times = np.unique(column, return_counts=True)
+        if len(values) > 2 and not np.ptp(times):
+            steps = np.diff(values)
+            if np.allclose(steps, steps[0], atol=0) or (fractions and not (values % 1).any()):
+                return True
     return False
 
 
-def _check_order(names: list[str], body: list[Row], column: int) -> None:
-    """An index that repeats or falls betrays stacked runs or sorted rows, and text in it a row of totals."""
-    cells = [row.cells[column] for row in body]
-    if (values := _floats(cells)) is None:
-        faults = np.diff([is_number(cell) for cell in cells])
-    else:
-        faults = np.diff(values) <= 0
-    if faults.any():
-        at = int(faults.argmax()) + 1
+def _check_one_quantity(names: list[str], layout: Layout) -> None:
+    if layout.columns is None and not layout.transpose and len(set(map(_quantity, names))) > 1:
+        listed = ", ".join(map(quote, names[:12]))
         raise InvalidArgument(
-            f"{body[at].place}: {_label(names, column)} goes from {quote(cells[at - 1])} to "
-            f"{quote(cells[at])}; keep a column for each run and the rows in order, or give --columns"
+            f"the columns {listed} may hold different quantities; choose the runs with --columns"
         )
 
 
-def _chosen_columns(choice: str, names: list[str]) -> list[int]:
-    columns: list[int] = []
+def _quantity(name: str) -> str:
+    """A column's name without what tells runs apart: a number, or a last letter from a on."""
+    name = name[:MAX_NAME].lower()
+    if re.fullmatch(r"(p|q|top|percentile|quantile)[\W_]?[\d.]+|[\d.]+ ?%", name):
+        return name
+    return re.sub(r"\d+|(?<![^ _-])[a-j]$", "#", name).replace(" ", "")
+
+
+def _check_rows(others: list[Column], groups: list[list[int]]) -> None:
+    """Refuse rows that are out of order, or that belong to more runs than the groups tell apart."""
+    advice = "name the columns that tell runs apart with --by, or give --by none to take the rows as they are"
+    steps = _named(others, _STEP)
+    sizes = np.array([_sizes(column) for column in steps]) if steps else np.zeros((0, 0))
+    for column in others[:1]:
+        if is_value(column.cells[0]) and not is_value(column.cells[-1] or "0"):
+            raise InvalidArgument(
+                f"{column.places[-1]}: {quote(column.cells[-1])} is no assessment; remove it"
+            )
+    for rows in groups:
+        rises = np.diff(sizes[:, rows]) if steps else sizes
+        for place, at in np.argwhere((rises < 0) | ~(rises > 0).any(axis=0)):
+            column, row = steps[place], rows[at + 1]
+            raise InvalidArgument(
+                f"{column.places[row]}: {column.label} does not rise at {quote(column.cells[row])}; "
+                f"keep each run's rows in order and {advice}"
+            )
+        for column in () if steps else others:
+            times = Counter(column.cells[row] for row in rows)
+            restarts = not column.name and counts(list(times)) and len(times) < len(rows)
+            if len(times) > 1 and "" not in times and (restarts or min(times.values()) > 1):
+                raise InvalidArgument(f"the values in {column.label} repeat, as in stacked runs; {advice}")
+
+
+def _sizes(column: Column) -> Doubles:
+    """Numbers that are only compared, so that a doubt about their decimal mark need not stop anything."""
+    marks = ".," if column.delimiter == "," else ",."
+    fitting = (mark for mark in marks if all(map(NUMBERS[mark].fullmatch, column.cells)))
+    return to_numbers([column], next(fitting, ".")).ravel()
+
+
+def _stacked(runs: Sequence[tuple[str, Doubles]], layout: Layout) -> Doubles:
+    (short, shortest), (long, longest) = (pick(runs, key=lambda run: len(run[1])) for pick in (min, max))
+    if not len(shortest):
+        raise InvalidArgument(f"{short} has no values; choose the runs with --columns")
+    if len(shortest) < len(longest) and not layout.truncate:
+        raise InvalidArgument(
+            f"runs must be equally long, but {short} ends at assessment {len(shortest):,} and {long} at "
+            f"{len(longest):,}; give --truncate to cut them all to the shortest"
+        )
+    return np.array([curve[: len(shortest)] for _, curve in runs])
+
+
+def _listed(table: list[Column], choice: str) -> list[Column]:
+    """Columns by name, number (from 1) or range, as in "2-5,best"."""
+    chosen: list[Column] = []
     for part in map(str.strip, choice.split(",")):
-        if span := re.fullmatch(r"(\d{1,9})(-(\d{0,9}))?", part):
-            low = int(span[1])
-            high = int(span[3] or len(names)) if span[2] else low
-            if not 1 <= low <= high <= len(names):
-                raise InvalidArgument(f"--columns {part} does not lie within the columns 1 to {len(names)}")
-            columns += range(low - 1, high)
-        elif part and part in names:
-            columns += [column for column, name in enumerate(names) if name == part]
-        else:
-            raise InvalidArgument(f"no column is named {quote(part)}; give names or numbers, as in 2-5,7")
-    return sorted(set(columns))
+        found = [column for column in table if part and column.name == part]
+        if span := re.fullmatch(r"([1-9]\d{0,8})(-(\d{0,9}))?", part):
+            last = int(span[3] or len(table)) if span[2] else int(span[1])
+            found = table[int(span[1]) - 1 : last] if last <= len(table) else []
+        if not found:
+            raise InvalidArgument(
+                f"there is no column {quote(part)}; give names, or numbers up to {len(table)}"
+            )
+        chosen += found
+    return list(dict.fromkeys(chosen))
 
 
-def _check_full(names: list[str], body: list[Row], columns: list[int]) -> None:
-    for row in body:
-        for column in columns:
-            if not row.cells[column]:
-                raise InvalidArgument(
-                    f"{row.place} ({quote(' | '.join(row.cells))}) has no value in "
-                    f"{_label(names, column)}; runs must be equally long, so fill it in, remove the row, "
-                    "or choose the runs with --columns"
-                )
+def _named(table: list[Column], pattern: str) -> list[Column]:
+    """Those whose name fits, without a prefix such as "time/" and without a unit."""
+    extras = r".*( - |/)|\(.*\)|[\W_]"
+    return [each for each in table if re.fullmatch(pattern, re.sub(extras, "", each.name[:MAX_NAME].lower()))]
 
 
-def _is_index_name(name: str) -> bool:
-    return bool(_INDEX_NAME.fullmatch(re.sub(r"\(.*\)|[\W_]", "", name[:MAX_NAME].lower())))
-
-
-def _counts(cells: Sequence[str]) -> bool:
-    """Whether the cells run 0, 1, 2... or 1, 2, 3..."""
-    values = _floats(cells)
-    return values is not None and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
-
-
-def _floats(cells: Sequence[str]) -> Doubles | None:
-    """Cells of a column that may be an index, which need not be numbers."""
-    try:
-        return to_numbers([Row("", list(cells))], None, ",").ravel()
-    except InvalidArgument:
-        return None
-
-
-def _stem(name: str) -> str:
-    return re.sub(r"\d+", "", name)
-
-
-def _label(names: list[str], column: int) -> str:
-    return f"column {column + 1}" + (f" ({quote(names[column])})" if names[column] else "")
+def _without(columns: list[Column], unwanted: list[Column]) -> list[Column]:
+    left_out = set(unwanted)
+    return [column for column in columns if column not in left_out]
