@@ -108,6 +108,8 @@ def _application(arguments: list[str]) -> "typer.Typer":
     """The command that the arguments name, so that only its module is loaded; or else all of them."""
     import typer
 
+    from coevo.cli.options import with_common_options
+
     def options(
         version: Annotated[
             bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
@@ -125,7 +127,8 @@ def _application(arguments: list[str]) -> "typer.Typer":
             groups[group] = typer.Typer(no_args_is_help=True, help=GROUPS[group])
             root.add_typer(groups[group], name=group)
         module, function = COMMANDS[path].split(":")
-        groups[group].command(name)(getattr(import_module(f"coevo.cli.{module}"), function))
+        command = getattr(import_module(f"coevo.cli.{module}"), function)
+        groups[group].command(name)(with_common_options(command))
     return root
 
 

@@ -148,6 +148,26 @@ def _courses(
     return Courses(family, changes)
 
 
+# A command that does not declare one of these has nothing to do about it.
+_COMMON = {"seed": (Seed, 0), "threads": (Threads, None), "as_json": (Json, False)}
+
+
+def with_common_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take the common options that it does not declare."""
+    own = inspect.signature(command).parameters
+    added = {
+        name: inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+        for name, (annotation, default) in _COMMON.items()
+        if name not in own
+    }
+
+    @functools.wraps(command)
+    def with_options(**given: Any) -> None:
+        command(**{name: given[name] for name in own})
+
+    return _declaring(with_options, [*own.values(), *added.values()])
+
+
 def given(**options: object) -> dict[str, Any]:
     """The options that were given."""
     return {name: value for name, value in options.items() if value is not None}
@@ -193,6 +213,11 @@ def _with_distribution(
         )
         command(distribution=build(**{name: values[name] for name in taken}), **given)
 
-    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_options.__annotations__ = {each.name: each.annotation for each in parameters}
-    return with_options
+    return _declaring(with_options, parameters)
+
+
+def _declaring(command: Callable[..., None], parameters: list[inspect.Parameter]) -> Callable[..., None]:
+    """The command, with these parameters for Typer to find."""
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    return command
