@@ -1,6 +1,7 @@
 """Results on standard output; notes and progress on standard error. Users' text is never read as markup."""
 
 import csv
+import io
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -37,6 +38,13 @@ def print_json_list(values: Iterable[object]) -> None:
         sys.stdout.write(opening + _json(block)[1:-1])
         opening = ", "
     print("[]" if opening == "[" else "]", flush=True)
+
+
+def print_file(text: str) -> None:
+    """The text of a file that is to be read back, so in UTF-8 whatever the locale."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
+    print(text, end="")
 
 
 def print_csv(headings: Sequence[str], rows: Iterable[Iterable[object]]) -> None:

@@ -79,7 +79,10 @@ def _outcome(scale: Scale | None, score: float | None) -> str:
         return f"the median champion covers {score:.1%} of the distance on held-out starts."
     returns = f"random return {scale.random_return:.3f}, reference return {scale.reference_return:.3f}."
     if scale.trivial:
-        return f"{returns}\nThe task is trivial: the two are too close to give a score."
+        return (
+            f"{returns}\nThe task is trivial, so it has no score: the two are too close, "
+            "its episodes end at once, or its step is unstable."
+        )
     return (
         returns if score is None else f"{returns}\nThe median champion scores {score:.3f} on held-out starts."
     )

@@ -52,6 +52,16 @@ class Shape:
         waves = [f"{wave}({angle})" for wave in ("sin", "cos") for angle in _numbered("C", self.cyclic)]
         return _numbered("A", self.actions) + waves + _numbered("B", self.bounded)
 
+    def state_of(self, factor: int) -> int:
+        """The index of the state variable behind a factor that is not an action."""
+        observation = factor - self.actions
+        return observation if observation < self.cyclic else observation - self.cyclic
+
+    def states_in(self, polynomial: "Polynomial") -> set[int]:
+        """The indices of the state variables that a polynomial reads."""
+        factors = {factor for term in polynomial for factor in term.factors}
+        return {self.state_of(factor) for factor in factors if factor >= self.actions}
+
 
 class Term(NamedTuple):
     """A coefficient times the factors with these indices. A constant has no factors."""

@@ -11,6 +11,7 @@ from coevo.core.errors import NotFound
 from coevo.dynamics.polynomial import Polynomial, Shape, canonical
 from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.simulator import Simulator
+from coevo.dynamics.stability import check_stable
 from coevo.dynamics.task import ANALYTIC, DynamicsTask, HitmapSettings, Reward, is_custom
 
 # Adding an entry, named "custom-...", makes a treatment available wherever the paper's are.
@@ -37,7 +38,8 @@ def resolve_reward(task: DynamicsTask, device: str = "cpu") -> ResolvedReward:
 
 
 def simulator_for(task: DynamicsTask, device: str = "cpu") -> Simulator:
-    """A task, ready to simulate without a server."""
+    """A task, ready to simulate without a server. A new one whose step is unstable is refused."""
+    check_stable(task)
     return Simulator(task, resolve_reward(task, device))
 
 

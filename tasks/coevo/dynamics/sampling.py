@@ -37,7 +37,9 @@ class Distribution:
         """The task with these polynomials and this distribution's other settings."""
         viability = self.shape.bounded - 1 if self.viability else None
         reward = Reward(self.treatment, reward_rate, self.hitmap)
-        return DynamicsTask(self.shape, rates, reward, self.dt, self.steps, self.integrator, viability)
+        return DynamicsTask(
+            self.shape, rates, reward, self.dt, self.steps, self.integrator, viability, admitted=True
+        )
 
     def sample(self, seed: int, index: int = 0) -> DynamicsTask:
         """Task number `index` of a seed. Its dynamics do not depend on the treatment."""

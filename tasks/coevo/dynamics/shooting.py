@@ -1,14 +1,19 @@
-"""The reference of a task too large for a grid: an action sequence optimised for each start.
+"""A planner for the reference: a list of actions, or of corrections to a feedback law, for each start.
 
 Edits shift one action over a window of time, and are kept where they raise the return. Time moves on after
-every few edits, so that the plan is refined just before it is carried out, as feedback would do.
+every few edits, so that the plan is refined just before it is carried out.
 """
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
 from coevo.core import pool
 from coevo.core.arrays import Doubles, Floats, Ints
 from coevo.core.jit import inlined, kernel
+from coevo.core.network import forward, reading_order
+from coevo.core.policy import Population
 from coevo.core.seeds import generator
 from coevo.core.tiles import (
     DEPTH,
@@ -25,103 +30,142 @@ from coevo.core.tiles import (
 )
 from coevo.dynamics.layout import TILE, episode_rows, tiled
 from coevo.dynamics.simulator import Simulator
-from coevo.dynamics.step import Program, begin, load_state, open_program, step, store_state
-
-# Looking far ahead finds detours, and looking near holds unstable states. Each start takes the best.
-HORIZONS = (200, 70, 25)
-OPENING_EDITS = 1000
-EDITS_PER_STEP = 30
+from coevo.dynamics.step import Program, begin, load_state, open_program, running, step, store_state
+from coevo.dynamics.transitions import Outcomes
 
 
-def optimised_returns(simulator: Simulator, starts: Floats) -> Doubles:
-    """What the best sequence found earns from each start."""
-    return np.asarray(np.max([_returns(simulator, starts, horizon) for horizon in HORIZONS], axis=0))
+class Effort(NamedTuple):
+    """The most stages in an episode, how many to look ahead, and the edits before the first and the others.
+
+    A plan has one value for each action and stage.
+    """
+
+    stages: int
+    horizon: int
+    opening_edits: int
+    edits: int
 
 
-def _returns(simulator: Simulator, starts: Floats, horizon: int) -> Doubles:
-    task = simulator.task
-    random = generator("shooting", horizon)
-    counts = np.array([OPENING_EDITS] + [EDITS_PER_STEP] * (task.steps - 1))
-    total = int(counts.sum())
-    delays, lengths = (np.exp(random.uniform(0, np.log(2 * horizon), total)).astype(int) for _ in range(2))
-    delays = (delays - 1) * random.integers(2, size=total) % horizon
-    edits = np.stack(
-        [delays, delays + lengths, random.integers(task.shape.actions, size=total)], 1, dtype=np.int32
-    )
-    shifts = (random.choice([-1, 1], total) * np.exp(random.uniform(np.log(0.1), np.log(4), total))).astype(
-        np.float32
-    )
-    firsts = np.concatenate([[0], counts.cumsum()], dtype=np.int32)
+class _Law(NamedTuple):
+    """A network as `forward` reads it, and room for its hidden layer. Without layers, there is no law."""
+
+    layers: Ints
+    weights: Floats
+    hidden: Floats
+
+
+def optimised_outcomes(
+    simulator: Simulator, starts: Floats, effort: Effort, law: Population | None = None
+) -> Outcomes:
+    """How the best plan found fares from each start. A `law` is one network with one hidden layer."""
+    task, actions = simulator.task, simulator.task.actions
+    stage = math.ceil(task.steps / effort.stages)
+    stages = math.ceil(task.steps / stage)
+    schedule = _draw_edits(effort, stages, actions)
+    layers = np.array(law.layers if law else (), np.int32)
+    weights = aligned_zeros((law.weights.shape[1] if law else 0, LANES))
+    if law:
+        weights[:] = law.weights[0, reading_order(law.layers), None]
 
     def optimise(states: Floats) -> Doubles:
-        plan, variables = aligned_zeros((task.steps * task.shape.actions, TILE)), episode_rows(task.shape)
-        returns = aligned_zeros((TILE,), np.float64)
-        for now in range(task.steps):
+        plans, variables = aligned_zeros((2, stages * actions, TILE)), episode_rows(task.shape)
+        feedback = _Law(layers, weights, aligned_zeros((layers.max(initial=0), TILE)))
+        totals = aligned_zeros((2, TILE), np.float64)
+        for now, (windows, shifts) in enumerate(schedule):
             pool.check_cancelled()
-            span = slice(firsts[now], firsts[now + 1])
+            ahead = min(effort.horizon * stage, task.steps - now * stage)
+            plan, draft = plans[:, now * actions : (now + effort.horizon) * actions]
             _refine_and_act(
                 simulator.words,
-                edits[span],
-                shifts[span],
-                plan[now * task.shape.actions : (now + horizon) * task.shape.actions],
+                feedback,
+                stage,
+                ahead,
+                windows,
+                shifts,
+                plan,
+                draft,
                 states,
-                returns,
+                totals,
                 variables,
             )
-        return returns
+        return totals
 
-    return np.concatenate(pool.parallel_map(optimise, list(tiled(starts))))[: len(starts)]
+    return Outcomes.join(pool.parallel_map(optimise, list(tiled(starts))), len(starts))
+
+
+def _draw_edits(effort: Effort, stages: int, actions: int) -> list[tuple[Ints, Floats]]:
+    """For each stage, its edits' windows (first stage, end and action) and their shifts."""
+    random, horizon = generator("shooting", effort.horizon), min(effort.horizon, stages)
+    edges = effort.opening_edits + effort.edits * np.arange(stages)
+    total = int(edges[-1])
+
+    def log_uniform(low: float, high: float) -> Doubles:
+        return np.exp(random.uniform(math.log(low), math.log(high), total))
+
+    delays, lengths = (log_uniform(1, 2 * horizon).astype(int) for _ in range(2))
+    delays = (delays - 1) * random.integers(2, size=total) % horizon
+    windows = np.stack([delays, delays + lengths, random.integers(actions, size=total)], 1, dtype=np.int32)
+    shifts = (random.choice([-1, 1], total) * log_uniform(0.05, 4)).astype(np.float32)
+    return list(zip(np.split(windows, edges[:-1]), np.split(shifts, edges[:-1]), strict=True))
 
 
 @kernel
 def _refine_and_act(
     words: Floats,
-    edits: Ints,
+    law: _Law,
+    stage: int,
+    ahead: int,
+    windows: Ints,
     shifts: Floats,
-    remaining: Floats,
+    best_plan: Floats,
+    draft_plan: Floats,
     states: Floats,
-    returns: Doubles,
+    sums: Doubles,
     variables: Floats,
 ) -> None:
+    """Try each edit over `ahead` steps, and then play the plan's first stage."""
     program, x = open_program(address(words)), rows(variables, LANES, DEPTH)
-    plan, state, totals = (
-        rows(remaining, LANES, DEPTH),
-        rows(states, LANES, DEPTH),
-        rows(returns, LANES, DEPTH),
-    )
-    horizon = len(remaining) // program.actions
-    best = _try(program, x, state, plan, horizon, 0, 0, 0, shifts[0])
-    for edit in range(len(edits)):
-        first, end, action = edits[edit, 0], min(edits[edit, 1], horizon), edits[edit, 2]
-        if first < end:
-            worth = _try(program, x, state, plan, horizon, first, end, action, shifts[edit])
-            for row in range(first * program.actions + action, end * program.actions, program.actions):
-                plan[row] = where_less(best, worth, clip(plan[row] + shifts[edit], -1.0, 1.0), plan[row])
-            best = where_less(best, worth, worth, best)
-    totals[0] = totals[0] + widen(_try(program, x, state, plan, 1, 0, 0, 0, shifts[0]))
+    plan, draft = rows(best_plan, LANES, DEPTH), rows(draft_plan, LANES, DEPTH)
+    state, totals = rows(states, LANES, DEPTH), rows(sums, LANES, DEPTH)
+    # A correction may have to undo the law's action first.
+    limit = 2.0 if len(law.layers) else 1.0
+    best, _ = _play(program, x, state, law, plan, stage, ahead)
+    for edit in range(len(windows)):
+        first = windows[edit, 0] * program.actions + windows[edit, 2]
+        end = min(windows[edit, 1] * program.actions, len(best_plan))
+        if first >= end:
+            continue
+        for row in range(len(best_plan)):
+            draft[row] = plan[row]
+        for row in range(first, end, program.actions):
+            draft[row] = clip(plan[row] + shifts[edit], -limit, limit)
+        worth, _ = _play(program, x, state, law, draft, stage, ahead)
+        for row in range(first, end, program.actions):
+            plan[row] = where_less(best, worth, draft[row], plan[row])
+        best = where_less(best, worth, worth, best)
+    reward, length = _play(program, x, state, law, plan, stage, min(stage, ahead))
+    totals[0], totals[1] = totals[0] + widen(reward), totals[1] + widen(length)
     store_state(program, x, state)
 
 
 @inlined
-def _try(
-    program: Program,
-    x: Rows,
-    state: Rows,
-    plan: Rows,
-    horizon: int,
-    first: int,
-    end: int,
-    edited: int,
-    shift: float,
-) -> Tile:
+def _play(
+    program: Program, x: Rows, state: Rows, law: _Law, plan: Rows, stage: int, steps: int
+) -> tuple[Tile, Tile]:
+    """The reward of some steps from a state, and how many of them the episode lasts."""
     load_state(program, x, state)
     begin(program, x)
+    weights, hidden = rows(law.weights, LANES, 1), rows(law.hidden, LANES, DEPTH)
+    layers, depth, observations = address(law.layers), len(law.layers), shifted(x, program.actions)
     total: Tile = x[program.one_row] - 1.0
-    for time in range(horizon):
-        for action in range(program.actions):
-            x[action] = plan[action]
-        if first <= time < end:
-            x[edited] = clip(x[edited] + shift, -1.0, 1.0)
-        total = total + step(program, x)
+    length = total
+    for first in range(0, steps, stage):
+        for _ in range(min(stage, steps - first)):
+            if depth:
+                forward(layers, depth, weights, observations, x, hidden, hidden)
+            for action in range(program.actions):
+                x[action] = clip(x[action] + plan[action], -1.0, 1.0) if depth else plan[action]
+            length = length + running(program, x)
+            total = total + step(program, x)
         plan = shifted(plan, program.actions)
-    return total
+    return total, length

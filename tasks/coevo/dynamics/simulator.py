@@ -15,10 +15,11 @@ MAX_TABLE_NODES = 2**24  # Kernels compute a node's index in float32.
 class Simulator:
     """Kernels check no index, so everything that they read is checked here, once.
 
-    `words` is float32, with int32 values among it. `step.open_program` reads its header.
+    `words` is float32, with int32 values among it. `step.open_program` reads its header. A `dt` is for
+    trying another step than the task's.
     """
 
-    def __init__(self, task: DynamicsTask, reward: ResolvedReward) -> None:
+    def __init__(self, task: DynamicsTask, reward: ResolvedReward, dt: float | None = None) -> None:
         self.task = task
         self.reward = reward
         shape = task.shape
@@ -35,7 +36,7 @@ class Simulator:
         settings += [viability, len(bumps), bool(table.size)]
         parts = [bumps.ravel(), table, *polynomials]
         offsets = len(settings) + 1 + len(parts) + np.cumsum([0] + [len(part) for part in parts[:-1]])
-        header = [_integers(settings), np.array([task.dt], np.float32), _integers(offsets)]
+        header = [_integers(settings), np.array([dt or task.dt], np.float32), _integers(offsets)]
         self.words: Floats = np.concatenate([*header, *parts])
 
 

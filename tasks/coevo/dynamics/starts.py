@@ -44,6 +44,17 @@ def evaluation_starts(task: DynamicsTask) -> Floats:
     return random_starts(task, int(task.id[:12], 16), EVALUATION_EPISODES)
 
 
+def spread_points(task: DynamicsTask, count: int) -> tuple[Doubles, Doubles]:
+    """Evenly spread states of running episodes, and actions. Some of both lie on the walls."""
+    shape = task.shape
+    points = even_points(count, shape.states + shape.actions)
+    others = np.clip((points[:, shape.cyclic :] - 0.5) * 2.2, -1, 1)
+    if task.viability is not None:
+        others[:, task.viability] = np.maximum(others[:, task.viability], -0.999)
+    states = np.concatenate([points[:, : shape.cyclic] * math.tau, others[:, : shape.bounded]], axis=1)
+    return states, others[:, shape.bounded :]
+
+
 def checked_starts(task: DynamicsTask, starts: ArrayLike) -> Floats:
     """Given starts, fit for a kernel."""
     shape = task.shape

@@ -153,6 +153,16 @@ def step(program: Program, x: Rows) -> Tile:
 
 
 @inlined
+def hold(program: Program, x: Rows, steps: int) -> Tile:
+    """Take some steps under the same actions, and give their total reward."""
+    # Minus zero leaves the bits of a single reward as they are.
+    total: Tile = x[program.one_row] * -0.0
+    for _ in range(steps):
+        total = total + step(program, x)
+    return total
+
+
+@inlined
 def interpolate(program: Program, x: Rows, grid: Pointer, table: Pointer) -> Tile:
     """The multilinear value at the state, of a table over a closed grid (see `Grid.words`)."""
     last = program.cyclic + program.bounded - 1

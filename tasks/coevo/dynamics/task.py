@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
-from coevo.core.errors import InvalidArgument, check_choice, check_count, check_number, check_task_name
+from coevo.core.errors import InvalidArgument, check_choice, check_count, check_number, check_task_name, quote
 from coevo.dynamics.polynomial import Polynomial, Shape, canonical
 
 # Part of every task id. It rises when a change to the simulator alters returns.
@@ -86,7 +86,8 @@ class DynamicsTask:
     """`rates` holds a polynomial for each state variable, and is made canonical.
 
     `viability` is the index, among the bounded variables, of one that starts at 1, cannot rise, and ends
-    the episode at -1. `name` is a label, and no part of the task's identity.
+    the episode at -1. `name` is a label. `admitted` marks a task that was generated or is already stored: if
+    its step is unstable, it has no score, where any other task is refused. Neither is part of its identity.
     """
 
     shape: Shape
@@ -97,6 +98,7 @@ class DynamicsTask:
     integrator: str = "euler"
     viability: int | None = None
     name: str = field(default="", compare=False)
+    admitted: bool = field(default=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if len(self.rates) != self.shape.states:
@@ -111,6 +113,8 @@ class DynamicsTask:
                 raise InvalidArgument("viability needs a bounded variable, and this task has none")
             check_count("the viability variable's index", self.viability, 0, self.shape.bounded - 1)
         check_task_name(self.name)
+        if not isinstance(self.admitted, bool):
+            raise InvalidArgument(f"admitted must be true or false, not {quote(self.admitted)}")
         reward = Reward(self.reward.treatment, canonical(self.reward.rate, self.shape), self.reward.hitmap)
         object.__setattr__(self, "rates", tuple(canonical(rate, self.shape) for rate in self.rates))
         object.__setattr__(self, "reward", reward)
@@ -132,7 +136,7 @@ class DynamicsTask:
     def definition(self) -> str:
         """The canonical JSON that is hashed and stored."""
         content = {**asdict(self), "family": "dynamics", "revision": REVISION}
-        del content["name"]
+        del content["name"], content["admitted"]
         return json.dumps(content, sort_keys=True, separators=(",", ":"), default=int)
 
     @cached_property
@@ -149,5 +153,9 @@ class DynamicsTask:
         hitmap = reward["hitmap"] and HitmapSettings(**reward["hitmap"])
         shape = Shape(**content.pop("shape"))
         return DynamicsTask(
-            shape, reward=Reward(reward["treatment"], reward["rate"], hitmap), name=name, **content
+            shape,
+            reward=Reward(reward["treatment"], reward["rate"], hitmap),
+            name=name,
+            admitted=True,
+            **content,
         )

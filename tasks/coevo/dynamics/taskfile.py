@@ -8,18 +8,21 @@ from coevo.core.errors import InvalidArgument, check_choice, check_count, quote
 from coevo.core.tables import TOP, format_tables, parse_toml, read_table
 from coevo.dynamics.equations import format_equation, highest_action, parse_equation
 from coevo.dynamics.polynomial import MAX_VARIABLES, Shape
+from coevo.dynamics.stability import check_stable, is_stable
 from coevo.dynamics.task import DynamicsTask, HitmapSettings, Reward
 
 _HITMAP_KEYS = tuple(setting.name for setting in fields(HitmapSettings))
 _LAYOUT = {
-    TOP: ("name", "dt", "steps", "integrator", "actions", "viability", "dynamics", "reward"),
+    TOP: ("name", "dt", "steps", "integrator", "actions", "viability", "admitted", "dynamics", "reward"),
     "under [reward]": ("treatment", "rate", *_HITMAP_KEYS),
 }
 
 
 def parse_task(text: str) -> DynamicsTask:
-    """The task that a file's text describes."""
-    return task_from_table(parse_toml(text))
+    """The task that a file's text describes. One whose step is unstable is refused."""
+    task = task_from_table(parse_toml(text))
+    check_stable(task)
+    return task
 
 
 def task_from_table(parsed: dict[str, Any]) -> DynamicsTask:
@@ -52,6 +55,8 @@ def format_task(task: DynamicsTask) -> str:
     top |= {"dt": task.dt, "steps": task.steps, "integrator": task.integrator, "actions": shape.actions}
     if task.viability is not None:
         top["viability"] = f"B{task.viability + 1}"
+    if task.admitted and not is_stable(task):
+        top["admitted"] = True
     dynamics = {
         name: format_equation(rate, shape) for name, rate in zip(shape.state_names, task.rates, strict=True)
     }

@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from coevo.core.errors import InvalidArgument, check_choice
+from coevo.core.errors import InvalidArgument, NotFound, check_choice
 from coevo.core.tables import parse_toml
 from coevo.core.textfiles import read_text_file
 from coevo.dynamics import builtin as dynamics_tasks
 from coevo.dynamics.resolved import ResolvedReward
+from coevo.dynamics.stability import check_stable
 from coevo.dynamics.task import DynamicsTask
 from coevo.families.base import AnySimulator, Family, Task
 from coevo.families.dynamics import DynamicsFamily
@@ -49,8 +50,34 @@ def simulators_for(
     return [family_of(task).simulator(task, rewards.get(task.id)) for task in tasks]
 
 
+def check_new(task: Task, find_stored: Callable[[str], Task] | None = None) -> Task:
+    """Refuse a task that cannot be simulated faithfully, unless `find_stored` finds its id."""
+    if isinstance(task, DynamicsTask):
+        try:
+            check_stable(task)
+        except InvalidArgument as refusal:
+            if not find_stored:
+                raise
+            try:
+                find_stored(task.id)
+            except NotFound:
+                raise refusal from None
+    return task
+
+
 def parse_task(text: str) -> Task:
     """The task that a file's text describes. Without the key `family`, it is a dynamics task."""
+    return check_new(_parse_unchecked(text))
+
+
+def read_task(path: str | Path, checked: bool = True) -> Task:
+    """The task in a file. One that may be stored already is left for the server to check."""
+    return read_text_file(
+        path, "a task file", MAX_FILE_CHARACTERS, parse_task if checked else _parse_unchecked
+    )
+
+
+def _parse_unchecked(text: str) -> Task:
     parsed = parse_toml(text)
     keys = {key.strip().lower(): key for key in parsed}
     if "course" in keys and "family" not in keys:
@@ -58,8 +85,3 @@ def parse_task(text: str) -> Task:
     name = str(parsed.pop(keys.get("family", "family"), DYNAMICS.name)).strip().lower()
     task: Task = family_named(name).from_table(parsed)
     return task
-
-
-def read_task(path: str | Path) -> Task:
-    """The task in a file."""
-    return read_text_file(path, "a task file", MAX_FILE_CHARACTERS, parse_task)

@@ -11,7 +11,8 @@ from coevo.families.catalog import BUILTIN, read_task
 def local_task(argument: str) -> Task | None:
     """The task in a file or built in, or None for what may be a stored id."""
     if os.path.exists(argument) and not os.path.isdir(argument):
-        return read_task(argument)
+        # A stored run must continue from its file, so whatever stores or simulates the task checks it.
+        return read_task(argument, checked=False)
     if argument.lower() in BUILTIN:
         return BUILTIN[argument.lower()]
     if re.fullmatch(r"[0-9a-fA-F]{1,32}", argument):
