@@ -13,7 +13,7 @@ from coevo.families.catalog import read_task
 from coevo.storage.store import Store
 
 STIFF = '[dynamics]\nB1 = "A1 - 50*B1"\n[reward]\nrate = "1 - B1^2"\n'
-EXCEPTIONS = {"tic": {"--db", "--server"}, "serve": {"--server"}}
+EXCEPTIONS = {"tic": {"--db", "--server"}, "token show": {"--db", "--server"}, "serve": {"--server"}}
 
 
 @pytest.mark.parametrize("command", COMMANDS)
