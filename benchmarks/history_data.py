@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coevo.core.scale import SCALE_VERSION
 from coevo.dynamics.sampling import Distribution
 from coevo.storage import schema
 from coevo.storage.columns import Array
@@ -170,15 +171,17 @@ class _Writer:
         parent_ids = json.dumps([*parents.values()])
         self.add("run_tasks", parents=parent_ids, **place)
         genome = {"key": self.count, "parent_keys": json.dumps([*parents]), "parent_ids": parent_ids}
+        version = SCALE_VERSION if dynamics else None
         figures = {"species": 0, "status": "kept", "fitness": draw(), "difficulty": draw()}
-        self.add("members", round=number, **genome, **figures, **place)
+        self.add("members", round=number, scale_version=version, **genome, **figures, **place)
         learners = self.random.choices(LEARNERS, k=SCORES_PER_TASK)
         if self.count > self.total - 20:
             learners[-1] = "rare"
         results = {"mean_return": 0.5, "returns": self.returns, **place}
         for learner in learners:
             own = {"id": self.new_id(), "learner": learner, "round": number, "score": draw()}
-            self.add("evaluations", device="cpu", **own, **results, **kind)
+            self.add("evaluations", device="cpu", scale_version=version, **own, **results, **kind)
+            self.add_entry(id, learner, version, run, own["score"])
         self.add(
             "episode_logs",
             stream="s",
@@ -191,9 +194,25 @@ class _Writer:
             self.add_assessment(learner=self.random.choice(LEARNERS[:2]), group=group, **place, **kind)
         return self.count, id
 
+    def add_entry(self, task_id, learner, version, run, score):
+        self.connection.connection.execute(
+            "INSERT INTO entries VALUES (?1, ?2, ?3, ?4, '', 1, ?5, ?6, ?5, ?6, ?5) ON CONFLICT DO UPDATE "
+            "SET attempts = attempts + 1, score_sum = score_sum + ?5, last_score = ?5",
+            (task_id, learner, version or 0, run, score, START.isoformat()),
+        )
+
     def add_assessment(self, **own):
         id, draw = self.new_id(), self.random.random
         fixed = {"settings": "{}", "metrics": "{}", "seeds": "[0,1]", "evaluation_ids": "[]", "steps": 1}
         figures = {"tic": draw(), "gain": draw(), "final_score": draw(), "confirmed": draw() < 0.9}
-        self.add("assessments", id=id, device="cpu", trivial=False, **fixed, **figures, **own)
+        self.add(
+            "assessments",
+            id=id,
+            device="cpu",
+            trivial=False,
+            scale_version=SCALE_VERSION,
+            **fixed,
+            **figures,
+            **own,
+        )
         self.add("curves", assessment_id=id, curves=self.curves)

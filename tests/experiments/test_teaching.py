@@ -1,7 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import pytest
@@ -25,11 +24,9 @@ def taught(address, name, rounds, learn=constant(1), settings=SETTINGS):  # noqa
     """The members of a run, once one learner has worked through it."""
     with ThreadPoolExecutor(1) as pool, connect(address) as client:
         client.open_run(name, "teach", settings.to_json())
-        work = client.work(name, "learner", learn)
-        # The learner joins after the first offer: before it, a resumed run still counts as over.
-        join = cache(lambda: pool.submit(list, work))
-        list(teach(client, name, settings, rounds, lambda *_: join()))
-        join().result()
+        work = pool.submit(list, client.work(name, "learner", learn))
+        list(teach(client, name, settings, rounds))
+        work.result()
         return [replace(each, run="") for each in client.list_members(name)]
 
 
@@ -80,6 +77,8 @@ def test_a_learner_that_never_answers_holds_up_no_round(client):
     held = []
     assert taught(client.address, "run", 2, learn)[-1].round == 2
     assert client.next_assignment("run", "stuck") == held[0]
+    client.evaluate(held[0].task_id, constant(1)(None), "stuck", run="run", round=1)
+    assert client.next_assignment("run", "stuck") is None
 
 
 def test_other_settings_or_a_criterion_that_needs_probes_are_refused(client):

@@ -1,10 +1,12 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
 from coevo.client import Offer, RoundReport
 from coevo.core.errors import Conflict, InvalidArgument, NotFound
+from coevo.storage import assignments
 
 
 @pytest.fixture
@@ -51,11 +53,56 @@ def test_a_slow_learner_keeps_its_assignment_when_the_round_moves_on(client, off
     assert client.next_assignment("run", "slow").round == 2
 
 
-def test_learners_wait_between_rounds_and_stop_after_the_last(client, offer, complete, raw):
+@pytest.fixture
+def hears(raw):
+    """What a learner that asks is told."""
+
+    def ask():
+        response = raw("request_assignment", run="run", learner="a")
+        return "over" if response.finished else "work" if response.HasField("assignment") else "wait"
+
+    return ask
+
+
+@pytest.fixture
+def last_round(client, offer, complete):
+    """The report of a last round whose tasks are all evaluated."""
+    client.offer_tasks(replace(offer, last=True))
     for _ in offer.task_ids:
         complete(client.next_assignment("run", "a"))
-    assert raw("request_assignment", run="run", learner="a").ListFields() == []
-    client.offer_tasks(replace(offer, last=True))
+    return RoundReport(run="run", number=1, steps=0)
+
+
+def test_learners_wait_between_rounds(client, offer, last_round, hears):
+    client.offer_tasks(offer)
+    client.record_round(last_round)
+    assert hears() == "wait"
+    client.open_run("run", "teach", {}, rounds=1)
+    assert hears() == "over"
+
+
+def test_a_run_is_over_only_once_its_last_round_is_stored(client, last_round, hears):
+    assert hears() == "wait"
+    client.record_round(last_round)
+    assert client.next_assignment("run", "a") is None
+
+
+@pytest.mark.parametrize("goal", [{}, {"rounds": 2}])
+def test_learners_wait_for_a_teacher_that_extends_a_finished_run(client, offer, last_round, hears, goal):
+    client.record_round(last_round)
+    assert hears() == "over"
+    client.open_run("run", "teach", {}, **goal)
+    assert hears() == "wait"
+    client.offer_tasks(replace(offer, round=2))
+    assert hears() == "work"
+
+
+def test_a_finished_run_that_is_only_looked_at_stays_over(client, last_round, hears, monkeypatch):
+    client.record_round(last_round)
+    client.open_run("run", "teach", {}, rounds=1)
+    assert hears() == "over"
+    monkeypatch.setattr(assignments, "TEACHER_AWAITED", timedelta(seconds=0.1))
+    client.open_run("run", "teach", {})
     assert client.next_assignment("run", "a") is None
 
 

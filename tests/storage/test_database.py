@@ -172,6 +172,35 @@ def test_reading_goes_on_during_a_write_and_a_held_lock_is_explained(db, monkeyp
                 store.add_run(Run(name="b", kind="study", settings={}))
 
 
+def test_the_log_is_folded_only_under_the_write_lock_and_stays_short(db, monkeypatch):
+    """Older versions of SQLite can damage a file whose checkpoint starts while another process commits."""
+    connect, locked = Database._connect, []
+
+    def watch(statement):
+        if "wal_checkpoint" in statement:
+            with closing(sqlite3.connect(db, timeout=0)) as rival:
+                try:
+                    rival.execute("BEGIN IMMEDIATE")
+                except sqlite3.OperationalError:
+                    return locked.append(True)
+            return locked.append(False)
+
+    def watched(*arguments, **options):
+        connection = connect(*arguments, **options)
+        assert connection.execute("PRAGMA wal_autocheckpoint").fetchone() == (0,)
+        connection.set_trace_callback(watch)
+        return connection
+
+    monkeypatch.setattr(Database, "_connect", watched)
+    monkeypatch.setattr(database, "MAX_LOG_BYTES", 2**18)
+    with closing(Store(db)) as one, closing(Store(db)) as other:
+        for index, store in enumerate([one, other] * 20):
+            store.add_run(Run(name=str(index), kind="study", settings={"text": "x" * 50_000}))
+            assert os.path.getsize(f"{db}-wal") < 2**19
+    assert len(locked) > 3
+    assert all(locked)
+
+
 def test_a_full_disk_is_explained_and_loses_nothing(db):
     fill(db)
     with closing(Store(db)) as store:

@@ -60,7 +60,9 @@ def test_a_backup_keeps_the_first_format_and_the_upgrade_changes_no_stored_row(d
         pass
     after = rows(db)
     assert before.pop("alembic_version") != after["alembic_version"]
-    assert {name: after[name] for name in before} == before
+    for name, stored in before.items():
+        # Columns are added at the end.
+        assert [row[: len(stored[0])] for row in after[name]] == stored
 
 
 def test_the_upgrade_finds_the_lineage_and_standings_of_the_first_format(old):
@@ -74,15 +76,14 @@ def test_the_upgrade_finds_the_lineage_and_standings_of_the_first_format(old):
     for learner, task in {(each.learner, each.task_id) for each in old.list_evaluations(min_score=-1e9)}:
         scores = [each.score for each in old.list_evaluations(task=task, learner=learner)]
         assert task in [each.id for each in old.list_tasks(learner=learner)]
-        for attempt, score in {
-            "first": scores[0],
-            "last": scores[-1],
-            "mean": sum(scores) / len(scores),
-        }.items():
-            [standing] = [
-                each for each in old.leaderboard([task], attempt=attempt) if each.learner == learner
-            ]
-            assert (standing.score, standing.evaluations) == (pytest.approx(score), len(scores))
+        means, firsts, lasts = (
+            [each for each in old.leaderboard([task], attempt=attempt) if each.learner == learner]
+            for attempt in ("mean", "first", "last")
+        )
+        assert sum(each.evaluations for each in means) == len(scores)
+        assert sum(each.score * each.evaluations for each in means) == pytest.approx(sum(scores))
+        assert scores[0] in [each.score for each in firsts]
+        assert scores[-1] in [each.score for each in lasts]
 
 
 @pytest.fixture

@@ -45,6 +45,7 @@ LearnerFilter = Annotated[str | None, Option("--learner", metavar="NAME", help="
 TreatmentFilter = Annotated[str | None, Option("--treatment", help="Only tasks with this reward treatment.")]
 FamilyFilter = Annotated[str | None, Option("--family", help="Only dynamics, bike or walker tasks.")]
 RoundFilter = Annotated[int | None, Option("--round", help="Only this round of the run.")]
+ScaleFilter = Annotated[int | None, Option("--scale-version", help="Only this version of the scale.")]
 
 
 def _run_row(each: Run) -> Row:
@@ -96,12 +97,13 @@ def _task_row(each: TaskRecord) -> Row:
         "difficulty": each.difficulty,
         "TIC": each.tic,
         "gain": each.gain,
+        "scale": sorted({each.difficulty_scale_version or 0, each.gain_scale_version or 0} - {0}),
         "summary": summary,
     }
 
 
 def _task_fields(each: TaskRecord) -> Row:
-    own = ("parents", *SORTS[TaskRecord], "create_time")
+    own = ("parents", *SORTS[TaskRecord], "difficulty_scale_version", "gain_scale_version", "create_time")
     return task_json(each.task) | {name: getattr(each, name) for name in own}
 
 
@@ -131,6 +133,7 @@ def _score_row(each: Evaluation) -> Row:
         "score": each.score,
         "progress": _mean(each.progress),
         "device": each.device,
+        "scale": each.scale_version,
     }
 
 
@@ -143,9 +146,11 @@ def scores(
     learner: LearnerFilter = None,
     treatment: TreatmentFilter = None,
     family: FamilyFilter = None,
+    scale_version: ScaleFilter = None,
     **selection: Any,
 ) -> "Records[Evaluation]":
     """List evaluations: complete episodes from held-out starts."""
+    selection["scale_version"] = scale_version
     return client.list_evaluations(
         run, round=round, task=task, learner=learner, treatment=treatment, family=family, **selection
     )
@@ -192,6 +197,7 @@ def _tic_row(each: Assessment) -> Row:
         "final score": each.final_score,
         "trivial": each.trivial,
         "curves": {True: "confirmed", False: "unconfirmed", None: "reported"}[each.confirmed],
+        "scale": each.scale_version,
     }
 
 
@@ -208,12 +214,19 @@ def tic(
         bool | None, Option("--confirmed/--unconfirmed", help="Only curves that did, or did not, check out.")
     ] = None,
     curves: Annotated[bool, Option("--curves", help="Print JSON, with the learning curves.")] = False,
+    scale_version: ScaleFilter = None,
     **selection: Any,
 ) -> "Records[Assessment]":
     """List assessments of time in convergence. With --task, that is the task's history of TIC."""
     filters: dict[str, Any] = {"task": task, "learner": learner, "treatment": treatment, "family": family}
     return client.list_assessments(
-        run, group=group, confirmed=confirmed, curves=curves, **filters, **selection
+        run,
+        group=group,
+        confirmed=confirmed,
+        curves=curves,
+        scale_version=scale_version,
+        **filters,
+        **selection,
     )
 
 
@@ -230,6 +243,7 @@ def _member_row(each: Member) -> Row:
         "fitness": each.fitness,
         "difficulty": each.difficulty,
         "score": each.score,
+        "scale": each.scale_version,
     }
 
 
@@ -239,10 +253,11 @@ def lineage(
     run: RunFilter = None,
     round: RoundFilter = None,
     task: TaskFilter = None,
+    scale_version: ScaleFilter = None,
     **selection: Any,
 ) -> "Records[Member]":
     """List each round's genomes, with their parents and the teacher's reported figures."""
-    return client.list_members(run, round=round, task=task, **selection)
+    return client.list_members(run, round=round, task=task, scale_version=scale_version, **selection)
 
 
 def _descent_rows(each: Descent) -> list[Row]:
@@ -267,7 +282,11 @@ def descendants(
     return client.list_descendants(resolve_task_id(task), run, **selection)
 
 
-@lists(field_values, empty="No learner has a score on this suite. Name other tasks, --run or --suite.")
+def _standing_row(each: Standing) -> Row:
+    return {name.removesuffix("_version"): value for name, value in field_values(each).items()}
+
+
+@lists(_standing_row, empty="No learner has a score on this suite. Name other tasks, --run or --suite.")
 def leaderboard(
     client: "Client",
     named: Annotated[
@@ -281,7 +300,7 @@ def leaderboard(
     ] = "mean",
     **selection: Any,
 ) -> "Records[Standing]":
-    """Rank learners by the server's evaluations on a common suite. A skipped task earns nothing."""
+    """Rank learners by the server's evaluations on a common suite, with a board for each scale's version."""
     from coevo.client import Records
 
     if bool(named) + (run is not None) + (suite is not None) > 1:

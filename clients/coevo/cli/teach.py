@@ -20,6 +20,7 @@ from coevo.cli.options import (
 from coevo.cli.output import note, print_json, printable, progress
 from coevo.dynamics.sampling import Distribution
 from coevo.experiments.teach_settings import TEACHING_CRITERIA, TeachSettings
+from coevo.records.reports import MAX_INTEGER
 
 
 @takes_teachers_distribution
@@ -64,15 +65,16 @@ def teach(
             distribution, teacher, budget=budget, random_policies=random_policies, seed=seed, **changes
         )
     with open_client(db, server) as client:
-        done = client.open_run(run, "teach", settings.to_json()).rounds
-        if rounds is None or done < rounds:
+        done = client.open_run(run, "teach", settings.to_json(), rounds=rounds or MAX_INTEGER).rounds
+        going_on = rounds is None or done < rounds
+        if going_on:
             note(f"Run {run}: from round {done + 1}. Learners ask {client.address} for its assignments.")
         with progress(run, rounds, done) as advance:  # type: ignore[arg-type]
 
             def waiting(number: int, count: int) -> None:
                 advance(0, f"round {number}: {count} tasks wait for a learner")
 
-            for played in teaching.teach(client, run, settings, rounds, waiting):
+            for played in teaching.teach(client, run, settings, rounds, waiting) if going_on else ():
                 advance(1)
                 if not as_json:
                     figures = played.statistics

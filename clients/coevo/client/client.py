@@ -7,15 +7,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self, cast, overload
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from coevo.client.channel import Channel, batches, pause
 from coevo.client.credentials import Credentials
+from coevo.client.heartbeat import Heartbeat, LearnerChannel
 from coevo.client.history import History
 from coevo.client.stream import RemoteBatch
-from coevo.core.arrays import Floats
+from coevo.core.arrays import Floats, finite_array
 from coevo.core.episodes import play_out, whole_numbers
-from coevo.core.errors import NotFound, check_count
+from coevo.core.errors import InvalidArgument, NotFound, Unavailable, check_count, quote
 from coevo.core.policy import Population
 from coevo.core.scale import Baselines
 from coevo.core.seeds import MAX_SEED
@@ -24,6 +26,7 @@ from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.task import DynamicsTask
 from coevo.families.base import AnyDistribution, AnySimulator, PopulationScores, Task
 from coevo.families.catalog import simulators_for
+from coevo.records.checks import check_type, checked_items
 from coevo.records.content import JsonObject, dump_json
 from coevo.records.files import new_file
 from coevo.records.reports import MAX_BATCH, AssessmentReport, Offer, RoundReport
@@ -52,7 +55,9 @@ def connect(address: str, credentials: Credentials | None = None, patience: floa
 
     Later calls wait up to `patience` seconds for a restart. Credentials default to the environment's.
     """
-    return Client(Channel(address, credentials or Credentials.from_environment(), patience))
+    check_type("the address", address, str)
+    check_type("the credentials", credentials, Credentials | None)
+    return Client(LearnerChannel(address, credentials or Credentials.from_environment(), patience))
 
 
 class Client(History):
@@ -86,6 +91,8 @@ class Client(History):
 
     def generate_tasks(self, distribution: AnyDistribution, seed: int, count: int) -> Sequence[Task]:
         """The first `count` tasks of a seed. Nothing is stored."""
+        check_type("the distribution", distribution, AnyDistribution)
+        check_count("the seed", seed, 0, MAX_SEED)
         check_count("the number of tasks", count, 0, MAX_GENERATED)
         source = {
             "terrain" if isinstance(distribution, TerrainDistribution) else "distribution": distribution
@@ -98,12 +105,13 @@ class Client(History):
     def create_tasks(self, tasks: Iterable[Task]) -> list[str]:
         """Store those of the tasks that are new, in order, and give the ids of all."""
         ids: list[str] = []
-        for batch in batches(tasks, lambda task: len(task.definition)):
+        for batch in batches(checked_items("the tasks", tasks, Task), lambda task: len(task.definition)):
             ids += self._channel.call("create_tasks", tasks=batch)
         return ids
 
     def get_task(self, task_id: str) -> Task:
         """A stored task."""
+        check_type("a task's id", task_id, str)
         return cast(Task, self._channel.call("get_task", task_id=task_id))
 
     @overload
@@ -114,6 +122,7 @@ class Client(History):
 
     def simulators(self, tasks: Sequence[Task]) -> Sequence[AnySimulator]:
         """Store the tasks, and make each ready to simulate in this process, with any resolved reward."""
+        tasks = list(checked_items("the tasks", tasks, Task))
         self.create_tasks(tasks)
         return simulators_for(
             tasks, lambda needy: self._resolve("resolve_rewards", [each.id for each in needy])
@@ -135,8 +144,11 @@ class Client(History):
 
         The default is the task's search starts.
         """
+        check_type("the task", task, Task | str)
+        check_type("the population", population, Population)
         fields: dict[str, Any] = {"task_id" if isinstance(task, str) else "task": task, "starts": starts}
         if seeds is not None:
+            finite_array("seeds", seeds, np.float64)
             fields["seeds"] = whole_numbers("seeds", seeds, MAX_SEED)
         scores = self._channel.call("score_population", population=population, **fields)
         return cast(PopulationScores, scores)
@@ -153,7 +165,11 @@ class Client(History):
         """Run one policy from the task's held-out starts, and store the result.
 
         A network goes to the server. A function stays here, and is called for each step of a stream.
+        That counts on the leaderboard from its start, even if the function raises.
         """
+        check_type("the task", task, Task | str)
+        if not isinstance(policy, Population) and not callable(policy):
+            raise InvalidArgument(f"the policy must be a Population or a function, not {quote(policy)}")
         fields = {"task_id": self._stored([task])[0], "learner": learner, "run": run, "round": round}
         if isinstance(policy, Population):
             return cast(Evaluation, self._channel.call("evaluate_policy", policy=policy, **fields))
@@ -174,15 +190,18 @@ class Client(History):
     ) -> RemoteBatch:
         """Open a batch of episodes, each on one of the tasks. The server records their returns."""
         opening = {"task_ids": self._stored(tasks), "slots": slots, "learner": learner, "run": run}
+        check_count("the seed", seed, 0, MAX_SEED)
         opening |= {"autoreset": autoreset, "seed": seed, "max_episode_steps": max_episode_steps}
         return RemoteBatch(self._channel, "training", opening)
 
     def offer_tasks(self, offer: Offer) -> list[str]:
         """Offer a round's stored tasks to learners, and give the ids of those without an evaluation yet."""
+        check_type("the offer", offer, Offer)
         return list(self._channel.call("offer_tasks", offer=offer))
 
     def next_assignment(self, run: str, learner: str) -> Assignment | None:
         """The pending assignment or a new one, waiting for the teacher. None once the run is over."""
+        check_type("a run's name", run, str)
         since = time.monotonic()
         while True:
             assignment, finished = self._channel.call("request_assignment", run=run, learner=learner)
@@ -195,57 +214,78 @@ class Client(History):
 
         An assignment whose stream is lost, as when the server restarts, is begun again.
         """
-        while assignment := self.next_assignment(run, learner):
-            try:
-                policy = learn(assignment)
-                evaluation = self.evaluate(
-                    assignment.task_id, policy, learner, run=run, round=assignment.round
-                )
-            except StreamLost as error:
-                _log.warning("beginning the assignment again: %s", error)
-            else:
-                yield evaluation
+        if not callable(learn):
+            raise InvalidArgument(f"learn must be a function of an assignment, not {quote(learn)}")
+        with Heartbeat(self._channel, run, learner) as heartbeat:
+            while True:
+                try:
+                    with heartbeat.working():
+                        if not (assignment := self.next_assignment(run, learner)):
+                            return
+                        policy = learn(assignment)
+                        evaluation = self.evaluate(
+                            assignment.task_id, policy, learner, run=run, round=assignment.round
+                        )
+                except (StreamLost, Unavailable) as error:
+                    if heartbeat.finished:
+                        _log.info("the run ended without this assignment: %s", error)
+                        return
+                    if not isinstance(error, StreamLost):
+                        raise
+                    _log.warning("beginning the assignment again: %s", error)
+                else:
+                    yield evaluation
 
     def get_policy(self, policy_id: str | None) -> Population:
         """The policy of an evaluation."""
         if policy_id is None:
             raise NotFound("that evaluation was streamed, so its policy stayed with the learner")
+        check_type("a policy's id", policy_id, str)
         return cast(Population, self._channel.call("get_policy", policy_id=policy_id))
 
     def record_assessments(self, reports: Iterable[AssessmentReport]) -> list[Assessment]:
         """Store reports on stored tasks, in order. Each batch (1,000, or 32 MiB) is one transaction."""
         assessments: list[Assessment] = []
-        for batch in batches(reports, _report_size):
+        for batch in batches(checked_items("the reports", reports, AssessmentReport), _report_size):
             assessments += self._channel.call("record_assessments", reports=batch)
         return assessments
 
-    def open_run(self, name: str, kind: str, settings: JsonObject) -> Run:
-        """Create a run or find it again. Other settings than it has raise `Conflict`."""
-        return cast(Run, self._channel.call("open_run", name=name, kind=kind, settings=settings))
+    def open_run(self, name: str, kind: str, settings: JsonObject, *, rounds: int | None = None) -> Run:
+        """Create a run or find it again. Other settings than it has raise `Conflict`.
+
+        A teacher gives the `rounds` in all that it means to reach, so that learners know whether to wait.
+        """
+        fields = {"name": name, "kind": kind, "settings": settings, "rounds": rounds}
+        return cast(Run, self._channel.call("open_run", **fields))
 
     def get_run(self, name: str) -> Run:
         """A stored run."""
+        check_type("a run's name", name, str)
         return cast(Run, self._channel.call("get_run", name=name))
 
     def get_checkpoint(self, name: str) -> bytes | None:
         """The checkpoint of a run's latest round, or None before its first."""
+        check_type("a run's name", name, str)
         return cast(bytes | None, self._channel.call("get_checkpoint", name=name))
 
     def record_round(self, report: RoundReport) -> Round:
         """Store a run's next round and its checkpoint, in one transaction. Its tasks must be stored."""
+        check_type("the report", report, RoundReport)
         return cast(Round, self._channel.call("record_round", report=report))
 
     def replay(self, evaluation: Evaluation | str) -> Replay:
         """Run a stored evaluation again, from its policy or streamed actions. Nothing is recorded."""
+        check_type("the evaluation", evaluation, Evaluation | str)
         id = evaluation if isinstance(evaluation, str) else evaluation.id
         return cast(Replay, self._channel.call("replay_evaluation", evaluation_id=id))
 
     def back_up(self, path: str | Path) -> None:
         """Copy the server's database, as it is at one moment, to a new file on this machine."""
-        with new_file(path) as draft:
+        with new_file(path, private=True) as draft:
             self._channel.retry(partial(self._channel.download, draft))
 
     def _stored(self, tasks: Sequence[Task | str]) -> list[str]:
+        tasks = list(checked_items("the tasks", tasks, Task | str))
         self.create_tasks(task for task in tasks if not isinstance(task, str))
         return [task if isinstance(task, str) else task.id for task in tasks]
 

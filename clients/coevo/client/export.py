@@ -11,7 +11,8 @@ from coevo.core.errors import check_choice, missing_extra
 from coevo.core.policy import Population
 from coevo.families.base import Task
 from coevo.families.catalog import family_of
-from coevo.records.files import new_file
+from coevo.records.checks import check_type
+from coevo.records.files import checked_path, new_file
 from coevo.records.reports import check_single
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 def save_task(task: Task, path: str | Path) -> None:
     """Write a file that loads to the same id."""
+    check_type("the task", task, Task)
     with new_file(path) as draft:
         draft.write_text(family_of(task).format(task), encoding="utf-8")
 
@@ -54,7 +56,7 @@ def torch_module(policy: Population) -> "torch.nn.Sequential":
 
 def save_policy(policy: Population, path: str | Path) -> None:
     """Write plain weights (.npz or .json), or a program that `torch.export.load` reads (.pt2)."""
-    suffix = Path(path).suffix
+    suffix = checked_path(path).suffix
     check_choice("ending for a policy's file:", suffix, (".npz", ".json", ".pt2"))
     with new_file(path) as draft:
         if suffix == ".npz":

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
 from coevo.client.channel import Channel
 from coevo.core.errors import InvalidArgument, check_choice, check_count, missing_extra, quote
 from coevo.families.base import Task
+from coevo.records.checks import check_type, checked_items
 from coevo.records.reports import MAX_INTEGER
 from coevo.records.results import (
     Assessment,
@@ -59,16 +60,19 @@ class TaskSelection(_ByDifficulty, _ByTic):
 class MemberSelection(_ByDifficulty, total=False):
     min_fitness: float | None
     max_fitness: float | None
+    scale_version: int | None
 
 
 class EvaluationSelection(Selection, total=False):
     min_score: float | None
     max_score: float | None
+    scale_version: int | None
 
 
 class AssessmentSelection(_ByTic, total=False):
     min_final_score: float | None
     max_final_score: float | None
+    scale_version: int | None
 
 
 class Records(Iterator[Listed]):
@@ -92,7 +96,10 @@ class Records(Iterator[Listed]):
 
 
 class History:
-    """Sorting by a figure, or bounding it, leaves out the records that lack it."""
+    """Sorting by a figure, or bounding it, leaves out the records that lack it.
+
+    A list that is sorted by any figure but TIC gives each version of the scale in turn, from the newest.
+    """
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
@@ -174,19 +181,26 @@ class History:
         self, task: Task | str, run: str | None = None, *, limit: int | None = None
     ) -> Records[Descent]:
         """Each step from a parent to a child that leads to the task, newest first."""
+        check_type("the task", task, Task | str)
         return self._list(Descent, "list_ancestors", {"limit": limit}, task_id=_id(task), run=run)
 
     def list_descendants(
         self, task: Task | str, run: str | None = None, *, limit: int | None = None
     ) -> Records[Descent]:
         """Each step from a parent to a child that leads from the task, oldest first."""
+        check_type("the task", task, Task | str)
         return self._list(Descent, "list_descendants", {"limit": limit}, task_id=_id(task), run=run)
 
     def leaderboard(
         self, tasks: Iterable[Task | str] = (), *, run: str | None = None, attempt: str = "mean"
     ) -> Records[Standing]:
-        """Learners ranked on some tasks, or on a run's. `attempt` is "mean", "first" or "last"."""
-        ids = [_id(task) for task in ([tasks] if isinstance(tasks, str) else tasks)]
+        """Learners ranked on some tasks, or on a run's. `attempt` is "mean", "first" or "last".
+
+        Each version of the scale has a board of its own, and the newest comes first.
+        """
+        ids = list(
+            map(_id, checked_items("the tasks", [tasks] if isinstance(tasks, str) else tasks, Task | str))
+        )
         return Records(Standing, self._channel.call("rank_learners", task_ids=ids, run=run, attempt=attempt))
 
     def _list(self, kind: type[Listed], method: str, selection: Any, /, **filters: Any) -> Records[Listed]:
@@ -206,6 +220,7 @@ class History:
 
 
 def _id(task: Task | str | None) -> str | None:
+    check_type("the task", task, Task | str | None)
     return task.id if isinstance(task, Task) else task
 
 

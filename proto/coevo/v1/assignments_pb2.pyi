@@ -154,7 +154,7 @@ class RequestAssignmentResponse(google.protobuf.message.Message):
     ASSIGNMENT_FIELD_NUMBER: builtins.int
     FINISHED_FIELD_NUMBER: builtins.int
     finished: builtins.bool
-    """Whether there is no assignment because the last round is complete."""
+    """Whether there is no assignment because the last round is stored, and no teacher is extending the run."""
     @property
     def assignment(self) -> global___Assignment:
         """Absent while the teacher prepares a round: ask again shortly."""
@@ -170,3 +170,39 @@ class RequestAssignmentResponse(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_assignment", b"_assignment"]) -> typing.Literal["assignment"] | None: ...
 
 global___RequestAssignmentResponse = RequestAssignmentResponse
+
+@typing.final
+class SendHeartbeatRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    RUN_FIELD_NUMBER: builtins.int
+    LEARNER_FIELD_NUMBER: builtins.int
+    run: builtins.str
+    """The run."""
+    learner: builtins.str
+    """As in RequestAssignmentRequest."""
+    def __init__(
+        self,
+        *,
+        run: builtins.str = ...,
+        learner: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["learner", b"learner", "run", b"run"]) -> None: ...
+
+global___SendHeartbeatRequest = SendHeartbeatRequest
+
+@typing.final
+class SendHeartbeatResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    FINISHED_FIELD_NUMBER: builtins.int
+    finished: builtins.bool
+    """Whether the run is over, so that a server which goes away need not be waited for."""
+    def __init__(
+        self,
+        *,
+        finished: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["finished", b"finished"]) -> None: ...
+
+global___SendHeartbeatResponse = SendHeartbeatResponse

@@ -74,7 +74,8 @@ global___Training = Training
 @typing.final
 class Examination(google.protobuf.message.Message):
     """Opens a batch with a slot for each of a task's held-out starts. It cannot be reset. The evaluation is
-    recorded in the step that ends the last episode, and never if the stream ends before that.
+    recorded in the step that ends the last episode. It counts on the leaderboard from its opening: if the
+    stream ends early, the server plays the rest with actions of zero. That completes no assignment.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor

@@ -29,12 +29,18 @@ class TaskRecord(google.protobuf.message.Message):
     DIFFICULTY_FIELD_NUMBER: builtins.int
     TIC_FIELD_NUMBER: builtins.int
     GAIN_FIELD_NUMBER: builtins.int
+    DIFFICULTY_SCALE_VERSION_FIELD_NUMBER: builtins.int
+    GAIN_SCALE_VERSION_FIELD_NUMBER: builtins.int
     difficulty: builtins.float
     """The latest that a teacher reported (in the run, if one is asked for)."""
     tic: builtins.float
     """From its latest assessment (in the run and of the learner, if these are asked for)."""
     gain: builtins.float
     """From the same assessment."""
+    difficulty_scale_version: builtins.int
+    """The version of the scale behind `difficulty`."""
+    gain_scale_version: builtins.int
+    """The version of the scale behind `gain`."""
     @property
     def task(self) -> coevo.v1.tasks_pb2.Task:
         """The task."""
@@ -56,13 +62,19 @@ class TaskRecord(google.protobuf.message.Message):
         difficulty: builtins.float | None = ...,
         tic: builtins.float | None = ...,
         gain: builtins.float | None = ...,
+        difficulty_scale_version: builtins.int | None = ...,
+        gain_scale_version: builtins.int | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_difficulty", b"_difficulty", "_gain", b"_gain", "_tic", b"_tic", "create_time", b"create_time", "difficulty", b"difficulty", "gain", b"gain", "task", b"task", "tic", b"tic"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_difficulty", b"_difficulty", "_gain", b"_gain", "_tic", b"_tic", "create_time", b"create_time", "difficulty", b"difficulty", "gain", b"gain", "parents", b"parents", "task", b"task", "tic", b"tic"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_difficulty", b"_difficulty", "_difficulty_scale_version", b"_difficulty_scale_version", "_gain", b"_gain", "_gain_scale_version", b"_gain_scale_version", "_tic", b"_tic", "create_time", b"create_time", "difficulty", b"difficulty", "difficulty_scale_version", b"difficulty_scale_version", "gain", b"gain", "gain_scale_version", b"gain_scale_version", "task", b"task", "tic", b"tic"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_difficulty", b"_difficulty", "_difficulty_scale_version", b"_difficulty_scale_version", "_gain", b"_gain", "_gain_scale_version", b"_gain_scale_version", "_tic", b"_tic", "create_time", b"create_time", "difficulty", b"difficulty", "difficulty_scale_version", b"difficulty_scale_version", "gain", b"gain", "gain_scale_version", b"gain_scale_version", "parents", b"parents", "task", b"task", "tic", b"tic"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_difficulty", b"_difficulty"]) -> typing.Literal["difficulty"] | None: ...
     @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_difficulty_scale_version", b"_difficulty_scale_version"]) -> typing.Literal["difficulty_scale_version"] | None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_gain", b"_gain"]) -> typing.Literal["gain"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_gain_scale_version", b"_gain_scale_version"]) -> typing.Literal["gain_scale_version"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_tic", b"_tic"]) -> typing.Literal["tic"] | None: ...
 
@@ -162,18 +174,27 @@ class Standing(google.protobuf.message.Message):
     TASKS_FIELD_NUMBER: builtins.int
     SKIPPED_FIELD_NUMBER: builtins.int
     EVALUATIONS_FIELD_NUMBER: builtins.int
+    UNFINISHED_FIELD_NUMBER: builtins.int
+    SCALE_VERSION_FIELD_NUMBER: builtins.int
+    VARIANT_FIELD_NUMBER: builtins.int
     rank: builtins.int
-    """From 1. Equal scores share a rank."""
+    """From 1, on each board. Equal scores share a rank."""
     learner: builtins.str
     """The learner."""
     score: builtins.float
-    """The mean over the whole suite. A skipped task counts as 0, or as the lowest score on it if that is less."""
+    """The mean over the whole suite. A skipped task counts as 0, and in a suite of several no task counts as less."""
     tasks: builtins.int
     """The suite's tasks on which it has a score."""
     skipped: builtins.int
     """The others."""
     evaluations: builtins.int
     """Its evaluations on the suite."""
+    unfinished: builtins.int
+    """Those of them that were opened on a stream and not finished."""
+    scale_version: builtins.int
+    """The version of the scale. Each has a board of its own. Absent where all scores are on terrain."""
+    variant: builtins.str
+    """Tells apart the runs of a built-in learner, and assessments with different settings."""
     def __init__(
         self,
         *,
@@ -183,8 +204,16 @@ class Standing(google.protobuf.message.Message):
         tasks: builtins.int = ...,
         skipped: builtins.int = ...,
         evaluations: builtins.int = ...,
+        unfinished: builtins.int = ...,
+        scale_version: builtins.int | None = ...,
+        variant: builtins.str | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["evaluations", b"evaluations", "learner", b"learner", "rank", b"rank", "score", b"score", "skipped", b"skipped", "tasks", b"tasks"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_scale_version", b"_scale_version", "_variant", b"_variant", "scale_version", b"scale_version", "variant", b"variant"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_scale_version", b"_scale_version", "_variant", b"_variant", "evaluations", b"evaluations", "learner", b"learner", "rank", b"rank", "scale_version", b"scale_version", "score", b"score", "skipped", b"skipped", "tasks", b"tasks", "unfinished", b"unfinished", "variant", b"variant"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_scale_version", b"_scale_version"]) -> typing.Literal["scale_version"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_variant", b"_variant"]) -> typing.Literal["variant"] | None: ...
 
 global___Standing = Standing
 
@@ -472,6 +501,7 @@ class ListMembersRequest(google.protobuf.message.Message):
     MAX_DIFFICULTY_FIELD_NUMBER: builtins.int
     MIN_FITNESS_FIELD_NUMBER: builtins.int
     MAX_FITNESS_FIELD_NUMBER: builtins.int
+    SCALE_VERSION_FIELD_NUMBER: builtins.int
     page_size: builtins.int
     """The most records to return. Zero means 100, and more than 1,000 means 1,000."""
     page_token: builtins.str
@@ -494,6 +524,8 @@ class ListMembersRequest(google.protobuf.message.Message):
     """Only those whose `fitness` is at least this."""
     max_fitness: builtins.float
     """Only those whose `fitness` is at most this."""
+    scale_version: builtins.int
+    """Only those on this version of the scale."""
     @property
     def since(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """Only those recorded at this time or later."""
@@ -518,9 +550,10 @@ class ListMembersRequest(google.protobuf.message.Message):
         max_difficulty: builtins.float | None = ...,
         min_fitness: builtins.float | None = ...,
         max_fitness: builtins.float | None = ...,
+        scale_version: builtins.int | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_key", b"_key", "_max_difficulty", b"_max_difficulty", "_max_fitness", b"_max_fitness", "_min_difficulty", b"_min_difficulty", "_min_fitness", b"_min_fitness", "_round", b"_round", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_until", b"_until", "key", b"key", "max_difficulty", b"max_difficulty", "max_fitness", b"max_fitness", "min_difficulty", b"min_difficulty", "min_fitness", b"min_fitness", "round", b"round", "run", b"run", "since", b"since", "sort", b"sort", "task_id", b"task_id", "until", b"until"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_key", b"_key", "_max_difficulty", b"_max_difficulty", "_max_fitness", b"_max_fitness", "_min_difficulty", b"_min_difficulty", "_min_fitness", b"_min_fitness", "_round", b"_round", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_until", b"_until", "key", b"key", "max_difficulty", b"max_difficulty", "max_fitness", b"max_fitness", "min_difficulty", b"min_difficulty", "min_fitness", b"min_fitness", "page_size", b"page_size", "page_token", b"page_token", "round", b"round", "run", b"run", "since", b"since", "sort", b"sort", "task_id", b"task_id", "until", b"until"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_key", b"_key", "_max_difficulty", b"_max_difficulty", "_max_fitness", b"_max_fitness", "_min_difficulty", b"_min_difficulty", "_min_fitness", b"_min_fitness", "_round", b"_round", "_run", b"_run", "_scale_version", b"_scale_version", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_until", b"_until", "key", b"key", "max_difficulty", b"max_difficulty", "max_fitness", b"max_fitness", "min_difficulty", b"min_difficulty", "min_fitness", b"min_fitness", "round", b"round", "run", b"run", "scale_version", b"scale_version", "since", b"since", "sort", b"sort", "task_id", b"task_id", "until", b"until"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_key", b"_key", "_max_difficulty", b"_max_difficulty", "_max_fitness", b"_max_fitness", "_min_difficulty", b"_min_difficulty", "_min_fitness", b"_min_fitness", "_round", b"_round", "_run", b"_run", "_scale_version", b"_scale_version", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_until", b"_until", "key", b"key", "max_difficulty", b"max_difficulty", "max_fitness", b"max_fitness", "min_difficulty", b"min_difficulty", "min_fitness", b"min_fitness", "page_size", b"page_size", "page_token", b"page_token", "round", b"round", "run", b"run", "scale_version", b"scale_version", "since", b"since", "sort", b"sort", "task_id", b"task_id", "until", b"until"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_key", b"_key"]) -> typing.Literal["key"] | None: ...
     @typing.overload
@@ -535,6 +568,8 @@ class ListMembersRequest(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_round", b"_round"]) -> typing.Literal["round"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_scale_version", b"_scale_version"]) -> typing.Literal["scale_version"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_since", b"_since"]) -> typing.Literal["since"] | None: ...
     @typing.overload
@@ -585,6 +620,7 @@ class ListEvaluationsRequest(google.protobuf.message.Message):
     UNTIL_FIELD_NUMBER: builtins.int
     MIN_SCORE_FIELD_NUMBER: builtins.int
     MAX_SCORE_FIELD_NUMBER: builtins.int
+    SCALE_VERSION_FIELD_NUMBER: builtins.int
     page_size: builtins.int
     """The most records to return. Zero means 100, and more than 1,000 means 1,000."""
     page_token: builtins.str
@@ -607,6 +643,8 @@ class ListEvaluationsRequest(google.protobuf.message.Message):
     """Only those whose `score` is at least this."""
     max_score: builtins.float
     """Only those whose `score` is at most this."""
+    scale_version: builtins.int
+    """Only those on this version of the scale."""
     @property
     def since(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """Only those recorded at this time or later."""
@@ -631,9 +669,10 @@ class ListEvaluationsRequest(google.protobuf.message.Message):
         until: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         min_score: builtins.float | None = ...,
         max_score: builtins.float | None = ...,
+        scale_version: builtins.int | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_family", b"_family", "_learner", b"_learner", "_max_score", b"_max_score", "_min_score", b"_min_score", "_round", b"_round", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_treatment", b"_treatment", "_until", b"_until", "family", b"family", "learner", b"learner", "max_score", b"max_score", "min_score", b"min_score", "round", b"round", "run", b"run", "since", b"since", "sort", b"sort", "task_id", b"task_id", "treatment", b"treatment", "until", b"until"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_family", b"_family", "_learner", b"_learner", "_max_score", b"_max_score", "_min_score", b"_min_score", "_round", b"_round", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_treatment", b"_treatment", "_until", b"_until", "family", b"family", "learner", b"learner", "max_score", b"max_score", "min_score", b"min_score", "page_size", b"page_size", "page_token", b"page_token", "round", b"round", "run", b"run", "since", b"since", "sort", b"sort", "task_id", b"task_id", "treatment", b"treatment", "until", b"until"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_family", b"_family", "_learner", b"_learner", "_max_score", b"_max_score", "_min_score", b"_min_score", "_round", b"_round", "_run", b"_run", "_scale_version", b"_scale_version", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_treatment", b"_treatment", "_until", b"_until", "family", b"family", "learner", b"learner", "max_score", b"max_score", "min_score", b"min_score", "round", b"round", "run", b"run", "scale_version", b"scale_version", "since", b"since", "sort", b"sort", "task_id", b"task_id", "treatment", b"treatment", "until", b"until"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_family", b"_family", "_learner", b"_learner", "_max_score", b"_max_score", "_min_score", b"_min_score", "_round", b"_round", "_run", b"_run", "_scale_version", b"_scale_version", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_treatment", b"_treatment", "_until", b"_until", "family", b"family", "learner", b"learner", "max_score", b"max_score", "min_score", b"min_score", "page_size", b"page_size", "page_token", b"page_token", "round", b"round", "run", b"run", "scale_version", b"scale_version", "since", b"since", "sort", b"sort", "task_id", b"task_id", "treatment", b"treatment", "until", b"until"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_family", b"_family"]) -> typing.Literal["family"] | None: ...
     @typing.overload
@@ -646,6 +685,8 @@ class ListEvaluationsRequest(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_round", b"_round"]) -> typing.Literal["round"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_scale_version", b"_scale_version"]) -> typing.Literal["scale_version"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_since", b"_since"]) -> typing.Literal["since"] | None: ...
     @typing.overload
@@ -704,6 +745,7 @@ class ListAssessmentsRequest(google.protobuf.message.Message):
     MAX_GAIN_FIELD_NUMBER: builtins.int
     MIN_FINAL_SCORE_FIELD_NUMBER: builtins.int
     MAX_FINAL_SCORE_FIELD_NUMBER: builtins.int
+    SCALE_VERSION_FIELD_NUMBER: builtins.int
     page_size: builtins.int
     """The most records to return. Zero means 100, and more than 1,000 means 1,000."""
     page_token: builtins.str
@@ -738,6 +780,8 @@ class ListAssessmentsRequest(google.protobuf.message.Message):
     """Only those whose `final_score` is at least this."""
     max_final_score: builtins.float
     """Only those whose `final_score` is at most this."""
+    scale_version: builtins.int
+    """Only those on this version of the scale."""
     @property
     def since(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """Only those recorded at this time or later."""
@@ -768,9 +812,10 @@ class ListAssessmentsRequest(google.protobuf.message.Message):
         max_gain: builtins.float | None = ...,
         min_final_score: builtins.float | None = ...,
         max_final_score: builtins.float | None = ...,
+        scale_version: builtins.int | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_confirmed", b"_confirmed", "_family", b"_family", "_group", b"_group", "_learner", b"_learner", "_max_final_score", b"_max_final_score", "_max_gain", b"_max_gain", "_max_tic", b"_max_tic", "_min_final_score", b"_min_final_score", "_min_gain", b"_min_gain", "_min_tic", b"_min_tic", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_treatment", b"_treatment", "_until", b"_until", "confirmed", b"confirmed", "family", b"family", "group", b"group", "learner", b"learner", "max_final_score", b"max_final_score", "max_gain", b"max_gain", "max_tic", b"max_tic", "min_final_score", b"min_final_score", "min_gain", b"min_gain", "min_tic", b"min_tic", "run", b"run", "since", b"since", "sort", b"sort", "task_id", b"task_id", "treatment", b"treatment", "until", b"until"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_confirmed", b"_confirmed", "_family", b"_family", "_group", b"_group", "_learner", b"_learner", "_max_final_score", b"_max_final_score", "_max_gain", b"_max_gain", "_max_tic", b"_max_tic", "_min_final_score", b"_min_final_score", "_min_gain", b"_min_gain", "_min_tic", b"_min_tic", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_treatment", b"_treatment", "_until", b"_until", "confirmed", b"confirmed", "curves", b"curves", "family", b"family", "group", b"group", "learner", b"learner", "max_final_score", b"max_final_score", "max_gain", b"max_gain", "max_tic", b"max_tic", "min_final_score", b"min_final_score", "min_gain", b"min_gain", "min_tic", b"min_tic", "page_size", b"page_size", "page_token", b"page_token", "run", b"run", "since", b"since", "sort", b"sort", "task_id", b"task_id", "treatment", b"treatment", "until", b"until"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_confirmed", b"_confirmed", "_family", b"_family", "_group", b"_group", "_learner", b"_learner", "_max_final_score", b"_max_final_score", "_max_gain", b"_max_gain", "_max_tic", b"_max_tic", "_min_final_score", b"_min_final_score", "_min_gain", b"_min_gain", "_min_tic", b"_min_tic", "_run", b"_run", "_scale_version", b"_scale_version", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_treatment", b"_treatment", "_until", b"_until", "confirmed", b"confirmed", "family", b"family", "group", b"group", "learner", b"learner", "max_final_score", b"max_final_score", "max_gain", b"max_gain", "max_tic", b"max_tic", "min_final_score", b"min_final_score", "min_gain", b"min_gain", "min_tic", b"min_tic", "run", b"run", "scale_version", b"scale_version", "since", b"since", "sort", b"sort", "task_id", b"task_id", "treatment", b"treatment", "until", b"until"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_confirmed", b"_confirmed", "_family", b"_family", "_group", b"_group", "_learner", b"_learner", "_max_final_score", b"_max_final_score", "_max_gain", b"_max_gain", "_max_tic", b"_max_tic", "_min_final_score", b"_min_final_score", "_min_gain", b"_min_gain", "_min_tic", b"_min_tic", "_run", b"_run", "_scale_version", b"_scale_version", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_treatment", b"_treatment", "_until", b"_until", "confirmed", b"confirmed", "curves", b"curves", "family", b"family", "group", b"group", "learner", b"learner", "max_final_score", b"max_final_score", "max_gain", b"max_gain", "max_tic", b"max_tic", "min_final_score", b"min_final_score", "min_gain", b"min_gain", "min_tic", b"min_tic", "page_size", b"page_size", "page_token", b"page_token", "run", b"run", "scale_version", b"scale_version", "since", b"since", "sort", b"sort", "task_id", b"task_id", "treatment", b"treatment", "until", b"until"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_confirmed", b"_confirmed"]) -> typing.Literal["confirmed"] | None: ...
     @typing.overload
@@ -793,6 +838,8 @@ class ListAssessmentsRequest(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_min_tic", b"_min_tic"]) -> typing.Literal["min_tic"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_scale_version", b"_scale_version"]) -> typing.Literal["scale_version"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_since", b"_since"]) -> typing.Literal["since"] | None: ...
     @typing.overload
@@ -1053,7 +1100,7 @@ class RankLearnersResponse(google.protobuf.message.Message):
     STANDINGS_FIELD_NUMBER: builtins.int
     @property
     def standings(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Standing]:
-        """Every learner with a score on the suite, best first."""
+        """Every learner with a score on the suite: the newest scale's board first, and each from its best."""
 
     def __init__(
         self,

@@ -223,6 +223,7 @@ class Member(google.protobuf.message.Message):
     SCORE_FIELD_NUMBER: builtins.int
     EVALUATION_ID_FIELD_NUMBER: builtins.int
     CREATE_TIME_FIELD_NUMBER: builtins.int
+    SCALE_VERSION_FIELD_NUMBER: builtins.int
     run: builtins.str
     """The run."""
     round: builtins.int
@@ -243,6 +244,8 @@ class Member(google.protobuf.message.Message):
     """As reported."""
     evaluation_id: builtins.str
     """The server's evaluation of its champion."""
+    scale_version: builtins.int
+    """The version of the scale that its task had when it was recorded. Absent on terrain."""
     @property
     def parent_keys(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """As reported."""
@@ -271,13 +274,16 @@ class Member(google.protobuf.message.Message):
         score: builtins.float | None = ...,
         evaluation_id: builtins.str | None = ...,
         create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        scale_version: builtins.int | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_difficulty", b"_difficulty", "_evaluation_id", b"_evaluation_id", "_score", b"_score", "create_time", b"create_time", "difficulty", b"difficulty", "evaluation_id", b"evaluation_id", "score", b"score"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_difficulty", b"_difficulty", "_evaluation_id", b"_evaluation_id", "_score", b"_score", "create_time", b"create_time", "difficulty", b"difficulty", "evaluation_id", b"evaluation_id", "fitness", b"fitness", "key", b"key", "parent_ids", b"parent_ids", "parent_keys", b"parent_keys", "round", b"round", "run", b"run", "score", b"score", "species", b"species", "status", b"status", "task_id", b"task_id"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_difficulty", b"_difficulty", "_evaluation_id", b"_evaluation_id", "_scale_version", b"_scale_version", "_score", b"_score", "create_time", b"create_time", "difficulty", b"difficulty", "evaluation_id", b"evaluation_id", "scale_version", b"scale_version", "score", b"score"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_difficulty", b"_difficulty", "_evaluation_id", b"_evaluation_id", "_scale_version", b"_scale_version", "_score", b"_score", "create_time", b"create_time", "difficulty", b"difficulty", "evaluation_id", b"evaluation_id", "fitness", b"fitness", "key", b"key", "parent_ids", b"parent_ids", "parent_keys", b"parent_keys", "round", b"round", "run", b"run", "scale_version", b"scale_version", "score", b"score", "species", b"species", "status", b"status", "task_id", b"task_id"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_difficulty", b"_difficulty"]) -> typing.Literal["difficulty"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_evaluation_id", b"_evaluation_id"]) -> typing.Literal["evaluation_id"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_scale_version", b"_scale_version"]) -> typing.Literal["scale_version"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_score", b"_score"]) -> typing.Literal["score"] | None: ...
 
@@ -290,10 +296,15 @@ class OpenRunRequest(google.protobuf.message.Message):
     NAME_FIELD_NUMBER: builtins.int
     KIND_FIELD_NUMBER: builtins.int
     SETTINGS_FIELD_NUMBER: builtins.int
+    ROUNDS_FIELD_NUMBER: builtins.int
     name: builtins.str
     """From 1 to 200 printable characters."""
     kind: builtins.str
     """As in Run."""
+    rounds: builtins.int
+    """For a taught run, the rounds in all that the teacher means to reach. Learners wait if that is more than are
+    done, and otherwise hear that the run is over. Without it, they wait a minute for an offer.
+    """
     @property
     def settings(self) -> coevo.v1.values_pb2.JsonObject:
         """As in Run."""
@@ -304,9 +315,11 @@ class OpenRunRequest(google.protobuf.message.Message):
         name: builtins.str = ...,
         kind: builtins.str = ...,
         settings: coevo.v1.values_pb2.JsonObject | None = ...,
+        rounds: builtins.int | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["settings", b"settings"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["kind", b"kind", "name", b"name", "settings", b"settings"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_rounds", b"_rounds", "rounds", b"rounds", "settings", b"settings"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_rounds", b"_rounds", "kind", b"kind", "name", b"name", "rounds", b"rounds", "settings", b"settings"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_rounds", b"_rounds"]) -> typing.Literal["rounds"] | None: ...
 
 global___OpenRunRequest = OpenRunRequest
 

@@ -85,8 +85,9 @@ class Evaluation(google.protobuf.message.Message):
     FAMILY_FIELD_NUMBER: builtins.int
     PROGRESS_FIELD_NUMBER: builtins.int
     CAUSES_FIELD_NUMBER: builtins.int
+    SCALE_VERSION_FIELD_NUMBER: builtins.int
     id: builtins.str
-    """A hash of the task, the policy or its actions, the learner, device, run and round."""
+    """A hash of the task, the policy or its actions, the learner, device, run, round and version of the scale."""
     task_id: builtins.str
     """The task."""
     treatment: builtins.str
@@ -107,6 +108,8 @@ class Evaluation(google.protobuf.message.Message):
     """The mean on the task's evaluation scale. Absent for a trivial task. On terrain, the mean progress."""
     family: builtins.str
     """The task's family: "dynamics", "bike" or "walker"."""
+    scale_version: builtins.int
+    """The version of the scale. Compare scores only within one. Absent on terrain."""
     @property
     def returns(self) -> coevo.v1.values_pb2.DoubleArray:
         """Each episode's return."""
@@ -141,9 +144,10 @@ class Evaluation(google.protobuf.message.Message):
         family: builtins.str = ...,
         progress: coevo.v1.values_pb2.DoubleArray | None = ...,
         causes: coevo.v1.values_pb2.IntArray | None = ...,
+        scale_version: builtins.int | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_causes", b"_causes", "_policy_id", b"_policy_id", "_progress", b"_progress", "_round", b"_round", "_run", b"_run", "_score", b"_score", "_treatment", b"_treatment", "causes", b"causes", "create_time", b"create_time", "policy_id", b"policy_id", "progress", b"progress", "returns", b"returns", "round", b"round", "run", b"run", "score", b"score", "treatment", b"treatment"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_causes", b"_causes", "_policy_id", b"_policy_id", "_progress", b"_progress", "_round", b"_round", "_run", b"_run", "_score", b"_score", "_treatment", b"_treatment", "causes", b"causes", "create_time", b"create_time", "device", b"device", "family", b"family", "id", b"id", "learner", b"learner", "mean_return", b"mean_return", "policy_id", b"policy_id", "progress", b"progress", "returns", b"returns", "round", b"round", "run", b"run", "score", b"score", "task_id", b"task_id", "treatment", b"treatment"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_causes", b"_causes", "_policy_id", b"_policy_id", "_progress", b"_progress", "_round", b"_round", "_run", b"_run", "_scale_version", b"_scale_version", "_score", b"_score", "_treatment", b"_treatment", "causes", b"causes", "create_time", b"create_time", "policy_id", b"policy_id", "progress", b"progress", "returns", b"returns", "round", b"round", "run", b"run", "scale_version", b"scale_version", "score", b"score", "treatment", b"treatment"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_causes", b"_causes", "_policy_id", b"_policy_id", "_progress", b"_progress", "_round", b"_round", "_run", b"_run", "_scale_version", b"_scale_version", "_score", b"_score", "_treatment", b"_treatment", "causes", b"causes", "create_time", b"create_time", "device", b"device", "family", b"family", "id", b"id", "learner", b"learner", "mean_return", b"mean_return", "policy_id", b"policy_id", "progress", b"progress", "returns", b"returns", "round", b"round", "run", b"run", "scale_version", b"scale_version", "score", b"score", "task_id", b"task_id", "treatment", b"treatment"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_causes", b"_causes"]) -> typing.Literal["causes"] | None: ...
     @typing.overload
@@ -154,6 +158,8 @@ class Evaluation(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_round", b"_round"]) -> typing.Literal["round"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_scale_version", b"_scale_version"]) -> typing.Literal["scale_version"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_score", b"_score"]) -> typing.Literal["score"] | None: ...
     @typing.overload
@@ -275,8 +281,9 @@ class Assessment(google.protobuf.message.Message):
     CURVES_FIELD_NUMBER: builtins.int
     CREATE_TIME_FIELD_NUMBER: builtins.int
     FAMILY_FIELD_NUMBER: builtins.int
+    SCALE_VERSION_FIELD_NUMBER: builtins.int
     id: builtins.str
-    """A hash of the report."""
+    """A hash of the report and the version of the scale."""
     task_id: builtins.str
     """The task."""
     treatment: builtins.str
@@ -309,6 +316,8 @@ class Assessment(google.protobuf.message.Message):
     """
     family: builtins.str
     """The task's family: "dynamics", "bike" or "walker"."""
+    scale_version: builtins.int
+    """The version of the scale behind `gain`, `final_score` and `trivial`. Absent on terrain."""
     @property
     def settings(self) -> coevo.v1.values_pb2.JsonObject:
         """As reported."""
@@ -357,9 +366,10 @@ class Assessment(google.protobuf.message.Message):
         curves: coevo.v1.values_pb2.DoubleArray | None = ...,
         create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         family: builtins.str = ...,
+        scale_version: builtins.int | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_confirmed", b"_confirmed", "_curves", b"_curves", "_episodes", b"_episodes", "_final_score", b"_final_score", "_gain", b"_gain", "_group", b"_group", "_run", b"_run", "_tic", b"_tic", "_treatment", b"_treatment", "confirmed", b"confirmed", "create_time", b"create_time", "curves", b"curves", "episodes", b"episodes", "final_score", b"final_score", "gain", b"gain", "group", b"group", "metrics", b"metrics", "run", b"run", "settings", b"settings", "tic", b"tic", "treatment", b"treatment"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_confirmed", b"_confirmed", "_curves", b"_curves", "_episodes", b"_episodes", "_final_score", b"_final_score", "_gain", b"_gain", "_group", b"_group", "_run", b"_run", "_tic", b"_tic", "_treatment", b"_treatment", "confirmed", b"confirmed", "create_time", b"create_time", "curves", b"curves", "device", b"device", "episodes", b"episodes", "evaluation_ids", b"evaluation_ids", "family", b"family", "final_score", b"final_score", "gain", b"gain", "group", b"group", "id", b"id", "learner", b"learner", "metrics", b"metrics", "run", b"run", "seeds", b"seeds", "settings", b"settings", "steps", b"steps", "task_id", b"task_id", "tic", b"tic", "treatment", b"treatment", "trivial", b"trivial"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_confirmed", b"_confirmed", "_curves", b"_curves", "_episodes", b"_episodes", "_final_score", b"_final_score", "_gain", b"_gain", "_group", b"_group", "_run", b"_run", "_scale_version", b"_scale_version", "_tic", b"_tic", "_treatment", b"_treatment", "confirmed", b"confirmed", "create_time", b"create_time", "curves", b"curves", "episodes", b"episodes", "final_score", b"final_score", "gain", b"gain", "group", b"group", "metrics", b"metrics", "run", b"run", "scale_version", b"scale_version", "settings", b"settings", "tic", b"tic", "treatment", b"treatment"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_confirmed", b"_confirmed", "_curves", b"_curves", "_episodes", b"_episodes", "_final_score", b"_final_score", "_gain", b"_gain", "_group", b"_group", "_run", b"_run", "_scale_version", b"_scale_version", "_tic", b"_tic", "_treatment", b"_treatment", "confirmed", b"confirmed", "create_time", b"create_time", "curves", b"curves", "device", b"device", "episodes", b"episodes", "evaluation_ids", b"evaluation_ids", "family", b"family", "final_score", b"final_score", "gain", b"gain", "group", b"group", "id", b"id", "learner", b"learner", "metrics", b"metrics", "run", b"run", "scale_version", b"scale_version", "seeds", b"seeds", "settings", b"settings", "steps", b"steps", "task_id", b"task_id", "tic", b"tic", "treatment", b"treatment", "trivial", b"trivial"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_confirmed", b"_confirmed"]) -> typing.Literal["confirmed"] | None: ...
     @typing.overload
@@ -374,6 +384,8 @@ class Assessment(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_group", b"_group"]) -> typing.Literal["group"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_scale_version", b"_scale_version"]) -> typing.Literal["scale_version"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_tic", b"_tic"]) -> typing.Literal["tic"] | None: ...
     @typing.overload

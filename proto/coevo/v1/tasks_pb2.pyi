@@ -85,8 +85,11 @@ class Baselines(google.protobuf.message.Message):
     SEARCH_FIELD_NUMBER: builtins.int
     EVALUATION_FIELD_NUMBER: builtins.int
     METHOD_FIELD_NUMBER: builtins.int
+    VERSION_FIELD_NUMBER: builtins.int
     method: builtins.str
     """Where the reference came from: "grid" (dynamic programming) or "trajectory" (an optimiser)."""
+    version: builtins.int
+    """The version of the scale, which a better reference raises. A server computes only its newest."""
     @property
     def search(self) -> global___Scale:
         """On the default search starts."""
@@ -101,9 +104,10 @@ class Baselines(google.protobuf.message.Message):
         search: global___Scale | None = ...,
         evaluation: global___Scale | None = ...,
         method: builtins.str = ...,
+        version: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["evaluation", b"evaluation", "search", b"search"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["evaluation", b"evaluation", "method", b"method", "search", b"search"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["evaluation", b"evaluation", "method", b"method", "search", b"search", "version", b"version"]) -> None: ...
 
 global___Baselines = Baselines
 

@@ -60,6 +60,8 @@ def encode(message: Message, value: Any) -> Message:
         if (content := values.get(field.name)) is None:
             continue
         try:
+            if field.is_repeated and isinstance(content, str):
+                raise TypeError("a list is needed")
             if field.message_type and field.is_repeated:
                 for each in content:
                     encode(getattr(message, field.name).add(), each)
@@ -71,7 +73,7 @@ def encode(message: Message, value: Any) -> Message:
                 setattr(message, field.name, content)
         except InvalidArgument:
             raise
-        except (TypeError, ValueError, AttributeError) as error:
+        except (TypeError, ValueError, AttributeError, OverflowError) as error:
             raise InvalidArgument(f"{field.name} cannot be {quote(content)}: {error}") from None
     return message
 

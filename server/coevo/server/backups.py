@@ -4,8 +4,9 @@ from concurrent.futures import Executor
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
-from coevo.records.files import new_file
+from coevo.records.files import draft_in, new_file
 from coevo.server.calls import Context, on_thread, refuse
 from coevo.storage.database import Database
 from coevo.v1.backups_pb2 import BackUpResponse
@@ -16,7 +17,7 @@ CHUNK_BYTES = 2**20
 
 def back_up(db: str | Path, path: str | Path) -> None:
     """Copy a database, which may be in use, to a new file. An older format is copied as it is."""
-    with closing(Database(db, upgrade=False)) as database, new_file(path) as draft:
+    with closing(Database(db, upgrade=False)) as database, new_file(path, private=True) as draft:
         database.copy_to(draft)
 
 
@@ -27,10 +28,15 @@ class BackupService:
     async def back_up(self, request: bytes, context: Context) -> None:
         # The copy is sent from disk, because a snapshot held for a slow client would make the log grow.
         try:
-            with self._database.scratch() as copy:
-                await on_thread(self._executor, partial(self._database.copy_to, copy))
-                with copy.open("rb") as file:
-                    while data := await on_thread(self._executor, partial(file.read, CHUNK_BYTES)):
-                        await context.write(BackUpResponse(data=data).SerializeToString())
+            with await on_thread(self._executor, self._open_copy) as file:
+                while data := await on_thread(self._executor, partial(file.read, CHUNK_BYTES)):
+                    await context.write(BackUpResponse(data=data).SerializeToString())
         except Exception as error:
             await refuse(context, BACK_UP.name, error)
+
+    def _open_copy(self) -> BinaryIO:
+        """A copy that has lost its name, so that its room is freed however the server ends."""
+        # On the database's own disk, because a temporary folder may be in memory.
+        with draft_in(self._database.path.parent) as copy:
+            self._database.copy_to(copy)
+            return copy.open("rb")

@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import TextualSelect
 
 from coevo.core.errors import InvalidArgument, check_choice, check_count, check_number, quote
+from coevo.core.scale import SCALE_VERSION
 from coevo.dynamics.task import check_treatment
 from coevo.families.catalog import FAMILIES
 from coevo.records.reports import MAX_BATCH, RUN_KINDS
@@ -126,6 +127,8 @@ class HistoryService:
             raise InvalidArgument("rounds and genome keys are counted within a run, so name the run too")
         if "task_id" in filters:
             filters["task_id"] = self._store.tasks([filters["task_id"]])[0].id
+        if "scale_version" in filters:
+            check_count("the scale's version", filters["scale_version"], 1, SCALE_VERSION)
         if "treatment" in filters:
             check_treatment(filters["treatment"])
         for name, (what, choices) in _CHOICES.items():

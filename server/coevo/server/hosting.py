@@ -59,6 +59,7 @@ def serve(
         servicer = stack.enter_context(closing(Servicer(store, device, limits or StreamLimits())))
         stop, port = _run(_start(servicer, host, port, security.token, credentials))
         stack.callback(lambda: _run(stop()))
+        stack.callback(servicer.attendance.linger)
         tls = "on" if credentials else "off"
         _log.info("serving %s on %s:%d (TLS %s, token on)", store.database.path, host, port, tls)
         yield f"{host}:{port}"

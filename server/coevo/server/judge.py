@@ -22,7 +22,7 @@ from coevo.families.catalog import family_of
 from coevo.records.content import content_id
 from coevo.records.reports import AssessmentReport
 from coevo.records.results import Assessment, Evaluation
-from coevo.storage.store import Evaluated
+from coevo.storage.store import Evaluated, Judged
 
 # Multiply-adds in one call: some minutes on one core, or 7,000 generations of the default search.
 MAX_WORK = 10**13
@@ -69,7 +69,7 @@ def evaluation_of(
     evaluation = Evaluation(
         **vars(origin),
         **results,  # type: ignore[arg-type]
-        id=content_id(task.id, policy_id or replay, origin.learner, device, origin.run, origin.round),
+        id=_id(baselines, task.id, policy_id or replay, origin.learner, device, origin.run, origin.round),
         task_id=task.id,
         family=task.family,
         treatment=family_of(task).treatment(task),
@@ -77,6 +77,7 @@ def evaluation_of(
         device=device,
         mean_return=mean_return,
         score=baselines.evaluation.score(mean_return) if baselines else _mean(results["progress"]),
+        scale_version=baselines.version if baselines else None,
     )
     return evaluation, replay
 
@@ -84,6 +85,13 @@ def evaluation_of(
 def results_of(episodes: PopulationScores | EndedEpisodes) -> dict[str, NDArray[Any]]:
     """Those of the `RESULTS` that the episodes' family gives."""
     return {name: values for name in RESULTS if (values := getattr(episodes, name)) is not None}
+
+
+def _id(baselines: Baselines | None, *parts: object) -> str:
+    """The same content on another scale is another record. Ids on the first scale do not name it."""
+    return (
+        content_id(*parts, baselines.version) if baselines and baselines.version > 1 else content_id(*parts)
+    )
 
 
 def _mean(values: Doubles) -> float:
@@ -113,7 +121,7 @@ class Judge:
 
     def assess(
         self, simulator: AnySimulator, baselines: Baselines | None, report: AssessmentReport
-    ) -> tuple[Assessment, list[Evaluated]]:
+    ) -> Judged:
         """A report's assessment, and its champions with their evaluations."""
         task = simulator.task
         scale = _search_scale(simulator, baselines, report.episodes) if baselines else None
@@ -127,7 +135,7 @@ class Judge:
         rise = float(np.median(report.curves[:, -1] - report.curves[:, 0]))
         assessment = Assessment(
             **{name: value for name, value in vars(report).items() if name != "champions"},
-            id=content_id(report),
+            id=_id(baselines, report),
             family=task.family,
             treatment=family_of(task).treatment(task),
             tic=time_in_convergence(report.curves),
@@ -136,6 +144,7 @@ class Judge:
             trivial=bool(scale and scale.trivial),
             confirmed=self._confirm(simulator, gap, report),
             evaluation_ids=tuple(each.id for each, _ in evaluated),
+            scale_version=baselines.version if baselines else None,
         )
         return assessment, evaluated
 

@@ -12,6 +12,7 @@ from coevo.core.policy import Population
 from coevo.core.pool import check_cancelled
 from coevo.core.scale import Baselines
 from coevo.records.results import Evaluation, Replay
+from coevo.server.examination import Examination
 from coevo.server.judge import CONFIRMATION_TOLERANCE, RESULTS, Judge, Origin
 from coevo.server.sessions import Sessions
 from coevo.server.tasks import TaskService
@@ -24,12 +25,14 @@ class ReplayService:
 
     def replay_evaluation(self, evaluation_id: str) -> Replay:
         stored, source = self._store.evaluated(evaluation_id)
-        [[(_, simulator, baselines)]] = self._tasks.prepared([self._tasks.get_task(stored.task_id)])
+        task, origin = self._tasks.get_task(stored.task_id), Origin(stored.learner, stored.run, stored.round)
+        version = stored.scale_version
+        baselines = self._store.baselines([task.id], version)[task.id] if version else None
         if isinstance(source, Population):
-            origin = Origin(stored.learner, stored.run, stored.round)
+            [simulator] = self._tasks.simulators([task])
             [(again, _)] = self._judge.evaluate(simulator, baselines, source, origin)
         else:
-            again = self._from_actions(stored, source)
+            again = _from_actions(self._sessions.examination(task, baselines, origin), source)
         one, other = _outcome(stored), _outcome(again)
         identical = all(np.array_equal(one[name], other[name]) for name in one)
         return Replay(
@@ -39,16 +42,15 @@ class ReplayService:
             matches=identical or _close(stored, again, baselines),
         )
 
-    def _from_actions(self, stored: Evaluation, actions: Floats) -> Evaluation:
-        session, examination = self._sessions.examination(
-            stored.task_id, stored.learner, stored.run, stored.round
-        )
-        # Rounded otherwise, an episode may outlast the recorded actions.
-        for step in chain(actions, repeat(actions[-1])):
-            check_cancelled()
-            if examination.note(step, session.batch.step(step)):
-                break
-        return examination.evaluated()[0]
+
+def _from_actions(examination: Examination, actions: Floats) -> Evaluation:
+    # Rounded otherwise, an episode may outlast the recorded actions.
+    for step in chain(actions, repeat(actions[-1])):
+        check_cancelled()
+        examination.step(step)
+        if not examination.running:
+            break
+    return examination.evaluated()[0]
 
 
 def _outcome(evaluation: Evaluation) -> Mapping[str, NDArray[Any]]:

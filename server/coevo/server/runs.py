@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from coevo.core.errors import Conflict, check_choice, quote
+from coevo.core.errors import Conflict, check_choice, check_count, quote
 from coevo.core.pool import check_cancelled, parallel_map
+from coevo.core.scale import SCALE_VERSION
 from coevo.dynamics.starts import EVALUATION_EPISODES
 from coevo.families.base import Task
+from coevo.families.catalog import calibrated
 from coevo.records.content import JsonObject, check_name, content_id
-from coevo.records.reports import RUN_KINDS, RoundReport
+from coevo.records.reports import MAX_INTEGER, RUN_KINDS, RoundReport
 from coevo.records.results import Round, Run
 from coevo.server.judge import Judge, Origin, check_work
 from coevo.server.tasks import TaskService
@@ -21,9 +23,11 @@ class RunService:
         self._tasks = tasks
         self._judge = judge
 
-    def open_run(self, name: str, kind: str, settings: JsonObject) -> Run:
+    def open_run(self, name: str, kind: str, settings: JsonObject, rounds: int | None = None) -> Run:
         check_name("a run's name", name)
         check_choice("kind of run", kind, RUN_KINDS)
+        if rounds is not None:
+            check_count("the number of rounds", rounds, 0, MAX_INTEGER)
         run = self._store.add_run(Run(name=name, kind=kind, settings=settings))
         if run.kind != kind:
             raise Conflict(f"run {quote(name)} is of the kind {run.kind}, not {kind}; choose another name")
@@ -32,6 +36,8 @@ class RunService:
                 f"run {quote(name)} has other settings, so give the same ones or choose another name: "
                 + "; ".join(differences)
             )
+        if kind == "teach" and run.rounds:
+            self._store.reopen(name, rounds)
         return run
 
     def get_run(self, name: str) -> Run:
@@ -51,7 +57,8 @@ class RunService:
             return recorded
         evaluated = self._evaluate_champions(report, tasks)
         check_cancelled()
-        return self._store.add_round(report, digest, evaluated)
+        versions = {task.id: SCALE_VERSION for task in calibrated(tasks)}
+        return self._store.add_round(report, digest, evaluated, versions)
 
     def _evaluate_champions(self, report: RoundReport, tasks: list[Task]) -> dict[int, Evaluated]:
         champions = [member.champion for member in report.members if member.champion]

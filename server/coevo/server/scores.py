@@ -20,12 +20,9 @@ from coevo.records.results import Assessment, Evaluation
 from coevo.server.commits import Committer
 from coevo.server.judge import Judge, Origin, check_work
 from coevo.server.tasks import Prepared, TaskService
-from coevo.storage.store import Evaluated, Store
+from coevo.storage.store import Judged, Store
 
 CACHED_SIMULATORS = 32
-
-# An assessment, and its champions with their evaluations.
-_Judged = tuple[Assessment, list[Evaluated]]
 
 
 def checked_origin(store: Store, learner: str, run: str | None, round: int | None = None) -> Origin:
@@ -117,16 +114,14 @@ class ScoreService:
             for report, task in zip(reports, tasks, strict=True)
             if report.champions
         )
-        judged: list[_Judged] = []
+        judged: list[Judged] = []
         for group in self._prepared(tasks):
             judged += parallel_map(lambda job: self._judge.assess(job[1], job[2], reports[job[0]]), group)
         check_cancelled()
         return self._assessments.submit(judged)
 
-    def _add_assessments(self, calls: list[list[_Judged]]) -> list[list[Assessment]]:
-        judged = list(chain.from_iterable(calls))
-        evaluated = [each for _, champions in judged for each in champions]
-        stored = iter(self._store.add_assessments([assessment for assessment, _ in judged], evaluated))
+    def _add_assessments(self, calls: list[list[Judged]]) -> list[list[Assessment]]:
+        stored = iter(self._store.add_assessments(list(chain.from_iterable(calls))))
         return [list(islice(stored, len(call))) for call in calls]
 
     def _prepared(self, tasks: Sequence[Task]) -> Iterable[list[Prepared]]:

@@ -10,6 +10,7 @@ import grpc
 
 from coevo.core import pool
 from coevo.server.assignments import AssignmentService
+from coevo.server.attendance import Attendance
 from coevo.server.backups import BackupService
 from coevo.server.calls import Context, on_thread, refuse
 from coevo.server.history import HistoryService
@@ -26,7 +27,7 @@ from coevo.storage.store import Store
 from coevo.wire import stream
 from coevo.wire.methods import BACK_UP, METHODS, Method
 
-_LIGHT = ("get_", "offer_", "request_")
+_LIGHT = ("get_", "offer_", "request_", "send_")
 _READING = ("list_", "rank_")
 
 
@@ -43,10 +44,11 @@ class Servicer:
         sessions = Sessions(store, tasks)
         self._scores = ScoreService(store, tasks, judge)
         self._backups = BackupService(store.database, self._reading)
-        self.episodes = EpisodeService(sessions, self._recorder, self._working, limits)
+        self.attendance = Attendance(store.is_over)
+        self.episodes = EpisodeService(sessions, self._recorder, self.attendance, self._working, limits)
         services = (
             *(tasks, self._scores, RunService(store, tasks, judge)),
-            *(self.episodes, AssignmentService(store), HistoryService(store)),
+            *(self.episodes, AssignmentService(store, self.attendance), HistoryService(store)),
             *(ReplayService(store, tasks, judge, sessions), self._backups),
         )
         self.services = {f"coevo.v1.{type(each).__name__}": each for each in services}
@@ -55,6 +57,7 @@ class Servicer:
         """Wait for the calls that are still running, and for the last commit."""
         for executor in (self._working, self._light, self._reading):
             executor.shutdown(cancel_futures=True)
+        self.episodes.close()
         self._recorder.close()
         self._scores.close()
 

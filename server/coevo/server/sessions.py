@@ -3,21 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from coevo.core.arrays import Floats
-from coevo.core.episodes import MAX_TASKS, EndedEpisodes
+from coevo.core.episodes import MAX_TASKS
 from coevo.core.errors import check_count
+from coevo.core.pool import check_cancelled
 from coevo.core.scale import Baselines
 from coevo.dynamics.starts import EVALUATION_EPISODES
 from coevo.families.base import AnySimulator, Task
 from coevo.families.catalog import family_of
-from coevo.records.results import Evaluation
-from coevo.server.judge import Origin, evaluation_of, results_of
+from coevo.server.examination import Entry, Examination
+from coevo.server.judge import Origin
 from coevo.server.scores import checked_origin
 from coevo.server.tasks import TaskService
-from coevo.storage.store import Evaluated, Store
+from coevo.storage.store import Store
 
 # A step cannot be cancelled, so it is kept under about a second.
 MAX_STEP_WORK = 10**9
@@ -61,37 +58,6 @@ class Session:
         )
 
 
-class Examination:
-    """Collects an evaluation's actions and returns, and records it once every episode has ended."""
-
-    def __init__(self, store: Store, task: Task, baselines: Baselines | None, origin: Origin) -> None:
-        self._store, self._task, self._baselines, self._origin = store, task, baselines, origin
-        self._actions: list[Floats] = []
-        self._results: dict[str, NDArray[Any]] = {}
-        self.running = EVALUATION_EPISODES
-        self.evaluation: Evaluation | None = None
-
-    def note(self, actions: Floats, ended: EndedEpisodes | None) -> bool:
-        """Take in a step, and say whether it was the one that completed the evaluation."""
-        if not self.running:
-            return False
-        self._actions.append(actions)
-        if ended:
-            for name, values in results_of(ended).items():
-                self._results.setdefault(name, np.zeros(EVALUATION_EPISODES, values.dtype))[ended.slots] = (
-                    values
-                )
-            self.running -= len(ended.slots)
-        return not self.running
-
-    def evaluated(self) -> Evaluated:
-        actions = np.stack(self._actions)
-        return evaluation_of(self._task, self._baselines, self._results, actions, "cpu", self._origin)
-
-    def record(self) -> None:
-        [self.evaluation] = self._store.add_evaluations([self.evaluated()])
-
-
 class Sessions:
     """Opens sessions. The arguments are the fields of the opening request."""
 
@@ -114,14 +80,24 @@ class Sessions:
         loader = Loader(self._store, self._tasks, slots)
         return Session(origin, loader, first, task_ids, autoreset, seed, max_episode_steps)
 
-    def examination(
+    def entry(
         self, task_id: str, learner: str, run: str | None = None, round: int | None = None
-    ) -> tuple[Session, Examination]:
+    ) -> tuple[Session, Entry]:
         origin, task = checked_origin(self._store, learner, run, round), self._tasks.get_task(task_id)
         actions = EVALUATION_EPISODES * task.steps * task.actions
         check_count("the number of actions in a streamed evaluation", actions, 1, MAX_EVALUATION_ACTIONS)
         [baselines] = self._tasks.baselines([task])
+        session = self._held_out(task, origin)
+        # A learner that left while the baselines were computed has opened nothing.
+        check_cancelled()
+        return session, Entry(self._store, Examination(session.batch, task, baselines, origin))
+
+    def examination(self, task: Task, baselines: Baselines | None, origin: Origin) -> Examination:
+        """An examination that is not recorded."""
+        return Examination(self._held_out(task, origin).batch, task, baselines, origin)
+
+    def _held_out(self, task: Task, origin: Origin) -> Session:
         session = Session(origin, Loader(self._store, self._tasks, EVALUATION_EPISODES), task, [task.id])
         starts: dict[str, Any] = {session.family.start_kind: session.family.evaluation_starts(task)}
         session.batch.reset(**starts)
-        return session, Examination(self._store, task, baselines, origin)
+        return session

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import uuid
 from collections.abc import Callable
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -13,9 +13,11 @@ from typing import Any
 import grpc
 
 from coevo.core.errors import Conflict, Exhausted, InvalidArgument, check_count, check_number
+from coevo.server.attendance import Attendance
 from coevo.server.calls import Context, Result, on_thread, refuse
+from coevo.server.examination import Entry
 from coevo.server.recording import Ledger, Recorder
-from coevo.server.sessions import Examination, Session, Sessions
+from coevo.server.sessions import Session, Sessions
 from coevo.v1.episodes_pb2 import PlayRequest, PlayResponse
 from coevo.wire import stream
 from coevo.wire.codec import decode, encode
@@ -42,11 +44,27 @@ class StreamLimits:
 
 class EpisodeService:
     def __init__(
-        self, sessions: Sessions, recorder: Recorder, executor: Executor, limits: StreamLimits
+        self,
+        sessions: Sessions,
+        recorder: Recorder,
+        attendance: Attendance,
+        executor: Executor,
+        limits: StreamLimits,
     ) -> None:
         self.sessions, self.recorder, self.executor, self.limits = sessions, recorder, executor, limits
+        self.attendance = attendance
+        # Apart from the other work, which is cancelled when the server stops.
+        self._closing = ThreadPoolExecutor(2, "coevo-close")
         self._turns = asyncio.Lock()
         self._open: set[asyncio.Task[Any] | None] = set()
+
+    def close(self) -> None:
+        """Wait until the evaluations that learners left are scored."""
+        self._closing.shutdown()
+
+    async def close_entry(self, entry: Entry) -> None:
+        if not entry.evaluation:
+            await asyncio.shield(asyncio.get_running_loop().run_in_executor(self._closing, entry.close))
 
     async def play(self, requests: object, context: Context) -> None:
         try:
@@ -83,7 +101,7 @@ class _Stream:
         self._idle_seconds = service.limits.idle_seconds
         self._idle = asyncio.timeout(self._idle_seconds)
         self._id = uuid.uuid4().hex
-        self._examination: Examination | None = None
+        self._entry: Entry | None = None
 
     async def serve(self) -> None:
         try:
@@ -97,6 +115,8 @@ class _Stream:
                         _log.info(
                             "stream %.8s closed after %d training episodes", self._id, self._ledger.ended
                         )
+                        if self._entry:
+                            await self._service.close_entry(self._entry)
         except TimeoutError:
             raise StreamLost(f"the stream expired after {self._idle_seconds:g} idle seconds") from None
         except grpc.aio.InternalError:
@@ -112,8 +132,8 @@ class _Stream:
                 lambda: self._service.sessions.training(**decode(request.training))
             )
         elif request.HasField("examination"):
-            self._session, self._examination = await self._work(
-                lambda: self._service.sessions.examination(**decode(request.examination))
+            self._session, self._entry = await self._work(
+                lambda: self._service.sessions.entry(**decode(request.examination))
             )
         else:
             raise InvalidArgument("a stream's first request must be `training` or `examination`")
@@ -133,6 +153,7 @@ class _Stream:
             self._idle.reschedule(None)
             if not request:
                 return await self._ledger.flush()
+            self._service.attendance.renew(self._session.origin.run, self._session.origin.learner)
             await self._service.take_turn()
             response = await self._answer(request, self._session)
 
@@ -148,7 +169,7 @@ class _Stream:
             return response
         if command not in ("reset", "use_tasks"):
             raise InvalidArgument("an open stream takes `actions`, `reset`, `use_tasks`, `look` or `flush`")
-        if self._examination:
+        if self._entry:
             raise Conflict("an evaluation's task and starts are the server's choice, and cannot be changed")
         fields = decode(getattr(request, command))
         if command == "reset":
@@ -158,31 +179,28 @@ class _Stream:
         return stream.write_batch(batch, ended)
 
     async def _step(self, data: bytes, session: Session) -> PlayResponse:
-        batch, examination = session.batch, self._examination
-        actions = stream.read_actions(data, batch)
-        ended = (
-            batch.step(actions)
-            if session.loader.work <= INLINE_WORK
-            else await self._work(partial(batch.step, actions))
-        )
-        if examination:
-            # Before the reply, so that a learner cannot see how it did and then withdraw.
-            if examination.note(actions, ended):
-                await self._work(examination.record)
+        batch, entry = session.batch, self._entry
+        step = partial((entry or batch).step, stream.read_actions(data, batch))
+        ended = step() if session.loader.work <= INLINE_WORK else await self._work(step)
+        if entry:
+            if entry.due:
+                await self._work(entry.record)
         elif ended:
             await self._ledger.add(ended)
         return stream.write_batch(batch, ended)
 
     async def _flush(self) -> PlayResponse:
-        response, examination = stream.write_batch(self._session.batch), self._examination
-        if not examination:
+        response, entry = stream.write_batch(self._session.batch), self._entry
+        if not entry:
             await self._ledger.flush()
             response.recorded = self._ledger.recorded
-        elif examination.evaluation:
-            encode(response.evaluation, examination.evaluation)
+        elif entry.evaluation:
+            encode(response.evaluation, entry.evaluation)
             response.recorded = response.slots
         else:
-            raise Conflict(f"the evaluation is not complete: {examination.running} episodes are running")
+            raise Conflict(
+                f"the evaluation is not complete: {entry.examination.running} episodes are running"
+            )
         return response
 
     async def _work(self, function: Callable[[], Result]) -> Result:

@@ -1,17 +1,27 @@
-"""Offers, and who works on which of their tasks. There are no clocks: an idle learner backs up a busy one."""
+"""Offers, and who works on which of their tasks. None expires: an idle learner backs up a busy one."""
 
-from sqlalchemy import Connection, func, select
+from dataclasses import fields
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import Connection, func, or_, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from coevo.core.errors import Conflict, quote
+from coevo.core.scale import SCALE_VERSION
 from coevo.records.reports import Offer
-from coevo.records.results import Assignment
+from coevo.records.results import Assignment, Run
 from coevo.storage.rows import to_record
-from coevo.storage.schema import assignments, evaluations, offers
+from coevo.storage.schema import assignments, evaluations, offers, runs
+
+# How long learners wait for an offer after a finished run was opened without a number of rounds.
+TEACHER_AWAITED = timedelta(seconds=60)
+
+_OFFER = select(*(offers.c[each.name] for each in fields(Offer)))
 
 
 def current_offer(connection: Connection, run: str) -> Offer | None:
-    row = connection.execute(select(offers).filter_by(run=run)).first()
+    """The latest offer. Another scale finds other tasks trivial, so a teacher must make its offer anew."""
+    row = connection.execute(_OFFER.filter_by(run=run, scale_version=SCALE_VERSION)).first()
     return Offer(**row._mapping) if row else None
 
 
@@ -24,7 +34,25 @@ def replace_offer(connection: Connection, offer: Offer, rounds_done: int) -> Non
             f"round {offer.round} of run {quote(offer.run)} already offers other tasks; "
             "is another teacher working on this run?"
         )
-    connection.execute(insert(offers).prefix_with("OR REPLACE"), vars(offer))
+    connection.execute(
+        insert(offers).prefix_with("OR REPLACE"), vars(offer) | {"scale_version": SCALE_VERSION}
+    )
+
+
+def reopen(connection: Connection, run: Run, rounds: int | None) -> None:
+    """Note that a teacher has come to a run between two rounds, and means to reach `rounds` if it says so."""
+    between_rounds = update(offers).where(offers.c.run == run.name, offers.c.round <= run.rounds)
+    if rounds is None:
+        connection.execute(between_rounds.values(awaited_until=datetime.now(UTC) + TEACHER_AWAITED))
+    else:
+        connection.execute(between_rounds.values(last=rounds <= run.rounds, awaited_until=None))
+
+
+def is_over(connection: Connection, run: str) -> bool:
+    """Whether the last round is stored, and no teacher is expected to go on."""
+    unawaited = or_(offers.c.awaited_until.is_(None), offers.c.awaited_until < datetime.now(UTC))
+    ended = select(offers.c.run).join(runs).where(offers.c.last, offers.c.round <= runs.c.rounds, unawaited)
+    return connection.scalar(ended.where(offers.c.run == run)) is not None
 
 
 def waiting_tasks(connection: Connection, offer: Offer) -> list[str]:

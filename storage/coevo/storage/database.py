@@ -2,11 +2,11 @@
 
 import os
 import sqlite3
-import tempfile
+import stat
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -14,12 +14,15 @@ from sqlalchemy import Connection, Engine, QueuePool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from coevo.core.errors import CoevoError, Exhausted, InvalidArgument, NotFound, Unavailable
+from coevo.records.files import OWNER_ONLY, remove_abandoned_drafts
 from coevo.storage.schema import APPLICATION_ID, REVISION
 
 BUSY_SECONDS = 30.0
 READERS = 8
 # Checking every page of a larger file would slow each command. Its damage is reported when it is met.
 MAX_CHECKED_BYTES = 32 * 2**20
+# A longer write-ahead log is folded into the file, and then cut back to this.
+MAX_LOG_BYTES = 4 * 2**20
 
 
 class Database:
@@ -32,15 +35,20 @@ class Database:
         self.path = Path(os.path.realpath(os.path.expanduser(path)))
         if self.path.exists() and not self.path.is_file():
             raise InvalidArgument(f"{self.path} is not a file, so it cannot hold a database")
+        self._log = Path(f"{self.path}-wal")
         self._lock = threading.Lock()
-        self._writer = self._engine(1, "synchronous=FULL", "foreign_keys=ON")
+        self._writer = self._engine(
+            1, "synchronous=FULL", "foreign_keys=ON", f"journal_size_limit={MAX_LOG_BYTES}"
+        )
         self._readers = self._engine(READERS, "query_only=ON")
         with self._explained():
             revision = self._revision()
             if upgrade:
                 if revision != REVISION:
+                    self._make_private()
                     self._migrate()
                 self._use_wal()
+                remove_abandoned_drafts(self.path.parent)
             elif revision is None:
                 raise NotFound(f"there is no database at {self.path}")
 
@@ -59,8 +67,10 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction that holds the write lock from its start, so that what it reads stays true."""
-        with self._lock, self._explained(), _transaction(self._writer, "BEGIN IMMEDIATE") as connection:
-            yield connection
+        with self._lock, self._explained():
+            self._fold_long_log()
+            with _transaction(self._writer, "BEGIN IMMEDIATE") as connection:
+                yield connection
 
     def copy_to(self, path: Path) -> None:
         """Write one snapshot to a new file that needs no log beside it, and check every page of that."""
@@ -74,18 +84,29 @@ class Database:
             except sqlite3.OperationalError as error:
                 raise Unavailable(f"cannot copy {self.path}: {error}; the copy's folder needs room") from None
 
-    @contextmanager
-    def scratch(self) -> Iterator[Path]:
-        """A path for a passing file on the database's own disk. A temporary folder may be in memory."""
-        with tempfile.TemporaryDirectory(prefix=".coevo-", dir=self.path.parent) as folder:
-            yield Path(folder) / self.path.name
+    def _fold_long_log(self) -> None:
+        """Run a checkpoint while holding the write lock, which SQLite's automatic ones do not.
+
+        Up to SQLite 3.51.2, a checkpoint that starts while another process commits can damage the file:
+        https://sqlite.org/wal.html#walresetbug
+        """
+        try:
+            size = self._log.stat().st_size
+        except FileNotFoundError:
+            return
+        if size > MAX_LOG_BYTES:
+            with (
+                _transaction(self._writer, "BEGIN IMMEDIATE"),
+                closing(self._connect("synchronous=FULL")) as other,
+            ):
+                other.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
     def _connect(self, *pragmas: str, mode: str = "rwc") -> sqlite3.Connection:
         uri = f"{self.path.as_uri()}?mode={mode}"
         connection = sqlite3.connect(
             uri, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
         )
-        for pragma in pragmas:
+        for pragma in ("wal_autocheckpoint=0", *pragmas):
             connection.execute(f"PRAGMA {pragma}")
         return connection
 
@@ -101,7 +122,7 @@ class Database:
             return None
         # On closing, a writable connection would fold a leftover log into the file; a read-only one
         # would leave a new log behind.
-        mode = "ro" if Path(f"{self.path}-wal").exists() else "rw"
+        mode = "ro" if self._log.exists() else "rw"
         with closing(self._connect(mode=mode)) as connection:
             connection.execute("BEGIN")
             (application,) = connection.execute("PRAGMA application_id").fetchone()
@@ -119,6 +140,16 @@ class Database:
             if size <= MAX_CHECKED_BYTES and not _sound(connection):
                 raise self._damaged()
             return str(revision)
+
+    def _make_private(self) -> None:
+        """Close a new or older file to other users, but for a group that may write. Its logs follow it."""
+        # A folder that cannot be written is explained when SQLite meets it.
+        with suppress(OSError):
+            self.path.touch(OWNER_ONLY, exist_ok=False)
+        for path in (self.path, self._log, Path(f"{self.path}-shm")):
+            with suppress(OSError):
+                mode = path.stat().st_mode
+                path.chmod(mode & (stat.S_IRWXU | (stat.S_IRWXG if mode & stat.S_IWGRP else 0)))
 
     def _migrate(self) -> None:
         from coevo.storage.migrations import upgrade

@@ -18,8 +18,13 @@ _LINK = insert(run_tasks).on_conflict_do_update(
 )
 
 
-def add_members(connection: Connection, report: RoundReport, evaluations: Mapping[int, Evaluation]) -> None:
-    """Store a round's members, given their champions' evaluations by genome key."""
+def add_members(
+    connection: Connection,
+    report: RoundReport,
+    evaluations: Mapping[int, Evaluation],
+    scale_versions: Mapping[str, int],
+) -> None:
+    """Store a round's members, given their champions' evaluations by genome key and the versions by task."""
     genomes = _known_genomes(connection, report)
     records = []
     for member in report.members:
@@ -37,6 +42,7 @@ def add_members(connection: Connection, report: RoundReport, evaluations: Mappin
                 round=report.number,
                 parent_ids=tuple(genomes[key][0] for key in member.parent_keys),
                 evaluation_id=evaluations[member.key].id if member.champion else None,
+                scale_version=scale_versions.get(member.task_id),
             )
         )
     insert_new(connection, members, map(vars, records))

@@ -2,8 +2,9 @@
 size of the table or with its depth in the list."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Generic, NamedTuple
 
@@ -11,7 +12,8 @@ import numpy as np
 from sqlalchemy import Column, ColumnElement, Connection, Row, Select, Table, bindparam, func, select, tuple_
 
 from coevo.core.errors import InvalidArgument
-from coevo.records.results import Assessment, EpisodeLog, Evaluation, Member, Round, Run
+from coevo.core.scale import SCALE_VERSION
+from coevo.records.results import SCALED_FIGURES, Assessment, EpisodeLog, Evaluation, Member, Round, Run
 from coevo.storage import schema
 from coevo.storage.rows import Kept, to_record, unindexed
 
@@ -23,7 +25,9 @@ FEW = 1000
 HORIZON = bindparam("horizon", type_=schema.tasks.c.position.type)
 
 # Filters from the most selective to the least.
-_SELECTIVITY = ("task_id", "run", "group", "learner", "treatment", "family", "kind")
+_SELECTIVITY = ("task_id", "run", "group", "learner", "treatment", "family", "kind", "scale_version")
+# As a filter on `scale_version`, this passes the newest, and terrain, which has none.
+_CURRENT = object()
 
 
 @dataclass(frozen=True)
@@ -61,10 +65,30 @@ class Listing(Generic[Kept]):
     ) -> tuple[list[Kept], Cursor | None]:
         """Up to `size` records past a cursor, and the cursor to go on from if there are more."""
         horizon = cursor.horizon if cursor else connection.scalar(select(func.max(self.table.c.position)))
-        statement = self._statement(connection, query, cursor).limit(size + 1)
-        with connection.execute(statement, {"horizon": horizon}) as found:
+        with closing(self._rows(connection, query, cursor, size + 1, horizon)) as found:
             rows, more = fitting_rows(found, size)
         return list(map(self.build, rows)), Cursor(rows[-1].position, horizon or 0) if more else None
+
+    def _rows(
+        self, connection: Connection, query: Query, cursor: Cursor | None, limit: int, horizon: int | None
+    ) -> Generator[Row[Any]]:
+        for part in self._parts(connection, query, cursor):
+            statement = self._statement(connection, part, cursor).limit(limit)
+            with connection.execute(statement, {"horizon": horizon}) as found:
+                yield from found
+            cursor = None
+
+    def _parts(self, connection: Connection, query: Query, cursor: Cursor | None) -> list[Query]:
+        """Figures on two scales have no common order, so each version is sorted apart, from the newest."""
+        if query.sort not in SCALED_FIGURES or "scale_version" in query.equal:
+            return [query]
+        position = self.table.c.position
+        reached = cursor and connection.scalar(
+            select(self.table.c.scale_version).where(position == cursor.position)
+        )
+        versions = range(reached or SCALE_VERSION, 0, -1)
+        parts = (_CURRENT if each == SCALE_VERSION else each for each in versions)
+        return [replace(query, equal={**query.equal, "scale_version": each}) for each in parts]
 
     def _statement(self, connection: Connection, query: Query, cursor: Cursor | None) -> Select[Any]:
         order, ranges = query.sort, dict(query.ranges)
@@ -163,7 +187,9 @@ def _best_index(table: Table, equal: Collection[str], column: str) -> tuple[str,
 
 def _conditions(query: Query, columns: Any, names: Iterable[str]) -> Iterator[ColumnElement[bool]]:
     for name in names:
-        if name in query.equal:
+        if query.equal.get(name) is _CURRENT:
+            yield (columns[name] == SCALE_VERSION) | columns[name].is_(None)
+        elif name in query.equal:
             yield columns[name] == query.equal[name]
         low, high = query.ranges.get(name, (None, None))
         if low is not None:

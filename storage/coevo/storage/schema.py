@@ -23,7 +23,7 @@ from sqlalchemy import (
 from coevo.storage.columns import Array, Json, Time
 
 # The newest file in migrations/versions.
-REVISION = "0002"
+REVISION = "0003"
 APPLICATION_ID = int.from_bytes(b"CoEv")
 
 metadata = MetaData()
@@ -40,6 +40,11 @@ def _history(name: str, *parts: Any) -> Table:
 
 def _task_id(**options: Any) -> Column[Any]:
     return _required("task_id", Text, ForeignKey("tasks.id"), **options)
+
+
+def _scale_version(name: str = "scale_version", **options: Any) -> Column[Any]:
+    """NULL on terrain. The default is the version of the rows that are older than the column."""
+    return Column(name, Integer, server_default="1", **options)
 
 
 def _run(nullable: bool = False) -> Column[Any]:
@@ -71,6 +76,7 @@ baselines = Table(
     _required("search", Json),
     _required("evaluation", Json),
     _required("method", Text),
+    _scale_version("version", primary_key=True),
 )
 
 policies = Table(
@@ -122,6 +128,7 @@ evaluations = _history(
     _required("returns", Array),
     Column("progress", Array),
     Column("causes", Array),
+    _scale_version(index=True),
     Index("ix_evaluations_run_round", "run", "round"),
     Index("ix_evaluations_learner_score", "learner", "score"),
     Index("ix_evaluations_task_id_score", "task_id", "score"),
@@ -158,6 +165,8 @@ offers = Table(
     _required("task_ids", Json),
     _required("steps", Integer),
     _required("last", Boolean),
+    _scale_version(),
+    Column("awaited_until", Time),
 )
 
 assignments = _history(
@@ -192,6 +201,7 @@ assessments = _history(
     _required("trivial", Boolean),
     Column("confirmed", Boolean),
     _required("evaluation_ids", Json),
+    _scale_version(index=True),
 )
 
 curves = Table(
@@ -215,6 +225,7 @@ members = _history(
     Column("difficulty", Float),
     Column("score", Float),
     Column("evaluation_id", Text, ForeignKey("evaluations.id")),
+    _scale_version(index=True),
     Index("ix_members_run_round", "run", "round"),
     Index("ix_members_run_key", "run", "key"),
 )
@@ -230,18 +241,43 @@ run_tasks = Table(
     UniqueConstraint("run", "task_id"),
 )
 
-# Each task once per learner that has an evaluation or an assessment on it. `attempts` counts the scores.
+# Each task once per learner that has an evaluation or an assessment on it.
 learner_tasks = Table(
     "learner_tasks",
     metadata,
     Column("position", Integer, primary_key=True),
     _required("learner", Text, index=True),
     _task_id(),
+    UniqueConstraint("task_id", "learner"),
+)
+
+# The totals of a learner's scores on a task. Its key holds 0 or empty text in place of NULL.
+entries = Table(
+    "entries",
+    metadata,
+    _task_id(primary_key=True),
+    _required("learner", Text, primary_key=True),
+    _required("scale_version", Integer, primary_key=True),
+    _required("run", Text, primary_key=True),
+    _required("settings", Text, primary_key=True),
     _required("attempts", Integer),
     _required("score_sum", Float),
-    Column("first_score", Float),
-    Column("last_score", Float),
-    UniqueConstraint("task_id", "learner"),
+    _required("first_time", Time),
+    _required("first_score", Float),
+    _required("last_time", Time),
+    _required("last_score", Float),
+    sqlite_with_rowid=False,
+)
+
+# Streamed evaluations that are open, or that their learner did not finish. The server scores the latter.
+unfinished = _history(
+    "unfinished",
+    _task_id(index=True),
+    _required("learner", Text),
+    Column("run", Text, ForeignKey("runs.name")),
+    Column("round", Integer),
+    Column("scale_version", Integer),
+    Column("score", Float),
 )
 
 # Each genome once per parent, from the round in which it first was a member.

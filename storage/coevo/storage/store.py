@@ -4,19 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from sqlalchemy import Connection, Table, TextualSelect, select, update
+from sqlalchemy import Connection, Table, TextualSelect, delete, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from coevo.core.arrays import Floats
 from coevo.core.errors import Conflict, InvalidArgument, NotFound, quote
 from coevo.core.policy import Population
-from coevo.core.scale import Baselines, Scale
+from coevo.core.scale import SCALE_VERSION, Baselines, Scale
 from coevo.dynamics.polynomial import Term
 from coevo.dynamics.resolved import ResolvedReward
 from coevo.families.base import Task
 from coevo.families.catalog import family_of
+from coevo.records.content import dump_json
 from coevo.records.reports import Offer, RoundReport
 from coevo.records.results import (
     Assessment,
@@ -30,6 +31,7 @@ from coevo.records.results import (
 )
 from coevo.storage import assignments, schema
 from coevo.storage.database import Database
+from coevo.storage.entries import Attempt, count_attempts
 from coevo.storage.leaderboard import standings
 from coevo.storage.lineage import add_members, link_tasks
 from coevo.storage.listing import Cursor, Listing, Query
@@ -38,7 +40,8 @@ from coevo.storage.rows import Kept, insert_new, select_among, to_record, to_tas
 
 # An evaluation and what replays it: a policy, or the actions (steps, episodes, actions) that a learner sent.
 Evaluated = tuple[Evaluation, Population | Floats]
-Result = TypeVar("Result", Evaluation, Assessment)
+# An assessment, and its champions with their evaluations.
+Judged = tuple[Assessment, list[Evaluated]]
 
 
 class Store:
@@ -104,12 +107,13 @@ class Store:
                 connection, schema.rewards, ({"task_id": id} | vars(each) for id, each in rewards.items())
             )
 
-    def baselines(self, task_ids: Sequence[str]) -> dict[str, Baselines]:
-        """Those of the tasks' baselines that are stored."""
+    def baselines(self, task_ids: Sequence[str], version: int = SCALE_VERSION) -> dict[str, Baselines]:
+        """Those of the tasks' baselines that are stored for a version of the scale."""
         with self.database.read() as connection:
             return {
-                row.task_id: Baselines(Scale(**row.search), Scale(**row.evaluation), row.method)
+                row.task_id: Baselines(Scale(**row.search), Scale(**row.evaluation), row.method, version)
                 for row in _among(connection, schema.baselines, "task_id", task_ids)
+                if row.version == version
             }
 
     def add_baselines(self, baselines: Mapping[str, Baselines]) -> None:
@@ -133,20 +137,41 @@ class Store:
     def add_evaluations(self, evaluated: Sequence[Evaluated]) -> list[Evaluation]:
         """Each evaluation as it is stored: the earlier one, if it is not new."""
         with self.database.write() as connection:
-            _add_evaluations(connection, evaluated)
-            return _as_stored(connection, schema.evaluations, [each for each, _ in evaluated])
+            return _add_evaluations(connection, evaluated)
 
-    def add_assessments(
-        self, assessments: Sequence[Assessment], evaluated: Sequence[Evaluated]
-    ) -> list[Assessment]:
-        """The assessments as they are stored, without their curves."""
+    def open_evaluation(self, task_id: str, scale_version: int | None, **origin: object) -> int:
+        """Count a streamed evaluation as unfinished, and give its position among those."""
+        row = {"task_id": task_id, "scale_version": scale_version, "create_time": datetime.now(UTC)}
         with self.database.write() as connection:
-            _add_evaluations(connection, evaluated)
+            return connection.execute(insert(schema.unfinished), row | origin).lastrowid
+
+    def finish_evaluation(self, position: int, evaluated: Evaluated) -> Evaluation:
+        """Store an opened evaluation. Its place among the learner's attempts is where it was opened."""
+        with self.database.write() as connection:
+            opened = connection.scalar(select(schema.unfinished.c.create_time).filter_by(position=position))
+            connection.execute(delete(schema.unfinished).filter_by(position=position))
+            return _add_evaluations(connection, [evaluated], opened=opened)[0]
+
+    def score_unfinished(self, position: int, score: float | None) -> None:
+        with self.database.write() as connection:
+            connection.execute(update(schema.unfinished).filter_by(position=position).values(score=score))
+
+    def add_assessments(self, judged: Sequence[Judged]) -> list[Assessment]:
+        """The assessments as they are stored, without their curves."""
+        assessments = [assessment for assessment, _ in judged]
+        evaluated = [each for _, champions in judged for each in champions]
+        settings = [
+            text for each, champions in judged for text in [dump_json(each.settings)] * len(champions)
+        ]
+        with self.database.write() as connection:
+            _add_evaluations(connection, evaluated, settings)
             insert_new(connection, schema.assessments, map(vars, assessments))
             curves = ({"assessment_id": each.id, "curves": each.curves} for each in assessments)
             insert_new(connection, schema.curves, curves)
             link_tasks(connection, ((each.run, each.task_id, None) for each in assessments if each.run))
-            return _as_stored(connection, schema.assessments, assessments)
+            rows = _among(connection, schema.assessments, "id", [each.id for each in assessments])
+        stored = {row.id: to_record(Assessment, row) for row in rows}
+        return [stored[each.id] for each in assessments]
 
     def add_run(self, run: Run) -> Run:
         """The stored run of this name, which is `run` unless there already was one."""
@@ -173,7 +198,13 @@ class Store:
         with self.database.read() as connection:
             return _recorded_round(connection, report, digest)
 
-    def add_round(self, report: RoundReport, digest: str, evaluated: Mapping[int, Evaluated]) -> Round:
+    def add_round(
+        self,
+        report: RoundReport,
+        digest: str,
+        evaluated: Mapping[int, Evaluated],
+        scale_versions: Mapping[str, int],
+    ) -> Round:
         """Store the next round, with its champions' evaluations by genome key, and its checkpoint."""
         record = Round(run=report.run, number=report.number, steps=report.steps, statistics=report.statistics)
         with self.database.write() as connection:
@@ -181,7 +212,8 @@ class Store:
                 return recorded
             insert_new(connection, schema.rounds, [vars(record) | {"digest": digest}])
             _add_evaluations(connection, list(evaluated.values()))
-            add_members(connection, report, {key: evaluation for key, (evaluation, _) in evaluated.items()})
+            evaluations = {key: evaluation for key, (evaluation, _) in evaluated.items()}
+            add_members(connection, report, evaluations, scale_versions)
             checkpoint = {"run": report.run, "data": report.checkpoint}
             connection.execute(insert(schema.checkpoints).prefix_with("OR REPLACE"), checkpoint)
             connection.execute(update(schema.runs).filter_by(name=report.run).values(rounds=report.number))
@@ -200,6 +232,14 @@ class Store:
             assignments.replace_offer(connection, offer, _run(connection, offer.run).rounds)
             return assignments.waiting_tasks(connection, offer)
 
+    def reopen(self, run: str, rounds: int | None) -> None:
+        with self.database.write() as connection:
+            assignments.reopen(connection, _run(connection, run), rounds)
+
+    def is_over(self, run: str) -> bool:
+        with self.database.read() as connection:
+            return assignments.is_over(connection, run)
+
     def assign(self, run: str, learner: str) -> tuple[Assignment | None, bool]:
         """A learner's assignment if there is one, and whether the run is finished."""
         # Waiting learners ask often, and need not take the write lock to hear that there is nothing.
@@ -208,7 +248,7 @@ class Store:
                 return pending, False
             offer = assignments.current_offer(connection, run)
             if not offer or not assignments.waiting_tasks(connection, offer):
-                return None, bool(offer and offer.last)
+                return None, (not offer or offer.last) and assignments.is_over(connection, run)
         with self.database.write() as connection:
             if pending := assignments.pending_assignment(connection, run, learner):
                 return pending, False
@@ -242,11 +282,6 @@ class Store:
 
 def _among(connection: Connection, table: Table, column: str, keys: Sequence[str]) -> list[Any]:
     return list(select_among(connection, select(table), table.c[column], keys))
-
-
-def _as_stored(connection: Connection, table: Table, records: Sequence[Result]) -> list[Result]:
-    rows = {row.id: row for row in _among(connection, table, "id", [each.id for each in records])}
-    return [to_record(type(each), rows[each.id]) for each in records]
 
 
 def _by_prefix(connection: Connection, table: Table, what: str, prefix: str) -> Any:
@@ -283,11 +318,25 @@ def _recorded_round(connection: Connection, report: RoundReport, digest: str) ->
     return to_record(Round, row)
 
 
-def _add_evaluations(connection: Connection, evaluated: Sequence[Evaluated]) -> None:
+def _add_evaluations(
+    connection: Connection,
+    evaluated: Sequence[Evaluated],
+    settings: Sequence[str] = (),
+    opened: datetime | None = None,
+) -> list[Evaluation]:
+    """Each evaluation as it is stored. Champions come with their assessments' `settings`."""
+    rows = _among(connection, schema.evaluations, "id", [each.id for each, _ in evaluated])
+    stored = {row.id: to_record(Evaluation, row) for row in rows}
+    attempts = []
+    for (each, _), text in zip(evaluated, settings or [""] * len(evaluated), strict=True):
+        new = each.id not in stored
+        attempts.append(Attempt(stored.setdefault(each.id, each), opened or datetime.now(UTC), new, text))
     policies = ({"id": each.policy_id} | vars(replay) for each, replay in evaluated if each.policy_id)
     actions = (
         {"evaluation_id": each.id, "actions": replay} for each, replay in evaluated if not each.policy_id
     )
     insert_new(connection, schema.policies, policies)
-    insert_new(connection, schema.evaluations, (vars(each) for each, _ in evaluated))
+    insert_new(connection, schema.evaluations, (vars(each.evaluation) for each in attempts if each.new))
     insert_new(connection, schema.actions, actions)
+    count_attempts(connection, attempts)
+    return [each.evaluation for each in attempts]

@@ -10,6 +10,7 @@ from coevo.storage.rows import to_task, unindexed
 from coevo.storage.schema import assessments, learner_tasks, members, run_tasks, tasks
 
 _FIGURES = {"difficulty": members, "tic": assessments, "gain": assessments}
+_VERSIONS = {f"{name}_scale_version": name for name in ("difficulty", "gain")}
 # The table that answers each filter, and its column of task ids.
 _SOURCES = {
     **dict.fromkeys(("family", "treatment", "create_time"), tasks.c.id),
@@ -26,11 +27,16 @@ def task_listing(query: Query) -> Listing[TaskRecord]:
         **{name: tasks.c[name] for name in ("name", "family", "treatment", "definition", "create_time")},
         "parents": _of_task(run_tasks, "parents", scope, "parents", latest=False).scalar_subquery(),
         **{name: _figure(name, name, scope).scalar_subquery() for name in _FIGURES},
+        **{name: _figure(of, "scale_version", scope).scalar_subquery() for name, of in _VERSIONS.items()},
     }
     if "learner" in scope:
         met = select(learner_tasks.c.learner).filter_by(task_id=tasks.c.id, learner=scope["learner"])
         columns["learner"] = met.scalar_subquery()
-    own = {name for name in (*scope, *_FIGURES, "family", "treatment", "position") if name in table.c}
+    own = {
+        name
+        for name in (*scope, *_FIGURES, "family", "treatment", "position", "scale_version")
+        if name in table.c
+    }
     columns |= {name: table.c[name] for name in own}
     rows = select(*(column.label(name) for name, column in sorted(columns.items()))).select_from(table)
     if table is not tasks:
@@ -62,4 +68,5 @@ def _of_task(
 
 def _record(row: Row[Any]) -> TaskRecord:
     figures = {name: getattr(row, name) for name in _FIGURES}
+    figures |= {name: getattr(row, name) for name, of in _VERSIONS.items() if figures[of] is not None}
     return TaskRecord(task=to_task(row), parents=row.parents or (), create_time=row.create_time, **figures)

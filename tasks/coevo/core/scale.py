@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+# A change that alters any task's baselines raises this. Scores of two versions are never compared.
+SCALE_VERSION = 2
+
 
 @dataclass(frozen=True)
 class Scale:
@@ -33,6 +36,7 @@ class Baselines:
     search: Scale
     evaluation: Scale
     method: str
+    version: int = SCALE_VERSION
 
     @property
     def trivial(self) -> bool:

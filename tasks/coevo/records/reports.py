@@ -1,7 +1,7 @@
 """What a client tells the server. Each report checks itself, so that a bad one is refused on either side."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,6 +10,7 @@ from coevo.core.arrays import Doubles, finite_array
 from coevo.core.errors import InvalidArgument, check_count, check_number
 from coevo.core.policy import Population
 from coevo.core.seeds import MAX_SEED
+from coevo.records.checks import check_type
 from coevo.records.content import JsonObject, check_name
 
 RUN_KINDS = ("evolve", "teach", "train", "study", "audit")
@@ -26,6 +27,7 @@ MAX_CHECKPOINT_BYTES = 64 * 2**20
 
 def check_single(what: str, policy: Population) -> None:
     """Refuse a population where one policy belongs."""
+    check_type(what, policy, Population)
     if len(policy) != 1:
         raise InvalidArgument(f"{what} must be one policy, not a population of {len(policy):,}")
 
@@ -52,6 +54,9 @@ class AssessmentReport:
     metrics: JsonObject = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        check_type("a report's task_id", self.task_id, str)
+        check_type("seeds", self.seeds, Sized)
+        check_type("champions", self.champions, Population | None)
         curves = finite_array("curves", self.curves, np.float64)
         if curves.ndim != 2 or not curves.size:
             raise InvalidArgument(f"curves must have the shape (runs, assessments), not {curves.shape}")
@@ -91,6 +96,7 @@ class MemberReport:
     champion: Population | None = None
 
     def __post_init__(self) -> None:
+        check_type("a member's parent_keys", self.parent_keys, Sized)
         check_count("the number of a member's parents", len(self.parent_keys), 0, MAX_PARENTS)
         for key in (self.key, *self.parent_keys):
             check_count("a genome's key", key, 0, MAX_INTEGER)
@@ -118,6 +124,10 @@ class RoundReport:
     def __post_init__(self) -> None:
         check_count("a round's number", self.number, 1, MAX_INTEGER)
         check_count("steps", self.steps, 0, MAX_INTEGER)
+        check_type("a round's members", self.members, Sequence)
+        for member in self.members:
+            check_type("each of a round's members", member, MemberReport)
+        check_type("a checkpoint", self.checkpoint, bytes)
         check_count("the number of a round's members", len(self.members), 0, MAX_MEMBERS)
         check_count("a checkpoint's size in bytes", len(self.checkpoint), 0, MAX_CHECKPOINT_BYTES)
         check_name("a learner's name", self.learner)
@@ -138,5 +148,6 @@ class Offer:
 
     def __post_init__(self) -> None:
         check_count("a round's number", self.round, 1, MAX_INTEGER)
+        check_type("an offer's task_ids", self.task_ids, Sized)
         check_count("the number of offered tasks", len(self.task_ids), 0, MAX_BATCH)
         check_count("a training budget", self.steps, 1, MAX_INTEGER)

@@ -30,7 +30,7 @@ class TaskRecord(Record):
     """A stored task. `parents` are the task ids of the parents of the first genome that decoded to it.
 
     `difficulty` is the latest that a teacher reported, and `tic` and `gain` are the latest assessment's:
-    within the run, and of the learner, that the list asked for.
+    within the run, and of the learner, that the list asked for. Two of them rest on a version of the scale.
     """
 
     task: Task
@@ -38,6 +38,8 @@ class TaskRecord(Record):
     difficulty: float | None = None
     tic: float | None = None
     gain: float | None = None
+    difficulty_scale_version: int | None = None
+    gain_scale_version: int | None = None
 
     @property
     def id(self) -> str:
@@ -49,7 +51,8 @@ class Evaluation(Record):
     """One policy's episodes from a task's held-out starts, run by the server. Trivial tasks give no score.
 
     There is no `policy_id` where the learner sent its actions over a stream. On terrain, each episode has
-    its `progress` and its cause, and the score is the mean progress.
+    its `progress` and its cause, and the score is the mean progress. Scores can be compared only where their
+    `scale_version` is the same. Terrain has no scale, and so no version.
     """
 
     id: str
@@ -66,6 +69,7 @@ class Evaluation(Record):
     score: float | None = None
     progress: Doubles | None = None
     causes: Ints | None = None
+    scale_version: int | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -97,6 +101,7 @@ class Assessment(Record):
     confirmed: bool | None = None
     evaluation_ids: tuple[str, ...] = ()
     curves: Doubles | None = None
+    scale_version: int | None = None
 
     @property
     def reported(self) -> bool:
@@ -140,6 +145,7 @@ class Member(Record):
     difficulty: float | None = None
     score: float | None = None
     evaluation_id: str | None = None
+    scale_version: int | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -184,7 +190,11 @@ class Descent(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Standing:
-    """A learner's mean score over a whole suite. It has `evaluations` on so many `tasks`."""
+    """A learner's mean score over a whole suite, and its rank among those with the same `scale_version`.
+
+    It has `evaluations` on so many `tasks`, and left some of them `unfinished`. `variant` tells apart the
+    runs of a built-in learner, and assessments with different settings.
+    """
 
     rank: int
     learner: str
@@ -192,6 +202,9 @@ class Standing:
     tasks: int
     skipped: int
     evaluations: int
+    unfinished: int
+    scale_version: int | None = None
+    variant: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -211,3 +224,5 @@ SORTS: dict[type, tuple[str, ...]] = {
     Evaluation: ("score",),
     Assessment: ("tic", "gain", "final_score"),
 }
+# Those of them that rest on the scale of scores.
+SCALED_FIGURES = ("score", "final_score", "gain", "difficulty", "fitness")
