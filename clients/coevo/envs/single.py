@@ -30,7 +30,8 @@ class CoevoEnv(SourceAttributes, gymnasium.Env[Floats, Any]):
     ) -> tuple[Floats, dict[str, Any]]:
         seed = checked_seed(seed)
         super().reset(seed=seed)
-        self._source.reset([seed], self.np_random, options or {}, cut=self._at_time_limit())
+        seeds = None if seed is None else [seed]
+        self._source.reset(seeds, self.np_random, options or {}, cut=self._at_time_limit())
         self._length, self._longest = 0, max(self._longest, self._length)
         return self._batch.observations[0].copy(), {}
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from coevo.client import Assignment, Client, RemoteBatch, connect
 from coevo.core.arrays import Doubles
-from coevo.core.episodes import MAX_TASKS, Batch, EndedEpisodes, Longs, checked_time_limit, with_own_arrays
+from coevo.core.episodes import MAX_TASKS, Batch, EndedEpisodes, Longs, checked_time_limit
 from coevo.core.errors import Conflict, InvalidArgument, check_choice, check_count, quote
 from coevo.core.seeds import MAX_SEED
 from coevo.families.base import AnyDistribution, AnySimulator, Task
@@ -67,7 +67,7 @@ class Source:
         self._time_limit = checked_time_limit(None if max_episode_steps == -1 else max_episode_steps)
         self._local: dict[str, Task] = {}
         self._followed = run if task is None else None
-        self._rounds, self._next_look = 0, 0.0
+        self._rounds, self._next_look, self._seeded = 0, 0.0, False
         self.tasks = wanted.default_task if task is None and not self._followed else task
         with ExitStack() as stack:
             self._client = stack.enter_context(connect(server)) if isinstance(server, str) else server
@@ -83,7 +83,6 @@ class Source:
             self.batch = self._open(ids, slots, autoreset, learner or "gymnasium", run)
             stack.callback(self.batch.close)
             self._resources = stack.pop_all() if self._client else None
-        self._seeded = np.zeros(slots, np.bool_)
         self.render_fps, limit = (
             max(1, round(1 / self._family.step_seconds(first))),
             self._family.observation_limit,
@@ -98,9 +97,6 @@ class Source:
                 "server; copy one without server=, or make another with gymnasium.make(env.spec)"
             )
         return vars(self)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(with_own_arrays(state))
 
     def reset(
         self,
@@ -119,21 +115,19 @@ class Source:
             check_choice("reset option", name, ("state", "task"))
         size = len(self.batch.rewards)
         chosen = np.arange(size) if slots is None else slots
-        every_seed = self._fresh_seeds(seeds, random)
-        fresh = every_seed[chosen]
+        fresh = self._fresh_seeds(seeds, random)
         states = _per_slot("states", options["state"], size, 2)[chosen] if "state" in options else None
         ids = (
             _per_slot("tasks", self._ids(options["task"]), size)[chosen].tolist() if "task" in options else ()
         )
         self.follow()
-        given = fresh >= 0
-        count = np.count_nonzero(given)
-        recorded = cut and self._client is not None
-        self.batch.reset(slots, fresh if count == len(fresh) else None, ids, states, recorded)
-        self._seeded[chosen] = True
-        if 0 < count < len(fresh):
-            # A batch takes seeds for all of a reset's slots or for none.
-            self.reset(every_seed.clip(0).tolist(), random, options, chosen[given])
+        # A batch takes seeds for all of a reset's slots or for none, so a mixed list needs a second reset.
+        given = chosen[:0] if fresh is None else chosen[fresh[chosen] >= 0]
+        own = fresh[chosen] if fresh is not None and len(given) == len(chosen) else None
+        self.batch.reset(slots, own, ids, states, cut and self._client is not None)
+        self._seeded |= len(chosen) == size
+        if own is None and len(given):
+            self.reset(seeds, random, options, given)
 
     def use(self, tasks: Tasks) -> None:
         """Draw the episodes that begin from now on from these tasks, and follow no run."""
@@ -163,13 +157,14 @@ class Source:
             )
         return self._family.open_batch(self._simulators, ids, slots, autoreset, 0, self._time_limit)
 
-    def _fresh_seeds(self, seeds: Sequence[int | None] | None, random: np.random.Generator) -> Longs:
-        """Each slot's given seed, or a random one if it has never had any, or else -1."""
-        fresh = np.full(len(self._seeded), -1)
-        if seeds is not None:
-            fresh[:] = [-1 if seed is None else seed & MAX_SEED for seed in seeds]
-        if (unseeded := (fresh < 0) & ~self._seeded).any():
-            fresh[unseeded] = random.integers(MAX_SEED, size=unseeded.sum())
+    def _fresh_seeds(self, seeds: Sequence[int | None] | None, random: np.random.Generator) -> Longs | None:
+        """Each slot's given seed. One that is missing is random in the first reset, and -1 after it."""
+        size = len(self.batch.rewards)
+        if seeds is None:
+            return None if self._seeded else random.integers(MAX_SEED, size=size)
+        fresh = np.array([-1 if seed is None else seed & MAX_SEED for seed in seeds], np.int64)
+        if not self._seeded and (missing := fresh < 0).any():
+            fresh[missing] = random.integers(MAX_SEED, size=missing.sum())
         return fresh
 
     def _task_of(self, id: str) -> Task:
