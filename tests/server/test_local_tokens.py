@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -16,6 +17,7 @@ from serving import plain_channel, server_process
 from coevo.cli.connection import open_client
 from coevo.cli.main import main
 from coevo.client import Credentials, Unauthenticated, connect
+from coevo.client.link import RECHECK_SECONDS
 from coevo.core.errors import Unavailable
 from coevo.dynamics.builtin import PENDULUM
 from coevo.server import Security, serve
@@ -99,6 +101,7 @@ def test_a_client_follows_a_killed_server_and_tells_nothing_to_who_took_its_port
         assert client.create_tasks([PENDULUM]) == hasty.create_tasks([PENDULUM])
         old = find_token(*split_address(address)).token
     with client, hasty:
+        time.sleep(RECHECK_SECONDS)
         with impostor(address) as heard:
             with pytest.raises(Unavailable, match="has stopped"):
                 hasty.get_task(PENDULUM.id)

@@ -141,7 +141,7 @@ class Channel:
             if self._closed:
                 raise Cancelled("the client is closed")
             link = self._link
-            if link and link.local_token and link.local_token.is_current():
+            if link and link.is_to_our_server():
                 return link
             if link and not link.local_token and self._answered:
                 return link

@@ -172,7 +172,7 @@ class _ClusterExecutor(Executor):
                     future.exception()
 
 
-def _settle(future: Future[Any], remote: distributed.Future[bytes]) -> None:
+def _settle(future: Future[Any], remote: "distributed.Future[bytes]") -> None:
     with suppress(InvalidStateError):  # It was cancelled meanwhile.
         try:
             if not future.cancelled():

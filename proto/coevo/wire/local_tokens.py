@@ -41,6 +41,10 @@ if sys.platform == "win32":
     def _is_abandoned(descriptor: int) -> bool:
         return False
 
+    def _delete_if_abandoned(path: Path) -> None:
+        with suppress(OSError):
+            path.unlink()
+
 else:
     import fcntl
 
@@ -62,6 +66,9 @@ else:
         except BlockingIOError:
             return False
         return True
+
+    def _delete_if_abandoned(path: Path) -> None:
+        _read(path)
 
 
 @dataclass(frozen=True)
@@ -116,7 +123,7 @@ def publish_token(host: str, port: int, token: str) -> Iterator[None]:
 def _token_file(folder: Path, prefix: str, token: str) -> Iterator[None]:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     for path in _files(folder, _machine_prefix()):
-        _read(path)  # Deletes what killed servers left.
+        _delete_if_abandoned(path)
     descriptor, name = tempfile.mkstemp(_SUFFIX, prefix, folder)
     try:
         with open(descriptor, "w", encoding="ascii") as file:
