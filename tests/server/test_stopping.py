@@ -1,6 +1,9 @@
 """A teacher's own server stops with its run. Its learners must end cleanly all the same."""
 
 import math
+import re
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -104,3 +107,30 @@ def test_a_dead_learner_does_not_keep_the_server(teacher, monkeypatch):
     finish(teacher)
     with connect(teacher.address) as late, pytest.raises(Unavailable):
         late.get_run("run")
+
+
+def test_the_learners_of_a_teachers_own_server_all_end_with_the_run(db):
+    def work(name):
+        def learn(assignment):
+            if name not in begun:
+                begun.add(name)
+                assigned.wait(120)
+            time.sleep(1 if name == "slow" else 0)
+            return rest
+
+        with connect(address, patience=5) as client:
+            return list(client.work("run", name, learn))
+
+    begun = set()
+    options = "teach --run run --rounds 1 --tasks 2 --random-policies 2 --episode-steps 100"
+    command, assigned = (
+        [sys.executable, "-m", "coevo.cli", *options.split(), "--db", db],
+        threading.Barrier(3),
+    )
+    with (
+        subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as teacher,
+        ThreadPoolExecutor(3) as threads,
+    ):
+        address = re.search(r"Learners ask (\S+)", teacher.stderr.readline())[1]
+        assert all(threads.map(work, ["one", "another", "slow"]))
+    assert teacher.returncode == 0

@@ -2,98 +2,128 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from operator import attrgetter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, Text, func, literal, select, type_coerce
+from sqlalchemy import Connection, Select, Text, func, literal, select, type_coerce
 
 from coevo.records.results import Standing
 from coevo.storage.rows import select_among
 from coevo.storage.schema import baselines, entries, unfinished
 from coevo.storage.variants import Variants
 
-# A learner's name and variant, and its rows of totals on each task.
-_Contestant = tuple[str, str | None]
-_Totals = dict[str, list[Any]]
+# What may count of a learner's evaluations on a task. The best is not offered: it rewards sheer numbers.
+ATTEMPTS = ("mean", "first", "last")
 
-# What counts of a learner's evaluations on a task. The best is not offered: it rewards sheer numbers.
-ATTEMPTS: dict[str, Callable[[list[Any]], float]] = {
-    "mean": lambda rows: math.fsum(row.score_sum for row in rows) / sum(row.attempts for row in rows),
-    "first": lambda rows: min(rows, key=attrgetter("first_time")).first_score,
-    "last": lambda rows: max(rows, key=attrgetter("last_time")).last_score,
-}
+# A learner's name and its variant, which may be empty.
+_Contestant = tuple[str, str]
+# A time, a score and a number of attempts. For the mean, the score is the sum of theirs.
+_Total = tuple[str, float, int]
 
-# Times stay text, which sorts as they do and is quicker to read.
-_FINISHED = select(
-    *entries.c["task_id", "learner", "scale_version", "run", "settings", "attempts"],
-    *entries.c["score_sum", "first_score", "last_score"],
-    *(type_coerce(entries.c[name], Text).label(name) for name in ("first_time", "last_time")),
-    literal(0).label("unfinished"),
-)
-_UNFINISHED = select(
-    *unfinished.c["task_id", "learner", "scale_version"],
-    func.ifnull(unfinished.c.run, "").label("run"),
-    literal("").label("settings"),
-    *(literal(1).label(name) for name in ("attempts", "unfinished")),
-    *(
-        func.ifnull(unfinished.c.score, 0.0).label(name)
-        for name in ("score_sum", "first_score", "last_score")
-    ),
-    *(type_coerce(unfinished.c.create_time, Text).label(name) for name in ("first_time", "last_time")),
-)
+
+@dataclass
+class _Tally:
+    """One contestant's totals, by task."""
+
+    totals: dict[str, _Total] = field(default_factory=dict)
+    unfinished: int = 0
 
 
 def standings(connection: Connection, task_ids: Sequence[str], attempt: str) -> list[Standing]:
     """The learners with a score on any of the tasks: the newest board first, and each from its best."""
-    suite, variants = list(set(task_ids)), Variants(connection)
-    trivial: dict[int | None, set[str]] = defaultdict(set)
+    suite = list(set(task_ids))
+    trivial: dict[int, set[str]] = defaultdict(set)
     scales = select(baselines.c.task_id, baselines.c.version, baselines.c.evaluation)
     for task_id, version, scale in select_among(connection, scales, baselines.c.task_id, suite):
         if scale["trivial"]:
             trivial[version].add(task_id)
-
+    boards = _boards(connection, suite, trivial, attempt)
     # Progress on terrain has no version, and counts on every board.
-    totals: dict[int | None, dict[_Contestant, _Totals]] = defaultdict(lambda: defaultdict(dict))
-    for query, table in ((_FINISHED, entries), (_UNFINISHED, unfinished)):
-        for row in select_among(connection, query, table.c.task_id, suite):
-            task_id, learner, version, run, settings, *_ = row
-            if task_id not in trivial[version]:
-                board = totals[version or None]
-                board[learner, variants.of(learner, run, settings)].setdefault(task_id, []).append(row)
-
+    terrain = boards.pop(0, {})
     found: list[Standing] = []
-    versions: list[int | None] = [*sorted(filter(None, totals), reverse=True)]
-    for version in versions or [None]:
-        board = totals[version]
-        for contestant, own in totals[None].items():
-            board[contestant] |= own
+    for version in sorted(boards, reverse=True) or [0]:
+        board = boards[version]
+        for contestant, tally in terrain.items():
+            board[contestant].totals |= tally.totals
+            board[contestant].unfinished += tally.unfinished
         found += _ranked(board, len(suite) - len(trivial[version]), attempt, version)
     return found
 
 
-def _ranked(
-    board: Mapping[_Contestant, _Totals], size: int, attempt: str, version: int | None
-) -> Iterator[Standing]:
+def _boards(
+    connection: Connection, suite: list[str], trivial: Mapping[int, set[str]], attempt: str
+) -> dict[int, dict[_Contestant, _Tally]]:
+    boards: dict[int, dict[_Contestant, _Tally]] = defaultdict(lambda: defaultdict(_Tally))
+    variants = Variants(connection)
+
+    @cache
+    def tally_of(version: int, learner: str, run: str, settings: str) -> _Tally:
+        return boards[version][learner, variants.of(learner, run, settings)]
+
+    for table, query in ((entries, _finished(attempt)), (unfinished, _UNFINISHED)):
+        rows = select_among(connection, query, table.c.task_id, suite)
+        for task_id, version, learner, run, settings, time, score, attempts in rows:
+            if task_id not in trivial[version]:
+                tally, total = tally_of(version, learner, run, settings), (time, score, attempts)
+                earlier = tally.totals.get(task_id)
+                tally.totals[task_id] = _joined(earlier, total, attempt) if earlier else total
+                tally.unfinished += table is unfinished
+    return boards
+
+
+def _finished(attempt: str) -> Select[Any]:
+    row = entries.c
+    # Times stay text, which sorts as they do and is quicker to read.
+    time = literal("") if attempt == "mean" else type_coerce(row[f"{attempt}_time"], Text)
+    score = row.score_sum if attempt == "mean" else row[f"{attempt}_score"]
+    return select(
+        row.task_id, row.scale_version, row.learner, row.run, row.settings, time, score, row.attempts
+    )
+
+
+# The same columns. Until the server has scored one, it counts as a random policy's.
+_UNFINISHED = select(
+    unfinished.c.task_id,
+    func.ifnull(unfinished.c.scale_version, 0),
+    unfinished.c.learner,
+    func.ifnull(unfinished.c.run, ""),
+    literal(""),
+    type_coerce(unfinished.c.create_time, Text),
+    func.ifnull(unfinished.c.score, 0.0),
+    literal(1),
+)
+
+
+def _joined(one: _Total, other: _Total, attempt: str) -> _Total:
+    attempts = one[2] + other[2]
+    if attempt == "mean":
+        return "", one[1] + other[1], attempts
+    time, score, _ = min(one, other) if attempt == "first" else max(one, other)
+    return time, score, attempts
+
+
+def _ranked(board: Mapping[_Contestant, _Tally], size: int, attempt: str, version: int) -> Iterator[Standing]:
     """A learner's score rests on its own evaluations alone, so that no newcomer can reorder the others."""
-    # A skipped task earns 0. Where one can be skipped, a task that was tried therefore earns no less.
-    least = 0.0 if size > 1 else -math.inf
-    order = []
-    for (learner, variant), own in board.items():
-        scores = list(map(ATTEMPTS[attempt], own.values()))
-        mean = math.fsum(max(score, least) for score in scores) / size
-        order.append((-mean, size - len(own), -math.fsum(scores), learner, variant or ""))
+    means, order = {}, {}
+    for contestant, tally in board.items():
+        scores = [score / count if attempt == "mean" else score for _, score, count in tally.totals.values()]
+        # A skipped task earns 0. Where one can be skipped, a task that was tried therefore earns no less.
+        earned = scores if size == 1 else [score for score in scores if score > 0]
+        means[contestant] = math.fsum(earned) / size
+        order[contestant] = (-means[contestant], -len(scores), -math.fsum(scores), contestant)
     ranks: dict[float, int] = {}
-    for place, (negated, skipped, _, learner, variant) in enumerate(sorted(order), 1):
-        rows = [row for on_task in board[learner, variant or None].values() for row in on_task]
+    for place, contestant in enumerate(sorted(board, key=order.__getitem__), 1):
+        (learner, variant), tally = contestant, board[contestant]
         yield Standing(
-            rank=ranks.setdefault(negated, place),
+            rank=ranks.setdefault(means[contestant], place),
             learner=learner,
-            score=-negated,
-            tasks=size - skipped,
-            skipped=skipped,
-            evaluations=sum(row.attempts for row in rows),
-            unfinished=sum(row.unfinished for row in rows),
-            scale_version=version,
+            score=means[contestant],
+            tasks=len(tally.totals),
+            skipped=size - len(tally.totals),
+            evaluations=sum(count for _, _, count in tally.totals.values()),
+            unfinished=tally.unfinished,
+            scale_version=version or None,
             variant=variant or None,
         )

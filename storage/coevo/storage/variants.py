@@ -19,22 +19,18 @@ _UNNAMED_TRAINING = re.compile("train-[0-9a-f]{6}")
 class Variants:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._found: dict[tuple[str, str], str | None] = {}
 
-    def of(self, learner: str, run: str, settings: str) -> str | None:
+    def of(self, learner: str, run: str, settings: str) -> str:
         """The run of a built-in learner, or else the settings of an assessment, if there are any."""
-        key = (run if learner in BUILT_IN_LEARNERS else "", settings)
-        if key not in self._found:
-            self._found[key] = self._describe(*key)
-        return self._found[key]
-
-    def _describe(self, run: str, settings: str) -> str | None:
         # The learners of a taught run are remote, whatever they call themselves.
-        if run and self._connection.scalar(select(runs.c.kind).filter_by(name=run)) != "teach":
+        if run and learner in BUILT_IN_LEARNERS and self._kind(run) != "teach":
             return f"run {self._series.get(run, run)}"
         values = sorted(flatten(json.loads(settings or "{}")).items())
         text = " ".join(f"{name}={json.dumps(value, separators=(',', ':'))}" for name, value in values)
-        return (text or None) if len(text) <= MAX_NAME else f"{text[:MAX_NAME]}... {content_id(values)[:8]}"
+        return text if len(text) <= MAX_NAME else f"{text[:MAX_NAME]}... {content_id(values)[:8]}"
+
+    def _kind(self, run: str) -> str | None:
+        return self._connection.scalar(select(runs.c.kind).filter_by(name=run))
 
     @cached_property
     def _series(self) -> dict[str, str]:
