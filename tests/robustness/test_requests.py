@@ -90,6 +90,7 @@ def good_requests(evaluation, rounds):
         ("open_run", {"name": "other", "kind": "study", "settings": {"a": {"b": 1}}}),
         ("offer_tasks", {"offer": Offer(run="taught", round=1, task_ids=[TASK.id], steps=1)}),
         ("request_assignment", {"run": "taught", "learner": "x"}),
+        ("send_heartbeat", {"run": "taught", "learner": "x"}),
         ("get_policy", {"policy_id": evaluation.policy_id}),
         ("replay_evaluation", {"evaluation_id": evaluation.id}),
         ("rank_learners", {"run": "run"}),
