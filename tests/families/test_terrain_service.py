@@ -109,10 +109,12 @@ def test_terrain_is_assigned_and_its_champions_are_evaluated(client, task, polic
     client.open_run("run", "teach", {})
     offer = Offer(run="run", round=1, task_ids=client.create_tasks([task]), steps=10, last=True)
     assert client.offer_tasks(offer) == [task.id]
-    [evaluation] = client.work("run", "me", lambda assignment: policies[0])
+    work = client.work("run", "me", lambda assignment: policies[0])
+    evaluation = next(work)
     member = MemberReport(key=0, task_id=task.id, status="kept", fitness=0, champion=policies[0])
     client.record_round(RoundReport(run="run", number=1, steps=1, members=[member]))
     assert [each.score for each in client.list_evaluations("run")] == [evaluation.score] * 2
+    assert list(work) == []
 
 
 def test_a_cuda_server_scores_terrain_on_the_cpu(task, policies):
