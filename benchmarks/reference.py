@@ -30,8 +30,8 @@ def main(seed="2", file=None):
     header("Tasks", "With a score", "Trivial", "Over 1.02", "Over 1.05", "Median", "Highest", "Median ms")
     measure("As people write them", partial(written_task, int(seed)), 100, searched)
     for shape in (Shape(), Shape(1, 2, 1), Shape(2, 3, 2)):
-        label = f"Sampled: {shape.cyclic} cyclic, {shape.bounded} bounded, {shape.actions} action"
-        measure(label, partial(Distribution(shape).sample, int(seed)), 50, searched)
+        label = f"Sampled: {shape.cyclic} cyclic, {shape.bounded} bounded, {shape.actions} action(s)"
+        measure(label, partial(Distribution(shape).sample, int(seed)), 20, searched)
     if file:
         Path(file).write_text(json.dumps(searched))
 
