@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, Select, Text, func, literal, select, type_coerce
+from sqlalchemy import Connection, Text, func, literal, select, type_coerce
 
 from coevo.records.results import Standing
 from coevo.storage.rows import select_among
@@ -73,7 +73,7 @@ def _boards(
     return boards
 
 
-def _finished(attempt: str) -> Select[Any]:
+def _finished(attempt: str) -> Any:
     row = entries.c
     # Times stay text, which sorts as they do and is quicker to read.
     time = literal("") if attempt == "mean" else type_coerce(row[f"{attempt}_time"], Text)
@@ -84,7 +84,7 @@ def _finished(attempt: str) -> Select[Any]:
 
 
 # The same columns. Until the server has scored one, it counts as a random policy's.
-_UNFINISHED = select(
+_UNFINISHED: Any = select(
     unfinished.c.task_id,
     func.ifnull(unfinished.c.scale_version, 0),
     unfinished.c.learner,

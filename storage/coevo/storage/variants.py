@@ -29,8 +29,8 @@ class Variants:
         text = " ".join(f"{name}={json.dumps(value, separators=(',', ':'))}" for name, value in values)
         return text if len(text) <= MAX_NAME else f"{text[:MAX_NAME]}... {content_id(values)[:8]}"
 
-    def _kind(self, run: str) -> str | None:
-        return self._connection.scalar(select(runs.c.kind).filter_by(name=run))
+    def _kind(self, run: str) -> str:
+        return str(self._connection.scalar(select(runs.c.kind).filter_by(name=run)))
 
     @cached_property
     def _series(self) -> dict[str, str]:
