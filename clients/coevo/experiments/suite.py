@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
@@ -15,13 +15,14 @@ from coevo.core.episodes import play_out
 from coevo.core.errors import Conflict, InvalidArgument, check_count, check_number, quote
 from coevo.core.policy import Population
 from coevo.core.scale import Scale
+from coevo.core.tables import parse_toml
 from coevo.dynamics.episodes import DynamicsBatch
 from coevo.dynamics.rewards import simulator_for
 from coevo.dynamics.scoring import score
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.starts import evaluation_starts
 from coevo.dynamics.task import DynamicsTask
-from coevo.dynamics.taskfile import format_task, parse_task
+from coevo.dynamics.taskfile import format_task, task_from_table
 from coevo.experiments.selection import best_tasks, distinct
 from coevo.experiments.statistics import bootstrap_interval
 from coevo.experiments.suitefile import V1, read_entries
@@ -51,7 +52,9 @@ def load_suite(path: str | Path = V1) -> list[SuiteTask]:
 
 
 def _suite_task(entry: dict[str, Any]) -> SuiteTask:
-    task, scale = parse_task(entry["file"]), Scale(**entry["scale"])
+    # A frozen task opens even if its step is unstable.
+    task = replace(task_from_table(parse_toml(entry["file"])), admitted=True)
+    scale = Scale(**entry["scale"])
     if entry["id"] != task.id:
         raise InvalidArgument(f"task {quote(entry['id'])} was edited, or is for another simulator revision")
     for each in (scale.random_return, scale.reference_return):

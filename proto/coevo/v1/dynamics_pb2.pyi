@@ -175,6 +175,7 @@ class DynamicsTask(google.protobuf.message.Message):
     STEPS_FIELD_NUMBER: builtins.int
     INTEGRATOR_FIELD_NUMBER: builtins.int
     VIABILITY_FIELD_NUMBER: builtins.int
+    ADMITTED_FIELD_NUMBER: builtins.int
     dt: builtins.float
     """Seconds per step. A step earns dt times the reward rate at the state before it. Default 0.05."""
     steps: builtins.int
@@ -183,6 +184,10 @@ class DynamicsTask(google.protobuf.message.Message):
     """"euler" (the default), or "semi-implicit", which moves the bounded variables first."""
     viability: builtins.int
     """The index, among the bounded variables, of one that starts at 1, cannot rise, and ends the episode at -1."""
+    admitted: builtins.bool
+    """Set on generated and stored tasks, and no part of the id. A new task whose step is unstable is refused with
+    INVALID_ARGUMENT, which names a dt that works. With this set, it is stored, and is trivial.
+    """
     @property
     def shape(self) -> global___Shape:
         """The variables."""
@@ -205,9 +210,10 @@ class DynamicsTask(google.protobuf.message.Message):
         steps: builtins.int | None = ...,
         integrator: builtins.str | None = ...,
         viability: builtins.int | None = ...,
+        admitted: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_dt", b"_dt", "_integrator", b"_integrator", "_reward", b"_reward", "_steps", b"_steps", "_viability", b"_viability", "dt", b"dt", "integrator", b"integrator", "reward", b"reward", "shape", b"shape", "steps", b"steps", "viability", b"viability"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_dt", b"_dt", "_integrator", b"_integrator", "_reward", b"_reward", "_steps", b"_steps", "_viability", b"_viability", "dt", b"dt", "integrator", b"integrator", "rates", b"rates", "reward", b"reward", "shape", b"shape", "steps", b"steps", "viability", b"viability"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_dt", b"_dt", "_integrator", b"_integrator", "_reward", b"_reward", "_steps", b"_steps", "_viability", b"_viability", "admitted", b"admitted", "dt", b"dt", "integrator", b"integrator", "rates", b"rates", "reward", b"reward", "shape", b"shape", "steps", b"steps", "viability", b"viability"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_dt", b"_dt"]) -> typing.Literal["dt"] | None: ...
     @typing.overload

@@ -13,7 +13,7 @@ from coevo.core.policy import Population
 from coevo.core.pool import check_cancelled, parallel_map
 from coevo.dynamics.starts import EVALUATION_EPISODES, SEARCH_EPISODES
 from coevo.families.base import AnySimulator, PopulationScores, Starts, Task
-from coevo.families.catalog import family_of, simulators_for
+from coevo.families.catalog import check_new, family_of, simulators_for
 from coevo.records.content import check_name
 from coevo.records.reports import MAX_BATCH, MAX_INTEGER, AssessmentReport, check_single
 from coevo.records.results import Assessment, Evaluation
@@ -80,6 +80,7 @@ class ScoreService:
             if task_id is None:
                 raise InvalidArgument("scoring needs a task or a task_id")
             task = self._task(task_id)
+        check_new(task, self._task)
         chosen = _chosen_starts(task, {"states": starts, "seeds": seeds})
         check_work([(task, population, len(chosen) if chosen.ndim else 1)])
         return self._judge.score(self._simulator(task), population, chosen)

@@ -12,7 +12,7 @@ from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.task import DynamicsTask
 from coevo.families.base import AnySimulator, Task
-from coevo.families.catalog import calibrated, family_of, simulators_for
+from coevo.families.catalog import calibrated, check_new, family_of, simulators_for
 from coevo.records.reports import MAX_BATCH
 from coevo.server.once import ComputedOnce
 from coevo.storage.listing import PAGE_BYTES
@@ -53,6 +53,8 @@ class TaskService:
 
     def create_tasks(self, tasks: Sequence[Task]) -> list[str]:
         check_count("the number of tasks in one call", len(tasks), 0, MAX_BATCH)
+        for task in tasks:
+            check_new(task, self.get_task)
         self._store.add_tasks(tasks)
         return [task.id for task in tasks]
 
