@@ -26,8 +26,7 @@ from coevo.core.policy import Population
 from coevo.dynamics.builtin import PENDULUM
 from coevo.dynamics.taskfile import format_task
 from coevo.experiments.processes import open_processes
-from coevo.server import serve
-from coevo.storage.database import Database
+from coevo.server import backups, serve
 
 SMALL = "--episode-steps 20 --tasks 3"
 EVOLVE = f"evolve --run run {SMALL} --rounds 2 --generations 1 --criterion difficulty"
@@ -63,7 +62,7 @@ def record(db):
         connection.row_factory = sqlite3.Row
         tables = connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall()
         return {
-            (table, *(value for name, value in dict(row).items() if name not in ("create_time", "position")))
+            (table, *(value for name, value in dict(row).items() if not name.endswith(("_time", "position"))))
             for (table,) in tables
             for row in connection.execute(f"SELECT * FROM {table}")
         }
@@ -211,10 +210,10 @@ def test_output_that_does_not_fit_gives_one_line():
 
 
 def test_a_server_without_room_for_a_backup_says_so(client, monkeypatch):
-    def full(database):
+    def full(folder):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), "folder")
 
-    monkeypatch.setattr(Database, "scratch", full)
+    monkeypatch.setattr(backups, "draft_in", full)
     with pytest.raises(Exhausted, match="folder: No space left"):
         client.back_up("copy.db")
     assert not os.path.exists("copy.db")
