@@ -14,12 +14,12 @@ from statistics import fmean, median
 from harness import command, header, on_cores, row
 
 from coevo.client import connect
+from coevo.compute.cluster import open_cluster
 from coevo.core import pool
-from coevo.experiments.assessing import Protocol, search_tasks
-from coevo.experiments.cluster import open_cluster
-from coevo.experiments.reward_study import Study, StudyRun
-from coevo.learners.search import SearchSettings
+from coevo.learners.elitist.settings import SearchSettings
 from coevo.server import serve
+from coevo.studies.assessing import Protocol, search_tasks
+from coevo.studies.rewards.study import Study, StudyRun
 
 TREATMENTS = "analytic-stable,analytic-saddle,empirical-stable,empirical-antistable,analytic-unstable,uniform"
 WAYS = {

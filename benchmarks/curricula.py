@@ -9,16 +9,16 @@ import time
 from harness import header, row
 
 from coevo.core import pool
-from coevo.experiments.curriculum import play_round
-from coevo.experiments.curriculum_settings import CurriculumSettings, Tuition
-from coevo.experiments.curriculum_study import PRETRAINED, CurriculumStudy
+from coevo.loop import RunSettings
+from coevo.loop.run import play_round
+from coevo.studies.curricula.study import PRETRAINED, CurriculumStudy
 
 
 class Timed:
     seconds = 0.0
 
-    def __init__(self, make, tuition):
-        self.teacher = self.timed(make)(tuition)
+    def __init__(self, make, settings):
+        self.teacher = self.timed(make)(settings)
 
     def __getattr__(self, name):
         return self.timed(getattr(self.teacher, name))
@@ -36,15 +36,15 @@ class Timed:
 
 def main(body="bike", steps=None):
     pool.set_threads(1)
-    make = Tuition.make
-    Tuition.make = lambda tuition: Timed(make, tuition)
+    make = RunSettings.make_teacher
+    RunSettings.make_teacher = lambda settings: Timed(make, settings)
     # Loads the kernels.
-    play_round("warm", CurriculumSettings.of(Tuition.of(body, "cnn"), 20_000, pretraining=1, courses=1), None)
+    play_round("warm", RunSettings.of(body, "cnn", steps=20_000, pretraining=1, courses=1), None)
     header("teacher", "seconds", "thousand steps/s", "teacher's share, %")
     for teacher in CurriculumStudy(body).teachers:
         if teacher == PRETRAINED:
             continue
-        usual = CurriculumSettings.of(Tuition.of(body, teacher, 50))
+        usual = RunSettings.of(body, teacher, seed=50)
         # Rounds keep their usual length, so that checkpoints are as frequent.
         rounds = usual.rounds if steps is None else max(1, int(steps) * usual.rounds // usual.steps)
         checkpoint, Timed.seconds, start = None, 0.0, time.process_time()

@@ -10,8 +10,9 @@ from pathlib import Path
 from statistics import fmean
 
 from coevo.core import pool
-from coevo.experiments.curriculum import Curriculum
-from coevo.experiments.curriculum_settings import CurriculumSettings, Tuition
+from coevo.learners import RunContext
+from coevo.loop import RunSettings
+from coevo.loop.run import Loop
 
 SEEDS = {"bike": (100, 101), "walker": (100,)}
 STEPS = {"bike": 3_000_000, "walker": 10_000_000}
@@ -72,9 +73,9 @@ TRIALS = {
 
 
 def trial(body, teacher, changes, seed):
-    settings = CurriculumSettings.of(Tuition.of(body, teacher, seed, **changes), STEPS[body], rounds=ROUNDS)
-    curriculum = Curriculum(settings)
-    rounds = [curriculum.play("trial").report.statistics["validation"] for _ in range(ROUNDS)]
+    settings = RunSettings.of(body, teacher, seed=seed, steps=STEPS[body], rounds=ROUNDS, **changes)
+    loop = Loop(settings, RunContext())
+    rounds = [loop.play_round().report.statistics["validation"] for _ in range(ROUNDS)]
     # The bike's nine levels alone leave most trials tied near 100%.
     return [fmean(each["levels"] + [each["beyond"]] * (body == "bike")) for each in rounds]
 

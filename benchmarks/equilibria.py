@@ -10,8 +10,8 @@ from coevo.dynamics.equilibria import find_equilibria, treatment_actions
 from coevo.dynamics.polynomial import Shape
 from coevo.dynamics.rewards import simulator_for
 from coevo.dynamics.sampling import Distribution
-from coevo.learners.elitist import run_searches
-from coevo.learners.search import SearchJob, SearchSettings
+from coevo.learners.elitist.search import run_searches
+from coevo.learners.elitist.settings import SearchJob, SearchSettings
 
 SAMPLES = {Shape(1, 1): 1000, Shape(0, 2): 200, Shape(2, 0): 100, Shape(1, 2): 20, Shape(2, 2): 10}
 

@@ -13,28 +13,28 @@ import numpy as np
 from harness import header, row
 
 from coevo.client import connect
-from coevo.experiments.assessing import Protocol
-from coevo.experiments.audit import AuditSettings, assess_group, audit, summarise
-from coevo.experiments.coevolution import evolve
-from coevo.experiments.selection import best_tasks
-from coevo.experiments.settings import DEFAULT_ROUNDS, EvolveSettings
-from coevo.experiments.statistics import bootstrap_interval
-from coevo.learners.elitist import run_searches
-from coevo.learners.search import SearchJob, SearchSettings
+from coevo.learners.elitist.search import run_searches
+from coevo.learners.elitist.settings import SearchJob, SearchSettings
+from coevo.loop import Evolution, RunSettings
+from coevo.loop.defaults import DEFAULT_ROUNDS
+from coevo.loop.selection import best_tasks
 from coevo.server import serve
+from coevo.studies.assessing import Protocol
+from coevo.studies.audit import AuditSettings, assess_group, audit, summarise
+from coevo.studies.statistics import bootstrap_interval
 
-THOROUGH = EvolveSettings(tasks=24, probes=4, probe=SearchSettings(generations=50), gain_floor=0.52)
+THOROUGH = {"tasks": 24, "probes": 4, "probe": SearchSettings(generations=50), "gain_floor": 0.52}
 # A setting, and the rounds after which its best tasks are assessed.
 PLANS = {
     "default": {
-        "tic": (EvolveSettings(), (1, DEFAULT_ROUNDS)),
-        "difficulty": (EvolveSettings(criterion="difficulty"), (DEFAULT_ROUNDS,)),
-        "regret": (EvolveSettings(criterion="regret"), (DEFAULT_ROUNDS,)),
+        "tic": (RunSettings.of(), (1, DEFAULT_ROUNDS)),
+        "difficulty": (RunSettings.of(criterion="difficulty"), (DEFAULT_ROUNDS,)),
+        "regret": (RunSettings.of(criterion="regret"), (DEFAULT_ROUNDS,)),
     },
     "thorough": {
-        "neat": (THOROUGH, (6, 12, 24)),
-        "mutation": (replace(THOROUGH, teacher="mutation"), (12, 24)),
-        "random": (replace(THOROUGH, teacher="random"), (12, 24)),
+        "neat": (RunSettings.of(**THOROUGH), (6, 12, 24)),
+        "mutation": (RunSettings.of(teacher="mutation", **THOROUGH), (12, 24)),
+        "random": (RunSettings.of(teacher="random", **THOROUGH), (12, 24)),
     },
 }
 FIGURES = {
@@ -62,7 +62,7 @@ def against_direct_search(client, name, settings, device):
     for member in members:
         if member.round == members[-1].round and member.status == "kept":
             task, direct = client.get_task(member.task_id), SearchSettings()
-            budget = line_rounds[member.key] * settings.agents.steps(task.steps)
+            budget = line_rounds[member.key] * settings.learner.agents.steps(task.steps)
             direct = replace(
                 direct, generations=round(budget * direct.generations / direct.steps(task.steps))
             )
@@ -82,7 +82,7 @@ def main(plan, database, device="cpu", *seeds):
         for seed in map(int, seeds or range(6, 11)):
             for place, (label, (settings, stops)) in enumerate(PLANS[plan].items()):
                 name = f"{plan}-{label}-{seed}"
-                list(evolve(client, name, replace(settings, seed=seed), stops[-1], device))
+                list(Evolution(replace(settings, seed=seed), stops[-1], device).open(client, name))
                 for rounds in stops:
                     steps = sum(each.steps for each in client.list_rounds(name) if each.number <= rounds)
                     if not place and rounds == stops[-1]:

@@ -3,27 +3,26 @@
 The bike trains for a million steps. Then it stops learning, and labels courses for three million more.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from harness import header, row
 
 from coevo.core import pool
-from coevo.experiments.curriculum import play_round
-from coevo.experiments.curriculum_settings import CurriculumSettings, Tuition
-from coevo.experiments.generator_checks import check_generator
+from coevo.loop import RunSettings
+from coevo.loop.run import play_round
+from coevo.studies.curricula.generators import check_generator
 
 SEEDS = range(3)
 COURSES = 300
 
 
 def check(teacher, seed):
-    settings = CurriculumSettings.of(Tuition.of("bike", teacher, seed), 4_000_000, rounds=4, suites=())
-    played = play_round("frozen", settings, None)
-    settings = replace(settings, ppo=replace(settings.ppo, learning_rate=0))
+    chosen = {"seed": seed, "steps": 4_000_000, "rounds": 4, "suites": ()}
+    played = play_round("frozen", RunSettings.of("bike", teacher, **chosen), None)
+    settings = RunSettings.of("bike", teacher, **chosen, **{"ppo.learning_rate": 0})
     for _ in range(settings.rounds - 1):
         played = play_round("frozen", settings, played.report.checkpoint)
-    return check_generator(settings, played.report.checkpoint, played.policy, COURSES)
+    [(_, policy)] = played.examinations
+    return check_generator(settings, played.report.checkpoint, policy, COURSES)
 
 
 if __name__ == "__main__":

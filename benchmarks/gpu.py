@@ -18,8 +18,8 @@ from coevo.dynamics.rewards import simulator_for
 from coevo.dynamics.scoring import score
 from coevo.dynamics.starts import search_starts
 from coevo.dynamics.task import HitmapSettings, Reward
-from coevo.learners.elitist import run_searches
-from coevo.learners.search import SearchJob, SearchSettings
+from coevo.learners.elitist.search import run_searches
+from coevo.learners.elitist.settings import SearchJob, SearchSettings
 
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 LAYERS = (3, 50, 20, 1)

@@ -16,8 +16,8 @@ from coevo.dynamics.hitmaps import hitmap
 from coevo.dynamics.rewards import simulator_for
 from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.task import HitmapSettings
-from coevo.learners.elitist import run_searches
-from coevo.learners.search import SearchJob, SearchSettings
+from coevo.learners.elitist.search import run_searches
+from coevo.learners.elitist.settings import SearchJob, SearchSettings
 
 ANGLES, LEVELS, ACTIONS, STEPS = 300, 151, 41, 400
 

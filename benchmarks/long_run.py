@@ -8,8 +8,8 @@ from pathlib import Path
 from harness import header, row
 
 from coevo.client import connect
-from coevo.experiments.coevolution import evolve
-from coevo.experiments.settings import DEFAULT_ROUNDS, EvolveSettings
+from coevo.loop import Evolution, RunSettings
+from coevo.loop.defaults import DEFAULT_ROUNDS
 from coevo.server import serve
 
 
@@ -21,7 +21,7 @@ def main():
         connect(address) as client,
     ):
         start = time.process_time()
-        for played in evolve(client, "long", EvolveSettings(), 10 * DEFAULT_ROUNDS):
+        for played in Evolution(RunSettings.of(), 10 * DEFAULT_ROUNDS).open(client):
             if played.number % DEFAULT_ROUNDS == 0:
                 seconds, start = (time.process_time() - start) / DEFAULT_ROUNDS, time.process_time()
                 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

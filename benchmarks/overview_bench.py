@@ -115,7 +115,7 @@ class Bench(ExitStack):
         import torch
         from ppo_peer import Peer
 
-        from coevo.learners.ppo_settings import PpoSettings
+        from coevo.learners.ppo.settings import PpoSettings
 
         peer, rollout = Peer(PpoSettings(), slots, self.seed), PpoSettings.rollout // slots * slots
 

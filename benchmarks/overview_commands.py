@@ -15,13 +15,10 @@ from coevo.client import connect
 from coevo.core.policy import Population, parameter_count
 from coevo.core.tic import time_in_convergence
 from coevo.dynamics.sampling import Distribution
-from coevo.experiments import coevolution
-from coevo.experiments.reward_study import QUICK
-from coevo.experiments.settings import EvolveSettings
-from coevo.experiments.teach_settings import TeachSettings
-from coevo.experiments.teaching import teach
-from coevo.learners.search import SearchSettings
+from coevo.learners.elitist.settings import SearchSettings
+from coevo.loop import Evolution, RunSettings
 from coevo.report.wording import counted
+from coevo.studies.rewards.study import QUICK
 
 RESULTS = 300
 FIRST_STEP = "import numpy; env = {}; env.reset(); env.step(numpy.zeros((64, 1), 'f'))"
@@ -91,8 +88,8 @@ def evolve(bench):
 
     def from_python():
         # Another seed each time, or the server would have the tasks' baselines.
-        settings = EvolveSettings(tasks=4, seed=bench.seed + int((name := next(names))[3:]))
-        return sum(each.steps for each in coevolution.evolve(bench.client, name, settings, 3))
+        settings = RunSettings.of(tasks=4, seed=bench.seed + int((name := next(names))[3:]))
+        return sum(each.steps for each in Evolution(settings, 3).open(bench.client, name))
 
     yield Case("Evolve", "3 rounds of 4", "Python, gRPC", from_python, bench.jax)
     sizes = {"small": (3, 4), "usual": (24, 16), "wide": (2, 160)}
@@ -121,11 +118,11 @@ def evolve(bench):
     def taught(count):
         """One round, with a learner that answers at once."""
         name, policy = next(names), Population((3, 1), np.zeros((1, parameter_count((3, 1)))))
-        settings = TeachSettings(tasks=count, seed=bench.seed + int(name[3:]))
-        bench.client.open_run(name, "teach", settings.to_json())
+        settings = RunSettings.of(learner="remote", tasks=count, seed=bench.seed + int(name[3:]))
+        evolution = Evolution(settings, 1).open(bench.client, name)
         with ThreadPoolExecutor(1) as thread:
             learner = thread.submit(list, bench.client.work(name, "learner", lambda _: policy))
-            [played] = teach(bench.client, name, settings, 1)
+            [played] = evolution
             learner.result()
         return played.steps
 

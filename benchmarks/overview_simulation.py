@@ -19,10 +19,10 @@ from coevo.dynamics.rewards import simulator_for
 from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.scoring import score
 from coevo.dynamics.task import HitmapSettings
-from coevo.experiments.assessing import Protocol, search_tasks
 from coevo.families.catalog import family_of
-from coevo.learners.search import SearchSettings
+from coevo.learners.elitist.settings import SearchSettings
 from coevo.report.wording import counted
+from coevo.studies.assessing import Protocol, search_tasks
 from coevo.terrain import scoring as terrain_scoring
 from coevo.terrain.builtin import WALKER
 from coevo.terrain.sampling import TerrainDistribution
@@ -187,8 +187,8 @@ def terrain(bench):
 
 
 def ppo(bench):
-    from coevo.learners.ppo import Ppo
-    from coevo.learners.ppo_settings import PpoSettings
+    from coevo.learners.ppo.algorithm import Ppo
+    from coevo.learners.ppo.settings import PpoSettings
 
     family = family_of(WALKER)
     for slots in (4, 32, 320):

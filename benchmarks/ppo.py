@@ -18,9 +18,9 @@ from harness import header, on_cores, row
 from ppo_peer import Peer
 
 from coevo.core.episodes import play_out
-from coevo.experiments.box2d import evaluate_on_box2d
-from coevo.learners.ppo import Ppo
-from coevo.learners.ppo_settings import PpoSettings
+from coevo.learners.ppo.algorithm import Ppo
+from coevo.learners.ppo.settings import PpoSettings
+from coevo.studies.box2d import evaluate_on_box2d
 from coevo.terrain.builtin import BIKE, WALKER, WALKER_FLAT
 from coevo.terrain.episodes import TerrainBatch
 from coevo.terrain.scoring import score

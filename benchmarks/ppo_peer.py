@@ -25,7 +25,7 @@ class Peer:
             batch_size=settings.minibatch,
             n_epochs=settings.epochs,
             gamma=settings.discount,
-            gae_lambda=settings.trace,
+            gae_lambda=settings.gae_lambda,
             clip_range=settings.clip,
             ent_coef=settings.entropy_weight,
             vf_coef=settings.value_weight,

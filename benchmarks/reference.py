@@ -19,8 +19,8 @@ from coevo.dynamics.baselines import compute_baselines
 from coevo.dynamics.polynomial import Shape
 from coevo.dynamics.rewards import simulator_for
 from coevo.dynamics.sampling import Distribution
-from coevo.learners.elitist import run_searches
-from coevo.learners.search import SearchJob, SearchSettings
+from coevo.learners.elitist.search import run_searches
+from coevo.learners.elitist.settings import SearchJob, SearchSettings
 
 SEARCHES = (SearchSettings(100, 10, 100, hidden=(16, 8)), SearchSettings(50, 5, 30))
 

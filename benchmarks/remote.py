@@ -26,8 +26,7 @@ from coevo.client import connect
 from coevo.core.errors import Cancelled
 from coevo.dynamics.builtin import PENDULUM
 from coevo.dynamics.sampling import Distribution
-from coevo.experiments.teach_settings import TeachSettings
-from coevo.experiments.teaching import teach
+from coevo.loop import Evolution, RunSettings
 from coevo.wire.transport import client_options
 
 SLOTS = 64
@@ -132,12 +131,14 @@ def load(db, learners=64, idle=200, seconds=60):
 
 def kills(db, times=20, learners=4):
     """Each server is killed at a random moment, after every learner has completed another assignment."""
-    settings = TeachSettings(Distribution(steps=50), tasks=8, budget=SLOTS * 50, random_policies=8)
+    settings = RunSettings.of(
+        learner="remote", episode_steps=50, tasks=8, budget=SLOTS * 50, random_policies=8
+    )
     episodes, rounds, evaluations = [], [], {f"learner {each}": [] for each in range(learners)}
 
     def teacher():
         with suppress(Cancelled):
-            for each in teach(client, "run", settings):
+            for each in Evolution(settings).open(client, "run"):
                 rounds.append(each)
 
     def learner(name):

@@ -12,9 +12,9 @@ from harness import command, header, row
 
 from coevo.client import AssessmentReport, MemberReport, RoundReport, connect
 from coevo.dynamics.sampling import Distribution
-from coevo.experiments.reward_study import Study, StudyRun
-from coevo.experiments.settings import EvolveSettings
+from coevo.loop import RunSettings
 from coevo.server import serve
+from coevo.studies.rewards.study import Study, StudyRun
 
 REPEATS = 2
 
@@ -65,7 +65,7 @@ def main(folder):
         tasks = client.generate_tasks(Distribution(), 0, 1000)
         for rounds, size in ((1000, 16), (50, 2000)):
             runs[name := f"large-{rounds}"] = f"evolve, {rounds:,} rounds of {size:,}"
-            record_population(client, name, rounds, size, tasks, EvolveSettings().to_json())
+            record_population(client, name, rounds, size, tasks, RunSettings.of().to_json())
         runs["study"] = "study, 200 tasks"
         record_study(client, "study", 200)
     header("run", "seconds, whole command", "page, KB")

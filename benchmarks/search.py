@@ -12,8 +12,8 @@ from coevo.dynamics.builtin import PENDULUM
 from coevo.dynamics.rewards import simulator_for
 from coevo.dynamics.scoring import score
 from coevo.dynamics.starts import search_starts
-from coevo.experiments.assessing import Protocol, search_tasks
 from coevo.server import serve
+from coevo.studies.assessing import Protocol, search_tasks
 
 
 def through_python(runs):

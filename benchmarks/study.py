@@ -20,11 +20,11 @@ from coevo.dynamics.rewards import simulator_for
 from coevo.dynamics.scoring import score
 from coevo.dynamics.starts import search_starts
 from coevo.dynamics.task import Reward
-from coevo.experiments.assessing import Protocol
-from coevo.experiments.reward_study import QUICK, Study, StudyRun
-from coevo.experiments.reward_summary import summarise
-from coevo.learners.search import SearchSettings
+from coevo.learners.elitist.settings import SearchSettings
 from coevo.server import serve
+from coevo.studies.assessing import Protocol
+from coevo.studies.rewards.study import QUICK, Study, StudyRun
+from coevo.studies.rewards.summary import summarise
 
 KERNEL_GENERATIONS = 40
 
@@ -48,7 +48,7 @@ def main(cores):
         start, processor = time.perf_counter(), time.process_time()
         run = StudyRun(client, Study(tasks, protocol=Protocol(runs=runs)))
         run.complete()
-        outcomes = run.outcomes()
+        outcomes = run.assessed()
         summarise(outcomes, seed=0)
         seconds, processor = time.perf_counter() - start, time.process_time() - processor
         same = client.simulators([outcome.task for outcome in outcomes])

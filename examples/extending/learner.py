@@ -1,12 +1,11 @@
-"""A new learner. Run this file as you would `coevo`, with `search TASK --learner differential`."""
+"""A new kind of search. Run this file as you would `coevo`, with `search TASK --learner differential`."""
 
 import numpy as np
 
 from coevo.cli.main import main
 from coevo.core.policy import Population, parameter_scales
 from coevo.families.catalog import family_of
-from coevo.learners.catalog import LEARNERS, on_cpu
-from coevo.learners.search import SearchResult
+from coevo.learners.elitist import SEARCHES, SearchResult, on_cpu
 
 
 def differential(job, settings):
@@ -27,7 +26,7 @@ def differential(job, settings):
     return SearchResult(np.array(curve), elites, steps)
 
 
-LEARNERS["differential"] = on_cpu(differential)
+SEARCHES["differential"] = on_cpu(differential)
 
 if __name__ == "__main__":
     main()

@@ -1,19 +1,21 @@
-"""A new teacher. Run this file as you would `coevo`, with `evolve --teacher halving`."""
+"""A new teacher, for any space and learner. Run this file as you would `coevo`, with `--teacher halving`."""
+
+import numpy as np
 
 from coevo.cli.main import main
-from coevo.teachers.base import Candidate
-from coevo.teachers.catalog import TEACHERS
+from coevo.teachers import TEACHERS, Candidate, Recipe
 
 
 class Halving:
     """Keeps the fitter half of its tasks, and fills up with new samples."""
 
-    def __init__(self, distribution, size, seed):
-        self.distribution, self.size, self.seed = distribution, size, seed
+    def __init__(self, space, size, seed):
+        self.space, self.size, self.seed = space, size, seed
         self.keys = list(range(1, size + 1))
 
     def ask(self):
-        return [Candidate(key, self.distribution.sample(self.seed, key)) for key in self.keys]
+        genes = (self.space.sample(np.random.default_rng([self.seed, key])) for key in self.keys)
+        return [Candidate(key, self.space.task(own)) for key, own in zip(self.keys, genes, strict=True)]
 
     def tell(self, fitness):
         kept = sorted(fitness, key=lambda key: (-fitness[key], key))[: self.size // 2]
@@ -27,7 +29,7 @@ class Halving:
         self.keys = state["keys"]
 
 
-TEACHERS["halving"] = Halving
+TEACHERS["halving"] = Recipe(Halving)
 
 if __name__ == "__main__":
     main()

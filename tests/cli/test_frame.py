@@ -82,7 +82,7 @@ def test_a_mistake_gives_one_line_and_stores_nothing(coevo, tmp_path, line, mess
 
 
 def test_ctrl_c_gives_a_short_message(coevo, monkeypatch):
-    monkeypatch.setattr(task_commands, "resolve_task", lambda *_: signal.default_int_handler(2, None))
+    monkeypatch.setattr(task_commands, "load_task", lambda *_: signal.default_int_handler(2, None))
     assert coevo("task show pendulum", status=130).strip() == "Interrupted."
 
 

@@ -18,8 +18,8 @@ from coevo.client import AssessmentReport, MemberReport, RoundReport
 from coevo.client.export import torch_module
 from coevo.core.policy import Population, parameter_count
 from coevo.dynamics.builtin import PENDULUM
-from coevo.experiments.suite import load_suite
 from coevo.families.catalog import BUILTIN, read_task
+from coevo.studies.suites.scoring import load_suite
 from coevo.terrain.course import Profile
 from coevo.terrain.task import TerrainTask
 

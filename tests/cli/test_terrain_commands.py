@@ -70,7 +70,7 @@ def test_a_trained_policy_is_evaluated_here_and_on_box2d(coevo, monkeypatch):
 
 
 def test_evolve_teaches_a_walker_and_resumes(coevo, monkeypatch):
-    monkeypatch.setattr("coevo.cli.curriculum.BOX2D_EPISODES", 1)
+    monkeypatch.setattr("coevo.cli.evolve.BOX2D_EPISODES", 1)
     line = "evolve --family walker --run legs --steps 20000 --episode-steps 100 --set pretraining=1"
     line += " --set PPO.hidden=[16] --set fresh=False --criterion difficulty --tasks 4"
     first = coevo(f"{line} --json")
@@ -88,12 +88,15 @@ def test_evolve_teaches_a_walker_and_resumes(coevo, monkeypatch):
         ("evolve --family bike --probes 3", "--probes does not apply"),
         ("evolve --family bike --box2d", "--box2d does not apply"),
         ("evolve --family bike --set reach", "--set takes"),
-        ("evolve --family bike --set seed=1", "unknown setting of neat"),
+        ("evolve --family bike --set seed=1", "use --seed"),
         ("evolve --family bike --set mutation=9", "mutation must be"),
-        ("evolve --family bike --set ppo.hiden=[8]", "did you mean 'hidden'"),
-        ("evolve --set reach=1", "--set does not apply"),
+        ("evolve --family bike --set ppo.hiden=[8]", "did you mean 'ppo.hidden'"),
+        ("evolve --set reach=1", "unknown setting of neat"),
         ("evolve --steps 5", "--steps does not apply"),
-        ("teach --run a --family walker --teacher plr --criterion advantage", "use learnability"),
+        (
+            "teach --run a --family walker --teacher plr --criterion advantage",
+            "choose from difficulty, regret, spread, learnability",
+        ),
         ("study curricula --teachers neat,acel", "did you mean 'accel'"),
         ("study curricula --family dynamics", "choose from bike, walker"),
         ("search bike --device cuda", "searched on the CPU"),

@@ -23,10 +23,10 @@ from coevo.dynamics.scoring import score
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.starts import search_starts
 from coevo.dynamics.task import HitmapSettings, Reward
-from coevo.experiments.assessing import Protocol, search_tasks
-from coevo.learners.elitist import run_searches
-from coevo.learners.search import SearchJob, SearchSettings
+from coevo.learners.elitist.search import run_searches
+from coevo.learners.elitist.settings import SearchJob, SearchSettings
 from coevo.server import serve
+from coevo.studies.assessing import Protocol, search_tasks
 
 try:
     DEVICE = device_name("cuda")

@@ -12,8 +12,8 @@ from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.starts import search_starts
 from coevo.dynamics.taskfile import parse_task
 from coevo.dynamics.transitions import transition
-from coevo.learners.elitist import run_searches
-from coevo.learners.search import SearchJob, SearchSettings
+from coevo.learners.elitist.search import run_searches
+from coevo.learners.elitist.settings import SearchJob, SearchSettings
 
 
 def simulator(dynamics, rate, top=""):

@@ -14,8 +14,8 @@ from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.stability import is_stable
 from coevo.dynamics.task import INTEGRATORS, DynamicsTask
 from coevo.dynamics.transitions import transition
-from coevo.experiments.suite import load_suite
 from coevo.families import catalog
+from coevo.studies.suites.scoring import load_suite
 
 SEMI_IMPLICIT = 'integrator = "semi-implicit"'
 

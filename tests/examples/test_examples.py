@@ -10,9 +10,7 @@ import pytest
 import trustme
 
 from coevo.client import connect
-from coevo.dynamics.sampling import Distribution
-from coevo.experiments.teach_settings import TeachSettings
-from coevo.experiments.teaching import teach
+from coevo.loop import Evolution, RunSettings
 from coevo.server import Security, serve
 from coevo.wire.local_tokens import find_token
 from coevo.wire.transport import split_address
@@ -40,13 +38,13 @@ def test_an_example_completes_every_assignment(program, file, tls, db, tmp_path,
         authority.cert_pem.write_to_path(tmp_path / "ca.pem")
         monkeypatch.setenv("COEVO_CA", str(tmp_path / "ca.pem"))
         security = Security(pair, pair, TOKEN)
-    settings = TeachSettings(Distribution(steps=40), tasks=3, budget=2000, random_policies=4)
+    settings = RunSettings.of(learner="remote", episode_steps=40, tasks=3, budget=2000, random_policies=4)
     with serve(db, security=security) as listening, ThreadPoolExecutor(1) as pool:
         address = listening.replace("127.0.0.1", "localhost") if tls else listening
         monkeypatch.setenv("COEVO_TOKEN", TOKEN if tls else find_token(*split_address(address)).token)
         with connect(address) as client:
             client.open_run("run", "teach", settings.to_json())
-            rounds = pool.submit(list, teach(client, "run", settings, 2))
+            rounds = pool.submit(list, Evolution(settings, 2).open(client, "run"))
             printed = subprocess.check_output([program, EXAMPLES / file, address, "run", "mine"], text=True)
             assert len(rounds.result()) == 2
             evaluations = list(client.list_evaluations("run", learner="mine"))

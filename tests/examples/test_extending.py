@@ -15,8 +15,8 @@ from coevo.dynamics.equations import parse_equation
 from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.rewards import CUSTOM_REWARDS
 from coevo.dynamics.task import Reward
-from coevo.learners.catalog import LEARNERS
-from coevo.learners.search import SearchSettings
+from coevo.learners.elitist.catalog import SEARCHES
+from coevo.learners.elitist.settings import SearchSettings
 from coevo.teachers.catalog import TEACHERS
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "extending"
@@ -29,7 +29,7 @@ def _examples():
     for name in ("teacher", "learner", "reward"):
         runpy.run_path(str(EXAMPLES / f"{name}.py"))
     yield
-    del TEACHERS["halving"], LEARNERS["differential"]
+    del TEACHERS["halving"], SEARCHES["differential"]
     CUSTOM_REWARDS.clear()
 
 
@@ -65,7 +65,7 @@ def test_a_new_learner_is_confirmed_and_ranked_under_its_own_name(coevo, task):
 
 def test_a_learner_for_the_cpu_refuses_another_device():
     with pytest.raises(InvalidArgument, match="runs on the CPU"):
-        LEARNERS["differential"]([], SearchSettings(), "cuda", advance=print)
+        SEARCHES["differential"]([], SearchSettings(), "cuda", advance=print)
 
 
 def test_a_new_reward_is_served_as_its_function_gives_it(client):

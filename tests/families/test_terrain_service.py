@@ -8,10 +8,10 @@ from serving import plain_channel
 from coevo.client import MemberReport, Offer, RoundReport
 from coevo.core.errors import InvalidArgument
 from coevo.dynamics.builtin import PENDULUM
-from coevo.experiments.assessing import Protocol, search_tasks
 from coevo.families.catalog import BUILTIN, family_of, parse_task
-from coevo.learners.search import SearchSettings
+from coevo.learners.elitist.settings import SearchSettings
 from coevo.server.judge import Judge, Origin
+from coevo.studies.assessing import Protocol, search_tasks
 from coevo.terrain.course import Course, Profile
 from coevo.terrain.sampling import TerrainDistribution
 from coevo.terrain.scoring import score

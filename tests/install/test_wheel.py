@@ -43,7 +43,7 @@ def installed(tmp_path_factory):
 def test_the_wheel_holds_every_file_of_every_source_root_and_no_other_package(installed):
     held = files(installed / "coevo")
     assert held == {path for root in ROOT.glob("*/coevo") for path in files(root)}
-    needed = ["report/templates/page.html", "experiments/suites/v1.json", "storage/migrations/env.py"]
+    needed = ["report/pages/templates/page.html", "studies/suites/v1.json", "storage/migrations/env.py"]
     assert held >= set(map(Path, [*needed, "v1/tasks.proto"]))
     assert [each.name for each in installed.iterdir() if each.suffix != ".dist-info"] == ["coevo"]
 

@@ -7,8 +7,8 @@ from coevo.dynamics.builtin import PENDULUM
 from coevo.dynamics.rewards import simulator_for
 from coevo.dynamics.scoring import score, trajectories
 from coevo.dynamics.starts import evaluation_starts, search_starts
-from coevo.learners.elitist import run_searches
-from coevo.learners.search import SearchJob, SearchSettings
+from coevo.learners.elitist.search import run_searches
+from coevo.learners.elitist.settings import SearchJob, SearchSettings
 
 SMALL = SearchSettings(population=30, elites=3, generations=8)
 

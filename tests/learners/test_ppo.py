@@ -17,9 +17,9 @@ from coevo.dynamics.episodes import DynamicsBatch
 from coevo.dynamics.rewards import simulator_for
 from coevo.dynamics.scoring import trajectories
 from coevo.dynamics.taskfile import parse_task
-from coevo.learners import ppo_kernels as kernels
-from coevo.learners.ppo import Ppo
-from coevo.learners.ppo_settings import PpoSettings
+from coevo.learners.ppo import kernels
+from coevo.learners.ppo.algorithm import Ppo
+from coevo.learners.ppo.settings import PpoSettings
 from coevo.terrain.builtin import BIKE, WALKER
 from coevo.terrain.episodes import TerrainBatch
 from coevo.terrain.scoring import score
@@ -132,7 +132,7 @@ def test_advantages_are_discounted_sums_of_errors_that_stop_at_an_episodes_end()
 def test_values_go_on_past_a_truncation_and_a_charge_for_failing_is_softened(
     reward, terminal, last, value, rollout
 ):
-    settings = PpoSettings(hidden=(), rollout=80, discount=0.8, trace=1, learning_rate=0.1, anneal=8000)
+    settings = PpoSettings(hidden=(), rollout=80, discount=0.8, gae_lambda=1, learning_rate=0.1, anneal=8000)
     learner, batch = Ppo(1, 1, settings), Treadmill(reward, terminal, last)
     learner.train(batch, rollout)
     learner.train(batch, 80 - rollout + 80)
@@ -153,7 +153,7 @@ def assert_learns_alike(batch, other):
         first = make("disabled")
         learner = Ppo(first.observations.shape[1], first.action_size, SMALL)
         before = learner.policy().weights
-        surprises.append(learner.appraise(first, 200).surprise)
+        surprises.append(learner.appraise(first, 200).positive_value_loss)
         learner.train(make("same-step"), 1800)
         learner = Ppo.restore(learner.save())
         learner.train(make("same-step"), 900)
@@ -342,7 +342,7 @@ def test_damaged_checkpoints_are_refused():
 
 
 def test_without_torch_the_message_names_the_extra():
-    program = "import sys; sys.modules['torch'] = None; import coevo.learners.ppo"
+    program = "import sys; sys.modules['torch'] = None; import coevo.learners.ppo.algorithm"
     failed = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert failed.stderr.strip().endswith("pip install '.[torch]'")
 

@@ -3,7 +3,7 @@
 import html
 import re
 import shlex
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -18,25 +18,23 @@ from coevo.dynamics.builtin import PENDULUM
 from coevo.dynamics.equations import parse_equation
 from coevo.dynamics.polynomial import Shape
 from coevo.dynamics.sampling import Distribution
-from coevo.experiments import teaching
-from coevo.experiments.audit import AuditSettings
-from coevo.experiments.course_teaching import CourseTeachSettings
-from coevo.experiments.curriculum_study import CurriculumStudy
-from coevo.experiments.reward_study import Study, StudyRun
-from coevo.experiments.settings import EvolveSettings
-from coevo.experiments.teach_settings import TeachSettings
-from coevo.experiments.train_settings import TrainSettings
-from coevo.learners.ppo_settings import PpoSettings
+from coevo.learners.ppo.settings import PpoSettings
+from coevo.loop import RunSettings
 from coevo.records.reports import RUN_KINDS
-from coevo.report import reading, wording
-from coevo.report.lineage import MAX_ROWS, ancestry, draw_lineage, generations, sources
-from coevo.report.runs import report_html
+from coevo.report import wording
+from coevo.report.pages import reading
+from coevo.report.pages.catalog import report_html
+from coevo.report.pages.lineage import MAX_ROWS, ancestry, draw_lineage, generations, sources
+from coevo.studies.audit import AuditSettings
+from coevo.studies.curricula.study import CurriculumStudy
+from coevo.studies.rewards.study import Study, StudyRun
+from coevo.studies.training.settings import TrainSettings
 from coevo.terrain.sampling import TerrainDistribution
 
 SETTINGS = {
-    "evolve": EvolveSettings().to_json(),
-    "teach": TeachSettings().to_json(),
-    "train": TrainSettings(PpoSettings(anneal=1000)).to_json(PENDULUM),
+    "evolve": RunSettings.of().to_json(),
+    "teach": RunSettings.of(learner="remote").to_json(),
+    "train": TrainSettings(PpoSettings(anneal=1000)).request(PENDULUM).settings,
     "audit": {"audited": "other", "rounds": 3, **asdict(AuditSettings())},
     "study": asdict(Study()),
 }
@@ -94,18 +92,8 @@ def test_a_programs_own_run_gets_a_page_whatever_it_stored(client, kind):
 @pytest.mark.parametrize(
     ("kind", "settings", "named"),
     [
-        (
-            "evolve",
-            EvolveSettings(agents=replace(EvolveSettings.agents, population=20)).to_json(),
-            "agents.population",
-        ),
-        (
-            "evolve",
-            EvolveSettings(probe=replace(EvolveSettings.probe, population=50)).to_json(),
-            "probe.elites",
-        ),
-        ("evolve", SETTINGS["evolve"] | {"criterion": "halfway"}, "criterion"),
-        ("train", TrainSettings().to_json(PENDULUM), "ppo.anneal"),
+        ("evolve", SETTINGS["evolve"] | {"colour": "red"}, "colour"),
+        ("train", TrainSettings().request(PENDULUM).settings, "ppo.anneal"),
     ],
 )
 def test_no_command_is_given_for_settings_that_no_option_sets(client, kind, settings, named):
@@ -115,15 +103,28 @@ def test_no_command_is_given_for_settings_that_no_option_sets(client, kind, sett
     assert "--run" not in text
 
 
-def test_a_taught_terrain_runs_command_opens_the_same_run(client, monkeypatch):
-    settings = CourseTeachSettings.of("walker", "accel", 77, 3, tasks=5, replay=0.7, episode_steps=30)
-    client.open_run("run", "teach", settings.to_json())
-    client.record_round(RoundReport(run="run", number=1, steps=0))
-    taught = []
-    monkeypatch.setattr(teaching, "teach", lambda client, name, settings, *_: taught.append(settings) or [])
+@pytest.mark.parametrize(
+    "chosen",
+    [
+        {"family": "walker", "teacher": "accel", "learner": "remote", "budget": 77, "replay": 0.7, "seed": 3},
+        {"family": "bike", "learner": "elitist", "teacher": "mutation", "reach": 0.5, "episode_steps": 30},
+        {"learner": "ppo", "steps": 500_000, "ppo.hidden": [8, 8], "novelty": 0, "treatment": "polynomial"},
+        {"agents.population": 20, "probe_population": 50, "probe.elites": 3},
+        {"learner": "remote", "novelty": 0.5, "tasks": 3},
+    ],
+)
+def test_a_runs_command_opens_the_same_run(client, monkeypatch, chosen):
+    settings, played = RunSettings.of(**chosen), []
+    settings.request().open(client, "run")
+    monkeypatch.setattr("coevo.cli.evolve._play", lambda settings, name, *_: played.append((settings, name)))
     with pytest.raises(SystemExit, match="0"):
-        main([*shlex.split(re.search("coevo (teach --.*)", words(client))[1]), f"--server={client.address}"])
-    assert taught == [settings]
+        main(shlex.split(re.search("coevo ((teach|evolve) --.*)", words(client))[1]))
+    assert played == [(settings, "run")]
+
+
+def test_no_command_is_given_for_a_criterion_of_the_users_own(client):
+    client.open_run("run", "evolve", SETTINGS["evolve"] | {"criterion": "halfway"})
+    assert "no command repeats it" in words(client)
 
 
 def test_a_study_of_curricula_that_has_only_begun_says_so(client):

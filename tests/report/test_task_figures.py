@@ -19,11 +19,12 @@ from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.scoring import score
 from coevo.dynamics.starts import search_starts
 from coevo.dynamics.taskfile import format_task, parse_task
-from coevo.report import panels, task_figures
+from coevo.report.figures import panels
+from coevo.report.figures import tasks as task_figures
+from coevo.report.figures.planes import plane_for
+from coevo.report.figures.searches import convergence_figure
+from coevo.report.figures.streamlines import CELLS, streamlines
 from coevo.report.files import render
-from coevo.report.planes import plane_for
-from coevo.report.streamlines import CELLS, streamlines
-from coevo.report.study_figures import convergence_figure
 
 
 def plot(*arguments):

@@ -21,11 +21,11 @@ import pytest
 from coevo.cli.main import main
 from coevo.client import connect
 from coevo.client.channel import Channel
+from coevo.compute.processes import open_processes
 from coevo.core.errors import Exhausted
 from coevo.core.policy import Population
 from coevo.dynamics.builtin import PENDULUM
 from coevo.dynamics.taskfile import format_task
-from coevo.experiments.processes import open_processes
 from coevo.server import backups, serve
 
 SMALL = "--episode-steps 20 --tasks 3"

@@ -13,11 +13,11 @@ from coevo.core.policy import Population
 from coevo.dynamics.builtin import PENDULUM
 from coevo.dynamics.polynomial import Shape
 from coevo.dynamics.sampling import Distribution
-from coevo.experiments.curriculum_settings import Tuition
-from coevo.experiments.curriculum_study import CurriculumStudy
-from coevo.experiments.curvefile import parse_curves, read_curves
-from coevo.experiments.reward_study import Study
 from coevo.families.catalog import BUILTIN, parse_task, read_task
+from coevo.loop import RunSettings
+from coevo.studies.curricula.study import CurriculumStudy
+from coevo.studies.curve_files import parse_curves, read_curves
+from coevo.studies.rewards.study import Study
 
 POLICY = Population((3, 1), [[0] * 4])
 WIDE = Distribution(Shape(1, 1, 64), treatment="polynomial", steps=10_000).sample(0)
@@ -75,7 +75,7 @@ LIMITS = [
     ("curve cells", "16,777,216", lambda client: parse_curves("a," * 4096 + "\n1,2" * 4096)),
     ("study's tasks", "1,000", lambda client: Study(tasks=1001)),
     ("study's seeds", "30", lambda client: CurriculumStudy(seeds=31)),
-    ("courses", "128", lambda client: Tuition.of("bike", tasks=129)),
+    ("courses", "128", lambda client: RunSettings.of("bike", tasks=129)),
     ("episodes", "4,194,304", lambda client: client.score(PENDULUM, POLICY, np.zeros((2**22 + 1, 2)))),
     ("slots", "65,536", lambda client: client.play([BUILTIN["bike"]], 65_537, "x")),
     ("stream's tasks", "1,000", lambda client: client.play([PENDULUM.id] * 1001, 1, "x")),

@@ -17,8 +17,8 @@ from coevo.client import MemberReport, RoundReport
 from coevo.core.policy import Population
 from coevo.dynamics.builtin import PENDULUM
 from coevo.dynamics.taskfile import format_task
-from coevo.experiments.curriculum_settings import CurriculumSettings, Tuition
-from coevo.teachers.course_catalog import COURSE_TEACHERS
+from coevo.loop.defaults import chosen_values
+from coevo.teachers import TEACHERS
 
 TASK, POLICY = replace(PENDULUM, steps=5), Population((3, 1), [[0.5] * 4])
 # These are stopped as they open the database, by when they have checked their settings.
@@ -135,18 +135,15 @@ def test_a_bad_value_for_a_long_command_gives_a_message(run, dice, scale, outcom
 
 def test_a_bad_setting_for_a_teacher_gives_a_message(run, dice, scale, outcomes, monkeypatch):
     monkeypatch.setattr(coevo.server, "serve", start)
-    learner = [f"ppo.{name}" for name in vars(CurriculumSettings.of(Tuition.of("bike")).ppo)]
-    shared = [
-        "reach",
-        "episode_steps",
-        "criterion",
-        "tasks",
-        "slots",
-        "pretraining",
-        "last_floor",
+    cases = [
+        ("bike", teacher, "ppo", name)
+        for teacher, recipe in TEACHERS.items()
+        for name in recipe.defaults_for("bike")
     ]
-    for teacher, recipe in COURSE_TEACHERS.items():
-        for name in [*recipe.settings, *(shared + learner if teacher == "neat" else ())]:
-            for value in dice.sample(SETTINGS, min(scale, len(SETTINGS))):
-                run(["evolve", "--family", "bike", "--teacher", teacher, "--set", f"{name}={value}"])
+    for family, learner in (("bike", "ppo"), ("dynamics", "elitist"), ("dynamics", "remote")):
+        cases += [(family, "neat", learner, name) for name in chosen_values(family, "neat", learner, {})]
+    for family, teacher, learner, name in cases:
+        for value in dice.sample(SETTINGS, min(scale, len(SETTINGS))):
+            line = f"evolve --family {family} --teacher {teacher} --learner {learner} --set"
+            run([*line.split(), f"{name}={value}"])
     assert outcomes["refused"] > outcomes["accepted"]

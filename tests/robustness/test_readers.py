@@ -17,10 +17,10 @@ from coevo.core.errors import InvalidArgument
 from coevo.core.tic import time_in_convergence
 from coevo.dynamics.equations import parse_equation
 from coevo.dynamics.polynomial import Shape
-from coevo.experiments.curvefile import Layout, parse_curves
-from coevo.experiments.suite import load_suite
-from coevo.experiments.suitefile import V1
 from coevo.families.catalog import BUILTIN, family_of, parse_task, read_task
+from coevo.studies.curve_files import Layout, parse_curves
+from coevo.studies.suites.files import V1
+from coevo.studies.suites.scoring import load_suite
 
 SHAPE = Shape(1, 2, 1)
 EQUATIONS = ["6/8*A1 - 15/8*cos(C1)", "sin(C1) * (1 - B1^2)", "(B1 + 0.5*B2 - 1e-3)**3 / 4"]

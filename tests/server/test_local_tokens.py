@@ -14,7 +14,7 @@ import grpc
 import pytest
 from serving import plain_channel, server_process
 
-from coevo.cli.connection import open_client
+from coevo.api.connection import open_client
 from coevo.cli.main import main
 from coevo.client import Credentials, Unauthenticated, connect
 from coevo.client.link import RECHECK_SECONDS

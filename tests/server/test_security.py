@@ -10,7 +10,7 @@ from grpc_reflection.v1alpha import reflection_pb2
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 from serving import plain_channel, server_process
 
-from coevo.cli.connection import open_client
+from coevo.api.connection import open_client
 from coevo.client import Credentials, Unauthenticated, connect
 from coevo.core.errors import InvalidArgument, Unavailable
 from coevo.dynamics.builtin import PENDULUM

@@ -13,8 +13,8 @@ from coevo.dynamics.rewards import simulator_for
 from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.stability import is_stable
 from coevo.dynamics.taskfile import format_task, task_from_table
-from coevo.experiments.suite import V1, load_suite
 from coevo.storage.store import Store
+from coevo.studies.suites.scoring import V1, load_suite
 
 STIFF = task_from_table(tomllib.loads('[dynamics]\nB1 = "A1 - 50*B1"\n[reward]\nrate = "1 - B1^2"'))
 POLICY = random_population((1, 4, 1), 1, seed=0)

@@ -9,9 +9,8 @@ from pathlib import Path
 import pytest
 
 from coevo.client import connect
-from coevo.experiments.coevolution import evolve
-from coevo.experiments.settings import EvolveSettings
-from coevo.learners.search import SearchSettings
+from coevo.learners.elitist.settings import SearchSettings
+from coevo.loop import Evolution, RunSettings
 from coevo.server import back_up, serve
 from coevo.storage import schema
 
@@ -40,7 +39,7 @@ def test_its_tasks_and_policies_earn_what_they_earned(old):
 
 def test_its_run_resumes(old):
     search = SearchSettings(8, 2, 6, hidden=(4,))
-    (played,) = evolve(old, "old", EvolveSettings(tasks=4, agents=search, probe=search), 3)
+    (played,) = Evolution(RunSettings.of(tasks=4, agents=search, probe=search), 3).open(old, "old")
     assert played.number == 3
     assert any(member.parent_keys for member in old.list_members("old", round=3))
 

@@ -13,6 +13,7 @@ import pytest
 from coevo.cli.main import main
 from coevo.client import connect
 from coevo.core.breeding import random_population
+from coevo.core.scale import SCALE_VERSION
 
 DATA = Path(__file__).parent / "data"
 STOPPED = {each["run"]: each for each in json.loads((DATA / "runs-0.2.0.json").read_text())}
@@ -64,6 +65,9 @@ def test_the_command_that_began_a_run_continues_it(client, coevo, run):
         summary = coevo(stopped["command"])
     assert summary.get("audit", summary["run"]) == run
     after = records(client, run)
+    if stopped["kind"] == "study":
+        redone = {each.task_id for each in after[3] if each.scale_version == SCALE_VERSION}
+        assert redone == {each.task_id for each in after[3]}
     assert [now[: len(earlier)] for now, earlier in zip(after, before, strict=True)] == before
     assert sum(map(len, after)) > sum(map(len, before))
     if run.endswith(("neat", "neat-paper", "mutation", "plr", "accel")) and before[1]:

@@ -7,12 +7,11 @@ import numpy as np
 import pytest
 
 from coevo.core.errors import InvalidArgument
-from coevo.experiments.curriculum_settings import Tuition
-from coevo.teachers.cnn import ProgressCnn, pictures_of
-from coevo.teachers.course_catalog import COURSE_TEACHERS
-from coevo.teachers.course_criteria import COURSE_CRITERIA, Rides
-from coevo.teachers.courses import CourseSpace
-from coevo.teachers.labelling import choose, sample_picks, thirds
+from coevo.loop import RunSettings
+from coevo.spaces import CourseSpace
+from coevo.teachers import CRITERIA, TEACHERS, Outcome
+from coevo.teachers.generative.cnn import ProgressCnn, pictures_of
+from coevo.teachers.generative.labelling import choose, sample_picks, thirds
 from coevo.terrain.course import Profile
 from coevo.terrain.generator import lay_ground
 from coevo.terrain.sampling import course_at
@@ -22,7 +21,7 @@ from coevo.terrain.task import USUAL_REWARDS, TerrainTask
 
 
 def make(teacher, body="bike", seed=3, **changes):
-    return Tuition.of(body, teacher, seed, **changes).make()
+    return RunSettings.of(body, teacher, seed=seed, **changes).make_teacher()
 
 
 def gaps(candidate):
@@ -45,7 +44,7 @@ def run(teacher, generations, fitness=arbitrary):
     return asked
 
 
-@pytest.mark.parametrize("name", COURSE_TEACHERS)
+@pytest.mark.parametrize("name", TEACHERS)
 def test_a_restored_teacher_goes_on_as_the_saved_one(name):
     first, second = make(name), make(name)
     run(first, 5)
@@ -55,7 +54,7 @@ def test_a_restored_teacher_goes_on_as_the_saved_one(name):
     assert json.dumps(first.save()) == json.dumps(second.save())
 
 
-@pytest.mark.parametrize("name", COURSE_TEACHERS)
+@pytest.mark.parametrize("name", TEACHERS)
 def test_a_key_keeps_its_task_and_parents_come_first(name):
     known = {}
     for generation in run(make(name, "walker"), 4):
@@ -65,7 +64,7 @@ def test_a_key_keeps_its_task_and_parents_come_first(name):
             assert known.setdefault(each.key, (each.task, each.parents)) == (each.task, each.parents)
 
 
-@pytest.mark.parametrize("name", COURSE_TEACHERS)
+@pytest.mark.parametrize("name", TEACHERS)
 def test_a_teacher_survives_pruning_of_everything_and_refuses_nan(name):
     teacher = make(name)
     for _ in range(2):
@@ -79,7 +78,7 @@ def test_neat_starts_from_ten_networks_without_hidden_nodes_and_grows():
     teacher = make("neat", tasks=32, rehearsal=0)
 
     def hidden():
-        return sum(target < 0 for *_, links in teacher.save()["genomes"] for _, _, target, _ in links)
+        return sum(target < 0 for genome in teacher.population.values() for _, target, _ in genome.genes[0])
 
     assert (len(teacher.ask()), hidden()) == (10, 0)
     run(teacher, 15)
@@ -110,12 +109,15 @@ def test_the_papers_neat_lays_ground_and_sets_rewards():
 
 
 def test_a_wall_wins_the_papers_fitness_and_no_other():
-    wall, frontier = Rides(np.full(8, 0.21)), Rides(np.array([1, 1, 0.4, 1, 0.7, 1, 0.2, 1]))
-    assert COURSE_CRITERIA["difficulty"](wall) > COURSE_CRITERIA["difficulty"](frontier)
-    assert COURSE_CRITERIA["difficulty"](Rides(np.full(8, 0.19))) is None
+    def fitness(criterion, progress):
+        return CRITERIA[criterion].fitness(Outcome(np.mean(progress), np.array(progress)))
+
+    wall, frontier = [0.21] * 8, [1, 1, 0.4, 1, 0.7, 1, 0.2, 1]
+    assert fitness("difficulty", wall) > fitness("difficulty", frontier)
+    assert fitness("difficulty", [0.19] * 8) is None
     for name in ("spread", "learnability"):
-        assert COURSE_CRITERIA[name](wall) == pytest.approx(0)
-        assert COURSE_CRITERIA[name](frontier) > 0.2
+        assert fitness(name, wall) == pytest.approx(0)
+        assert fitness(name, frontier) > 0.2
 
 
 def test_plr_trains_only_on_levels_that_it_has_played_and_prefers_the_fittest():
@@ -173,10 +175,10 @@ def test_courses_have_the_requested_class_and_the_curriculum_starts_easy(name):
 
 def test_the_cnn_learns_where_the_first_pit_is():
     space, random = CourseSpace("bike", 1.0), np.random.default_rng(0)
-    picks = sample_picks(random, 700)
+    picks = sample_picks(space, random, 700)
 
     def first_pit(pick):
-        x, y = ground_of(space.task(np.array(pick.point), pick.ground)).T
+        x, y = ground_of(space.task_at(np.array(pick.point), pick.seed)).T
         return x[:-1][np.diff(y) < -1.8].min(initial=x[-1]) / x[-1]
 
     pictures, truth = pictures_of(space, picks), np.array([first_pit(pick) for pick in picks])
@@ -211,12 +213,12 @@ def test_ground_from_a_row_for_each_cell_follows_each_row():
         ("neat", {"mutatoin": 0.1}, "did you mean 'mutation'"),
         ("neat", {"mutation": 7}, "mutation must be a number from"),
         ("neat", {"fresh": 1}, "fresh takes a value like"),
-        ("neat", {"criterion": "tic"}, "unknown criterion on terrain"),
+        ("neat", {"criterion": "tic"}, "needs the learning curves"),
         ("cnn", {"criterion": "spread"}, "goes by progress"),
         ("gan", {"medium": 0.8, "hard": 0.8}, "hard must be"),
         ("plr", {"reach": 3}, "reach must be"),
         ("plr", {"tasks": 10**6}, "tasks in a generation"),
-        ("mutation", {}, "unknown teacher of courses"),
+        ("mutant", {}, "did you mean 'mutation'"),
     ],
 )
 def test_bad_settings_are_named(teacher, changes, message):

@@ -9,12 +9,15 @@ import pytest
 from coevo.core.errors import InvalidArgument
 from coevo.dynamics.polynomial import Shape
 from coevo.dynamics.sampling import Distribution
-from coevo.teachers.catalog import TEACHERS
-from coevo.teachers.criteria import CRITERIA, Outcome
-from coevo.teachers.genome import Gene, GenomeConfig, PolynomialGenome
-from coevo.teachers.neat import NeatTeacher
+from coevo.loop import RunSettings
+from coevo.spaces import EquationSpace
+from coevo.teachers import CRITERIA, Outcome
 
-every_teacher = pytest.mark.parametrize("make", TEACHERS.values(), ids=TEACHERS)
+every_teacher = pytest.mark.parametrize("name", ["neat", "neat-paper", "mutation", "random", "plr", "accel"])
+
+
+def make(name, distribution, tasks, seed):
+    return RunSettings.of(teacher=name, seed=seed, distribution=distribution, tasks=tasks).make_teacher()
 
 
 def noisy(candidates, generation):
@@ -29,7 +32,7 @@ def size(task):
 
 @pytest.mark.parametrize("count", [2, 3, 10, 16])
 def test_neat_keeps_its_size_and_unique_keys_for_500_generations(count):
-    teacher, seen = NeatTeacher(Distribution(), count, seed=count), {}
+    teacher, seen = make("neat", Distribution(), count, seed=count), {}
     for generation in range(500):
         candidates = teacher.ask()
         assert len({each.key for each in candidates}) == len(candidates) == count
@@ -40,8 +43,8 @@ def test_neat_keeps_its_size_and_unique_keys_for_500_generations(count):
 
 
 @every_teacher
-def test_a_round_in_which_every_task_is_pruned_brings_new_ones(make):
-    teacher = make(Distribution(), 10, 0)
+def test_a_round_in_which_every_task_is_pruned_brings_new_ones(name):
+    teacher = make(name, Distribution(), 10, 0)
     teacher.tell(noisy(teacher.ask(), 0))
     pruned = {each.key for each in teacher.ask()}
     teacher.tell({})
@@ -49,8 +52,8 @@ def test_a_round_in_which_every_task_is_pruned_brings_new_ones(make):
 
 
 @every_teacher
-def test_pruned_tasks_neither_survive_nor_breed(make):
-    teacher, kept = make(Distribution(), 12, 0), {}
+def test_pruned_tasks_neither_survive_nor_breed(name):
+    teacher, kept = make(name, Distribution(), 12, 0), {}
     for generation in range(30):
         candidates = teacher.ask()
         fitness = noisy(candidates, generation)
@@ -61,9 +64,9 @@ def test_pruned_tasks_neither_survive_nor_breed(make):
 
 
 @every_teacher
-def test_order_restoring_and_the_global_generator_change_nothing(make):
+def test_order_restoring_and_the_global_generator_change_nothing(name):
     distribution = Distribution(Shape(2, 1, 2), treatment="polynomial")
-    steady, disturbed = make(distribution, 12, 5), make(distribution, 12, 5)
+    steady, disturbed = make(name, distribution, 12, 5), make(name, distribution, 12, 5)
     for generation in range(25):
         fitness = noisy(steady.ask(), generation)
         steady.tell(fitness)
@@ -72,20 +75,20 @@ def test_order_restoring_and_the_global_generator_change_nothing(make):
         disturbed.tell(dict(random.Random(generation).sample(list(fitness.items()), len(fitness))))
         assert random.getstate() == before
         saved = json.loads(json.dumps(disturbed.save()))
-        disturbed = make(distribution, 12, 5)
+        disturbed = make(name, distribution, 12, 5)
         disturbed.restore(saved)
         assert disturbed.ask() == steady.ask()
 
 
 @every_teacher
 @pytest.mark.parametrize("fitness", [{1: math.nan}, {1: -1}, {999: 1}])
-def test_a_bad_fitness_is_refused(make, fitness):
+def test_a_bad_fitness_is_refused(name, fitness):
     with pytest.raises(InvalidArgument, match=r"fitness|key"):
-        make(Distribution(), 4, 0).tell(fitness)
+        make(name, Distribution(), 4, 0).tell(fitness)
 
 
 def test_neat_complexifies_crosses_over_and_speciates_within_the_distribution():
-    teacher = NeatTeacher(Distribution(treatment="polynomial"), 24, 0)
+    teacher = make("neat", Distribution(treatment="polynomial"), 24, 0)
     first, history = teacher.ask(), []
     for _ in range(40):
         teacher.tell({each.key: size(each.task) for each in teacher.ask()})
@@ -101,16 +104,11 @@ def test_neat_complexifies_crosses_over_and_speciates_within_the_distribution():
     assert all(0 not in term.factors for each in history for term in each.task.reward.rate)
 
 
-def test_crossover_aligns_genes_by_marking():
-    fitter, other, child = (PolynomialGenome(key) for key in (1, 2, 3))
-    fitter.genes, fitter.fitness = {1: Gene(0, 1.0, (0,)), 2: Gene(1, 1.0, (1,))}, 1
-    other.genes, other.fitness = {1: Gene(0, 2.0, (0,)), 3: Gene(1, 2.0, (2,))}, 0.5
-    config, shared = GenomeConfig(Distribution(), random.Random(0)), set()
-    for _ in range(20):
-        child.configure_crossover(other, fitter, config)
-        assert set(child.genes) == {1, 2}
-        shared.add(child.genes[1].coefficient)
-    assert shared == {1, 2}
+def test_crossover_aligns_like_terms():
+    fitter, other = [[0, 1.0, [0]], [1, 1.0, [1]]], [[0, 2.0, [0]], [1, 2.0, [2]]]
+    draws = np.random.default_rng(0)
+    children = {json.dumps(EquationSpace().crossover(fitter, other, draws)) for _ in range(20)}
+    assert children == {json.dumps([[0, shared, [0]], [1, 1.0, [1]]]) for shared in (1.0, 2.0)}
 
 
 def test_difficulty_rises_as_the_score_falls_until_the_floor_and_regret_has_no_floor():
@@ -121,12 +119,12 @@ def test_difficulty_rises_as_the_score_falls_until_the_floor_and_regret_has_no_f
 
 def test_the_tic_criterion_wants_a_slow_climb_and_not_a_quick_one_or_none():
     def fitness(first, last):
-        return CRITERIA["tic"].fitness(Outcome(last, np.linspace([first], [last], 10, axis=1)))
+        return CRITERIA["tic"].fitness(Outcome(last, curves=np.linspace([first], [last], 10, axis=1)))
 
     assert fitness(0.2, 0.62) > 2 * max(fitness(0.2, 0.98), fitness(0.6, 0.65), fitness(0.3, 0.3))
 
 
 def test_long_probes_tell_a_plateau_from_a_steady_climb():
-    steady = Outcome(0.75, np.linspace([0.2] * 4, [0.75] * 4, 50, axis=1))
-    plateau = replace(steady, probes=np.minimum(0.2 + 10 * (steady.probes - 0.2), 0.75))
+    steady = Outcome(0.75, curves=np.linspace([0.2] * 4, [0.75] * 4, 50, axis=1))
+    plateau = replace(steady, curves=np.minimum(0.2 + 10 * (steady.curves - 0.2), 0.75))
     assert CRITERIA["tic"].fitness(steady) > 1.5 * CRITERIA["tic"].fitness(plateau)

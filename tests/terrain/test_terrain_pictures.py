@@ -6,8 +6,8 @@ from PIL import Image
 
 from coevo.core.errors import InvalidArgument
 from coevo.core.policy import Population
+from coevo.report.figures.terrain import course_figure, save_gif, strip_figure
 from coevo.report.files import render
-from coevo.report.terrain_pictures import course_figure, save_gif, strip_figure
 from coevo.terrain.builtin import BIKE, WALKER_HARDCORE
 from coevo.terrain.frames import frame
 from coevo.terrain.scoring import record

@@ -4,11 +4,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from coevo.api.connection import open_client
 from coevo.cli.cluster import Dask, open_executor
-from coevo.cli.connection import open_client
 from coevo.cli.options import Db, Device, Json, Seed, Server, Threads
 from coevo.cli.output import print_json, print_table, printable, progress
-from coevo.learners.search import SearchSettings
+from coevo.learners.elitist.settings import SearchSettings
 from coevo.records.content import JsonObject
 from coevo.report.wording import AUDIT_FIGURES
 
@@ -27,8 +27,8 @@ def audit(
     as_json: Json = False,
 ) -> None:
     """Compare a run's best tasks with sampled ones, by fresh searches. The same command resumes."""
-    from coevo.experiments import audit as auditing
-    from coevo.experiments.assessing import Protocol
+    from coevo.studies import audit as auditing
+    from coevo.studies.assessing import Protocol
 
     settings = auditing.AuditSettings(tasks, Protocol(SearchSettings(generations=generations), runs, seed))
     with (

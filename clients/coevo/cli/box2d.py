@@ -15,7 +15,7 @@ _HARDCORE = {"BipedalWalker-v3": False, "BipedalWalkerHardcore-v3": True}
 
 
 def on_box2d(policy: Population, episodes: int) -> dict[str, JsonObject]:
-    from coevo.experiments.box2d import evaluate_on_box2d
+    from coevo.studies.box2d import evaluate_on_box2d
 
     results = {env: evaluate_on_box2d(policy, range(episodes), hard) for env, hard in _HARDCORE.items()}
     return {

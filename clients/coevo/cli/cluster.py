@@ -24,6 +24,6 @@ def open_executor(dask: str | None, device: str = "cpu") -> AbstractContextManag
         return nullcontext()
     if device != "cpu":
         raise InvalidArgument("give --dask or --device, not both: workers compute on their CPUs")
-    from coevo.experiments.cluster import open_cluster
+    from coevo.compute.cluster import open_cluster
 
     return open_cluster(dask)

@@ -1,18 +1,20 @@
 """`coevo study curricula`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from coevo.api.connection import open_client
 from coevo.cli.cluster import Dask, open_executor
-from coevo.cli.connection import open_client
 from coevo.cli.options import Db, Json, Seed, Server, Threads, given, listed
 from coevo.cli.output import note, print_json, print_table, progress
 from coevo.report.files import prepare_path, save_figure
+from coevo.report.wording import counted
 
 if TYPE_CHECKING:
-    from coevo.experiments.curriculum_summary import CurriculumSummary
+    from coevo.studies.curricula.summary import CurriculumSummary
 
 
 def curricula(
@@ -43,19 +45,22 @@ def curricula(
 
     The same command resumes an interrupted study, and prints a finished one again.
     """
-    from coevo.experiments.curriculum_study import QUICK, CurriculumStudy, complete
-    from coevo.experiments.curriculum_summary import summarise
-    from coevo.experiments.processes import open_processes
+    from coevo.compute.processes import open_processes
+    from coevo.studies.curricula.study import QUICK, CurriculumStudy, complete
+    from coevo.studies.curricula.summary import summarise
 
-    sizes = QUICK | {"seeds": 2, "steps": 400_000} if quick else {"seeds": 3} if family == "walker" else {}
+    sizes: dict[str, Any] = {"seeds": 3} if family == "walker" else {}
+    if quick:
+        sizes = QUICK | {"seeds": 2, "steps": 400_000}
     named = tuple(map(str.lower, listed(teachers)))
-    study = CurriculumStudy(family, named, seed=seed, **sizes | given(seeds=seeds, steps=steps))
-    name = study.name if run is None else run
+    study = CurriculumStudy(family, named, seed=seed, **(sizes | given(seeds=seeds, steps=steps)))
     if figures is not None:
         prepare_path(figures / "levels.png")
-    total = sum(settings.rounds for runs in study.runs.values() for settings in runs.values())
     with open_executor(dask) if dask else open_processes() as executor, open_client(db, server) as client:
-        note(f"Run {name}: {total:,} rounds in all. If it is stopped, the same command resumes it.")
+        study = replace(study, stored=list(client.list_runs()))
+        name = study.name if run is None else run
+        total = sum(settings.usual_rounds for runs in study.runs.values() for settings in runs.values())
+        note(f"Run {name}: {counted(total, 'round')} in all. If it is stopped, the same command resumes it.")
         with progress("Training", total) as advance:
             complete(client, name, study, executor, advance)
         summary = summarise(client, name)
@@ -65,7 +70,7 @@ def curricula(
     else:
         _print_summary(summary)
     if figures is not None:
-        from coevo.report.curriculum_figures import curriculum_figures
+        from coevo.report.figures.curricula import curriculum_figures
 
         for title, figure in curriculum_figures(summary):
             save_figure(figure, figures / f"{title}.png")
@@ -73,7 +78,7 @@ def curricula(
 
 
 def _print_summary(summary: "CurriculumSummary") -> None:
-    from coevo.experiments.curriculum_summary import check_rows, result_rows
+    from coevo.studies.curricula.summary import check_rows, result_rows
 
     print("Percent of the distance on the test suite: means over seeds, with 95% intervals\n")
     print_table(result_rows(summary))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from coevo.cli.connection import resolve_tasks
+from coevo.api.connection import load_tasks
 from coevo.cli.options import Db, Json, Server, TaskArguments
 from coevo.cli.output import note, print_json, print_table, progress, short_id
 from coevo.dynamics.task import DynamicsTask
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def equilibria(arguments: TaskArguments, db: Db = None, server: Server = None, as_json: Json = False) -> None:
     """List the states at rest under the actions -1, -0.5, 0, 0.5 and 1, with their stability."""
-    tasks = [DYNAMICS.check(task, "coevo task equilibria") for task in resolve_tasks(arguments, db, server)]
+    tasks = [DYNAMICS.check(task, "coevo task equilibria") for task in load_tasks(arguments, db, server)]
 
     from coevo.dynamics.equilibria import find_equilibria, treatment_actions
 

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from coevo.cli.connection import open_client, resolve_task
-from coevo.cli.options import DEFAULT_DB, Db, Json, Server, TaskArgument
+from coevo.api.connection import DEFAULT_DB, load_task, open_client
+from coevo.cli.options import Db, Json, Server, TaskArgument
 from coevo.cli.output import print_json, printable
 
 Output = Annotated[Path, Option("--output", "-o", metavar="FILE", help="A new file.", show_default=False)]
@@ -18,7 +18,7 @@ def task(
     """Write a task as a file that loads to the same id."""
     from coevo.client.export import save_task
 
-    found = resolve_task(argument, db, server)
+    found = load_task(argument, db, server)
     save_task(found, output)
     _written(f"task {found.id}", output, as_json, id=found.id)
 

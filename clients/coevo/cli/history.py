@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from coevo.cli.connection import resolve_task_id
+from coevo.api.connection import task_id_of
 from coevo.cli.listing import Row, lists
 from coevo.cli.options import TaskArgument
 from coevo.cli.output import short_id, task_columns, task_json
 from coevo.core.arrays import Doubles
 from coevo.core.errors import InvalidArgument
-from coevo.experiments.suitefile import V1, read_entries
 from coevo.records.changes import Change
 from coevo.records.content import field_values
 from coevo.records.results import (
@@ -27,6 +26,7 @@ from coevo.records.results import (
     Standing,
     TaskRecord,
 )
+from coevo.studies.suites.files import V1, read_entries
 
 if TYPE_CHECKING:
     from coevo.client import Client, Records
@@ -37,7 +37,7 @@ TaskFilter = Annotated[
     Option(
         "--task",
         metavar="TASK",
-        callback=lambda argument: argument and resolve_task_id(argument),
+        callback=lambda argument: argument and task_id_of(argument),
         help="Only this task.",
     ),
 ]
@@ -271,7 +271,7 @@ def ancestors(
     client: "Client", task: TaskArgument, run: RunFilter = None, **selection: Any
 ) -> "Records[Descent]":
     """List the steps that lead to a task, newest first, with what each changed."""
-    return client.list_ancestors(resolve_task_id(task), run, **selection)
+    return client.list_ancestors(task_id_of(task), run, **selection)
 
 
 @lists(_descent_rows, empty="No recorded genome of this task has a child.")
@@ -279,7 +279,7 @@ def descendants(
     client: "Client", task: TaskArgument, run: RunFilter = None, **selection: Any
 ) -> "Records[Descent]":
     """List the steps that lead from a task, oldest first, with what each changed."""
-    return client.list_descendants(resolve_task_id(task), run, **selection)
+    return client.list_descendants(task_id_of(task), run, **selection)
 
 
 def _standing_row(each: Standing) -> Row:
@@ -305,7 +305,7 @@ def leaderboard(
 
     if bool(named) + (run is not None) + (suite is not None) > 1:
         raise InvalidArgument("a leaderboard has one suite: give tasks, --run or --suite")
-    ids = list(map(resolve_task_id, named or ())) if named or run is not None else _suite_ids(suite)
+    ids = list(map(task_id_of, named or ())) if named or run is not None else _suite_ids(suite)
     return Records(Standing, islice(client.leaderboard(ids, run=run, attempt=attempt), selection["limit"]))
 
 

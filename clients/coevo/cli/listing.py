@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from coevo.cli.connection import open_client
+from coevo.api.connection import open_client
 from coevo.cli.options import Db, Json, Server
 from coevo.cli.output import print_csv, print_json_list, print_table
 from coevo.core.errors import InvalidArgument, quote

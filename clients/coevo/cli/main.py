@@ -10,6 +10,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
+from coevo import __version__
 from coevo.cli.interrupts import STATUS, Interrupts
 from coevo.core.errors import CoevoError, explained
 
@@ -27,7 +28,7 @@ COMMANDS = {
     "suite freeze": "suite:freeze",
     "serve": "serve:serve",
     "token show": "token:show",
-    "teach": "teach:teach",
+    "teach": "evolve:teach",
     "task sample": "task:sample",
     "task add": "task:add",
     "task show": "task:show",
@@ -134,7 +135,5 @@ def _application(arguments: list[str]) -> "typer.Typer":
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(f"coevo {version('coevo')}")
+        print(f"coevo {__version__}")
         sys.exit(0)

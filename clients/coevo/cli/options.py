@@ -2,13 +2,13 @@
 
 import functools
 import inspect
-import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from coevo.api.connection import DEFAULT_DB
 from coevo.core.errors import InvalidArgument, check_choice, check_count, quote
 from coevo.core.pool import set_threads
 from coevo.core.seeds import MAX_SEED
@@ -17,8 +17,6 @@ from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.task import INTEGRATORS, TREATMENTS, HitmapSettings
 from coevo.families.catalog import BUILTIN, FAMILIES
 from coevo.terrain.sampling import TerrainDistribution
-
-DEFAULT_DB = Path("coevo.db")
 
 _TASK_HELP = f"A task file, {', '.join(BUILTIN)}, or a stored id or a unique prefix of one."
 
@@ -121,31 +119,8 @@ def _terrain_distribution(
     return TerrainDistribution(family, (low, high), not new_courses, steps=steps)
 
 
-class Courses(NamedTuple):
-    """A body, and the settings of its teacher that the options change."""
-
-    body: str
-    changes: dict[str, Any]
-
-
-def _courses(
-    family: _Family = "dynamics",
-    episode_steps: _EpisodeSteps = None,
-    assignments: Annotated[
-        list[str] | None,
-        _sampling("On terrain: a setting of the teacher, such as reach=1.2.", "--set", metavar="NAME=VALUE"),
-    ] = None,
-) -> Courses:
-    changes = {} if episode_steps is None else {"episode_steps": episode_steps}
-    for assignment in assignments or ():
-        name, _, value = assignment.partition("=")
-        try:
-            changes[name.strip().lower().replace("-", "_")] = json.loads(value.lower())
-        except (ValueError, RecursionError):
-            raise InvalidArgument(
-                f"--set takes a number, true, false or a list, as in reach=1.2, not {quote(assignment)}"
-            ) from None
-    return Courses(family, changes)
+def _course_space(family: _Family = "dynamics", episode_steps: _EpisodeSteps = None) -> dict[str, Any]:
+    return given(family=family, episode_steps=episode_steps)
 
 
 # A command that does not declare one of these has nothing to do about it.
@@ -178,40 +153,37 @@ def listed(values: list[str] | None) -> tuple[str, ...]:
     return tuple(" ".join(values or ()).replace(",", " ").split())
 
 
-def refuse_options(family: str, **changed: bool) -> None:
-    """Refuse the first option that was changed, since the family has no use for it."""
-    for name in filter(changed.__getitem__, changed):
-        option = "set" if name == "assignments" else name.replace("_", "-")
-        raise InvalidArgument(f"--{option} does not apply to --family {family}")
-
-
 def takes_distribution(command: Callable[..., None]) -> Callable[..., None]:
     """Replace a command's parameter `distribution` with the options that build one to sample from."""
-    return _with_distribution(command, _terrain_distribution)
+    return _with_options(command, "distribution", _terrain_distribution, lambda built: built)
 
 
-def takes_teachers_distribution(command: Callable[..., None]) -> Callable[..., None]:
-    """The same for a command with a teacher, which on terrain gets `Courses`."""
-    return _with_distribution(command, _courses)
+def takes_space(command: Callable[..., None]) -> Callable[..., None]:
+    """Likewise a parameter `space`, which gets the family and its settings as `RunSettings.of` takes them."""
+    return _with_options(command, "space", _course_space, lambda built: {"distribution": built})
 
 
-def _with_distribution(
-    command: Callable[..., None], for_terrain: Callable[..., object]
+def _with_options(
+    command: Callable[..., None],
+    replaced: str,
+    for_terrain: Callable[..., object],
+    for_dynamics: Callable[[Distribution], object],
 ) -> Callable[..., None]:
     options = {**inspect.signature(_distribution).parameters, **inspect.signature(for_terrain).parameters}
-    own = [each for each in inspect.signature(command).parameters.values() if each.name != "distribution"]
+    own = [each for each in inspect.signature(command).parameters.values() if each.name != replaced]
     parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *options.values())]
 
     @functools.wraps(command)
     def with_options(**given: Any) -> None:
         values = {name: given.pop(name) for name in options}
         check_choice("family", family := values["family"], FAMILIES)
-        build: Callable[..., object] = _distribution if family == "dynamics" else for_terrain
+        build: Callable[..., Any] = _distribution if family == "dynamics" else for_terrain
         taken = inspect.signature(build).parameters
-        refuse_options(
-            family, **{name: values[name] != options[name].default for name in options if name not in taken}
-        )
-        command(distribution=build(**{name: values[name] for name in taken}), **given)
+        for name in options:
+            if name not in taken and values[name] != options[name].default:
+                raise InvalidArgument(f"--{name.replace('_', '-')} does not apply to --family {family}")
+        built = build(**{name: values[name] for name in taken})
+        command(**{replaced: for_dynamics(built) if family == "dynamics" else built}, **given)
 
     return _declaring(with_options, parameters)
 

@@ -113,7 +113,7 @@ def task_columns(task: Task) -> dict[str, object]:
 
 
 @contextmanager
-def progress(description: str, total: float, completed: float = 0) -> Iterator[Callable[..., None]]:
+def progress(description: str, total: float | None, completed: float = 0) -> Iterator[Callable[..., None]]:
     """Give `advance(amount=1, status=None)`, which any thread may call. Only a terminal shows the bar."""
     if not sys.stderr.isatty():
         yield lambda amount=1, status=None: None

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
-from coevo.cli.connection import open_client, resolve_task
+from coevo.api.connection import load_task, open_client
 from coevo.cli.options import Db, Json, Seed, Server, TaskArgument, Threads
 from coevo.cli.output import print_json, printable, short_id
 from coevo.core.errors import InvalidArgument, NotFound, check_choice, quote
@@ -59,7 +59,7 @@ def plot(
     as_json: Json = False,
 ) -> None:
     """Draw a task: its flow, equilibria, hitmaps and reward, or its course; or an episode on it."""
-    task = resolve_task(argument, db, server)
+    task = load_task(argument, db, server)
     if champion and policy is not None:
         raise InvalidArgument("give --champion or --policy, not both")
     named, animated = champion or policy is not None, output is not None and output.suffix.lower() == ".gif"
@@ -93,7 +93,7 @@ def plot(
 
 
 def _draw_terrain(task: TerrainTask, policy: Population | None, seed: int, output: Path, dpi: int) -> None:
-    from coevo.report.terrain_pictures import course_figure, save_gif, strip_figure
+    from coevo.report.figures.terrain import course_figure, save_gif, strip_figure
     from coevo.terrain.scoring import record
 
     if policy is None:
@@ -114,7 +114,7 @@ def _draw_dynamics(
     dpi: int,
 ) -> None:
     from coevo.dynamics.rewards import simulator_for
-    from coevo.report import task_figures
+    from coevo.report.figures import tasks as task_figures
 
     if kind in ("phase", "hitmaps"):
         figure = (task_figures.phase_figure if kind == "phase" else task_figures.hitmap_figure)(task)
@@ -142,7 +142,7 @@ def _parse_start(task: DynamicsTask, text: str) -> list[float]:
 
 def _stored_policy(task: Task, policy_id: str | None, db: Path | None, server: str | None) -> Population:
     """The policy with this id, or else the one with the task's best evaluation."""
-    from coevo.report.reading import best_policy
+    from coevo.report.pages.reading import best_policy
 
     with open_client(db, server, create=False) as client:
         if policy_id is not None:

@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 from typer import Argument, Option
 
-from coevo.cli.connection import open_client
+from coevo.api.connection import open_client
 from coevo.cli.options import Db, Json, Server, Threads
 from coevo.cli.output import print_json_list, print_table, progress, short_id
 from coevo.core.errors import Conflict, InvalidArgument

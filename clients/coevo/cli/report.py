@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from coevo.cli.connection import open_client
+from coevo.api.connection import open_client
 from coevo.cli.options import Db, Json, Server, Threads
 from coevo.cli.output import print_json, printable
 from coevo.report.files import file_stem, prepare_path, write_file
@@ -29,7 +29,7 @@ def report(
     with open_client(db, server, create=False) as client:
         run = client.get_run(name)
         prepare_path(output, "page", (".html", ".htm"))
-        from coevo.report.runs import report_html
+        from coevo.report.pages.catalog import report_html
 
         content = report_html(client, name).encode()
     write_file(output, content)

@@ -5,16 +5,11 @@ from typing import Annotated
 from typer import Option
 
 from coevo.cli.cluster import Dask, open_executor
-from coevo.cli.connection import open_client, resolve_task
-from coevo.cli.options import Db, Device, Json, Seed, Server, TaskArgument, Threads
+from coevo.cli.options import Db, Device, Json, Seed, Server, TaskArgument, Threads, given
 from coevo.cli.output import print_json, print_table, progress, short_id
 from coevo.core.errors import InvalidArgument, quote
 from coevo.core.scale import Scale
-from coevo.families.catalog import family_of
-from coevo.learners.search import SearchSettings, usual_elites
-
-# The default runs and episodes. An episode on terrain costs hundreds of those of a dynamics task.
-_EFFORT = {"dynamics": (10, SearchSettings.episodes), "terrain": (3, 4)}
+from coevo.learners.elitist.settings import SearchSettings
 
 
 def search(
@@ -44,34 +39,36 @@ def search(
     as_json: Json = False,
 ) -> None:
     """Run elitist searches on a task, and record their curves, champions and time in convergence."""
-    from coevo.dynamics.simulator import Simulator
-    from coevo.experiments.assessing import Protocol, search_scale, search_tasks
-    from coevo.learners.elitist import check_device
+    from coevo.api import searching
+    from coevo.api.connection import load_task
 
-    task = resolve_task(argument, db, server)
-    check_device(task, device)
-    usual_runs, usual_episodes = _EFFORT[family_of(task).genome]
-    runs, episodes = usual_runs if runs is None else runs, usual_episodes if episodes is None else episodes
-    survivors = usual_elites(population) if elites is None else elites
-    settings = SearchSettings(population, survivors, generations, episodes, _sizes(hidden), mutation)
-    protocol = Protocol(settings, runs, seed)
-    with open_executor(dask, device) as executor, open_client(db, server, device=device) as client:
-        (simulator,) = client.simulators([task])
-        with progress(task.name or short_id(task.id), runs * generations) as advance:
-            (report,) = search_tasks([simulator], protocol, device, advance, executor, learner)
-        (assessment,) = client.record_assessments([report])
-        scale = search_scale(client, simulator, episodes) if isinstance(simulator, Simulator) else None
+    task, sizes = load_task(argument, db=db, server=server), _sizes(hidden)
+    with (
+        open_executor(dask, device) as executor,
+        progress(task.name or short_id(task.id), searching.run_count(task, runs) * generations) as advance,
+    ):
+        found = searching.search(
+            task,
+            **given(
+                runs=runs, generations=generations, population=population, elites=elites, episodes=episodes
+            ),
+            **given(hidden=sizes, mutation=mutation, learner=learner, seed=seed),
+            **given(device=device, db=db, server=server, executor=executor, advance=advance),
+        )
+    scale = found.scale
     if as_json:
-        returns = {name: scale and getattr(scale, name) for name in ("random_return", "reference_return")}
-        print_json({**vars(assessment), "curves": report.curves, **returns})
+        fields = {name: value for name, value in vars(found).items() if name not in ("champions", "scale")}
+        print_json(
+            fields | {name: scale and getattr(scale, name) for name in ("random_return", "reference_return")}
+        )
         return
     print_table(
         {"run": run, "first return": curve[0], "last return": curve[-1]}
         | ({"score": scale.score(curve[-1])} if scale else {})
-        for run, curve in enumerate(report.curves, 1)
+        for run, curve in enumerate(found.curves, 1)
     )
-    print(f"\nTask {short_id(task.id)}: {_outcome(scale, assessment.final_score)}")
-    print(f"Time in convergence: {'undefined' if assessment.tic is None else f'{assessment.tic:.1%}'}.")
+    print(f"\nTask {short_id(task.id)}: {_outcome(scale, found.final_score)}")
+    print(f"Time in convergence: {'undefined' if found.tic is None else f'{found.tic:.1%}'}.")
 
 
 def _outcome(scale: Scale | None, score: float | None) -> str:

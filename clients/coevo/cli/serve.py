@@ -10,7 +10,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from coevo.cli.options import DEFAULT_DB, Db, Device, Json, Threads
+from coevo.api.connection import DEFAULT_DB
+from coevo.cli.options import Db, Device, Json, Threads
 from coevo.cli.output import print_json
 from coevo.wire.limits import IDLE_SECONDS, MAX_STREAMS
 from coevo.wire.secrets import environment_token, read_file

@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from coevo.api.connection import open_client
 from coevo.cli.cluster import Dask, open_executor
-from coevo.cli.connection import open_client
 from coevo.cli.options import Db, Device, Json, Seed, Server, Threads, given, listed
 from coevo.cli.output import note, print_json, print_table, progress
 from coevo.core.devices import device_name
 from coevo.core.errors import InvalidArgument, check_count
 from coevo.core.tic import STREAK
-from coevo.learners.search import SearchSettings, usual_elites
+from coevo.learners.elitist.settings import SearchSettings, usual_elites
 from coevo.records.content import field_values
 from coevo.records.reports import MAX_CURVE_VALUES
 from coevo.report.files import prepare_path, save_figure
 
 if TYPE_CHECKING:
-    from coevo.experiments.reward_study import Outcome, StudyRun
-    from coevo.experiments.reward_summary import Summary
+    from coevo.studies.rewards.study import Assessed, StudyRun
+    from coevo.studies.rewards.summary import Summary
 
 
 def _setting(help: str, default: str, **more: Any) -> Any:
@@ -64,8 +64,8 @@ def rewards(
 
     The same command resumes an interrupted study, and prints a finished one again.
     """
-    from coevo.experiments.reward_study import QUICK, Study, StudyRun
-    from coevo.experiments.reward_summary import summarise
+    from coevo.studies.rewards.study import QUICK, Study, StudyRun
+    from coevo.studies.rewards.summary import summarise
 
     base = QUICK if quick else Study()
     if elites is None and population is not None:
@@ -91,20 +91,20 @@ def rewards(
     with open_executor(dask, device) as executor, open_client(db, server, device=device) as client:
         opened = StudyRun(client, study, run)
         _complete(opened, device, executor)
-        outcomes = opened.outcomes()
-        summary, unfiltered = (summarise(outcomes, seed, keep_trivial) for keep_trivial in (False, True))
+        assessed = opened.assessed()
+        summary, unfiltered = (summarise(assessed, seed, keep_trivial) for keep_trivial in (False, True))
         if as_json:
             about = {"run": opened.name, "settings": study}
-            details = {"with_trivial": unfiltered, "conditions": list(map(_condition, outcomes))}
+            details = {"with_trivial": unfiltered, "conditions": list(map(_condition, assessed))}
             print_json(about | field_values(summary) | details)
         else:
             _print_summary("Without trivial tasks and undefined TIC", summary)
             print()
             _print_summary("By the paper's rule, with trivial tasks", unfiltered)
         if figures is not None:
-            from coevo.report.study_figures import study_figures
+            from coevo.report.figures.searches import study_figures
 
-            for name, figure in study_figures(client, outcomes, summary, figure_task, seed):
+            for name, figure in study_figures(client, assessed, summary, figure_task, seed):
                 save_figure(figure, figures / f"{name}.png")
                 note(f"Drew {figures / name}.png")
 
@@ -123,9 +123,9 @@ def _complete(run: "StudyRun", device: str, executor: Executor | None) -> None:
         run.complete(device, advance, recorded, executor)
 
 
-def _condition(outcome: "Outcome") -> dict[str, object]:
+def _condition(condition: "Assessed") -> dict[str, object]:
     names = ("task_id", "treatment", "tic", "trivial", "gain", "final_score")
-    return {"task": outcome.number} | {name: getattr(outcome.assessment, name) for name in names}
+    return {"task": condition.number} | {name: getattr(condition.assessment, name) for name in names}
 
 
 def _print_summary(title: str, summary: "Summary") -> None:

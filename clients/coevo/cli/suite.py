@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from coevo.cli.connection import open_client
+from coevo.api.connection import open_client
 from coevo.cli.options import Db, Server
 
 
@@ -15,7 +15,7 @@ def freeze(
     server: Server = None,
 ) -> None:
     """Print a suite as JSON: the runs' best distinct tasks, with their random and reference returns."""
-    from coevo.experiments.suite import freeze_suite
+    from coevo.studies.suites.scoring import freeze_suite
 
     with open_client(db, server, create=False) as client:
         print(freeze_suite(client, runs, count), end="")

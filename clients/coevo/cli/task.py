@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from coevo.cli.connection import open_client, resolve_task, resolve_tasks
+from coevo.api.connection import load_task, load_tasks, open_client
 from coevo.cli.options import Db, Json, Seed, Server, TaskArgument, TaskArguments, takes_distribution
 from coevo.cli.output import print_file, print_json, print_table, task_columns
 from coevo.core.errors import InvalidArgument
@@ -32,7 +32,7 @@ def sample(
 
 def add(arguments: TaskArguments, db: Db = None, server: Server = None, as_json: Json = False) -> None:
     """Store task files or built-in tasks. If one is faulty, none is stored."""
-    tasks = resolve_tasks(arguments, db, server)
+    tasks = load_tasks(arguments, db, server)
     for argument, task in zip(arguments, tasks, strict=True):
         _check(argument, task, db, server)
     with open_client(db, server) as client:
@@ -42,7 +42,7 @@ def add(arguments: TaskArguments, db: Db = None, server: Server = None, as_json:
 
 def show(argument: TaskArgument, db: Db = None, server: Server = None, as_json: Json = False) -> None:
     """Print a task as a file that loads to the same id."""
-    task = resolve_task(argument, db, server)
+    task = load_task(argument, db, server)
     _check(argument, task, db, server)
     if as_json:
         print_json(task)
@@ -53,7 +53,7 @@ def show(argument: TaskArgument, db: Db = None, server: Server = None, as_json: 
 def _check(argument: str, task: Task, db: Path | None, server: str | None) -> None:
     """Refuse a task as the server would, but by its file's name and without making a database."""
     try:
-        check_new(task, lambda task_id: resolve_task(task_id, db, server))
+        check_new(task, lambda task_id: load_task(task_id, db, server))
     except InvalidArgument as error:
         raise InvalidArgument(f"{argument}: {error}") from None
 

@@ -9,7 +9,7 @@ from coevo.cli.options import Json
 from coevo.cli.output import note, print_json
 from coevo.core.errors import InvalidArgument, quote
 from coevo.core.tic import STREAK, THRESHOLD, performance_range, time_in_convergence
-from coevo.experiments.curvefile import Layout, read_curves
+from coevo.studies.curve_files import Layout, read_curves
 
 
 def tic(

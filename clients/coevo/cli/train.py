@@ -5,14 +5,14 @@ from typing import Annotated
 
 from typer import Option
 
+from coevo.api.connection import load_task, open_client
 from coevo.cli.box2d import Box2d, on_box2d, print_box2d
-from coevo.cli.connection import open_client, resolve_task
 from coevo.cli.options import Db, Json, Seed, Server, TaskArgument, Threads
 from coevo.cli.output import note, print_json, printable, progress
-from coevo.experiments.train_settings import TrainSettings
 from coevo.families.catalog import FAMILIES
-from coevo.learners.ppo_settings import MAX_STEPS, PpoSettings
-from coevo.records.content import JsonObject, content_id, field_values
+from coevo.learners.ppo.settings import MAX_STEPS, PpoSettings
+from coevo.records.content import JsonObject, field_values
+from coevo.studies.training.settings import TrainSettings
 from coevo.terrain.task import CAUSES
 
 DEFAULT_STEPS = 4_000_000
@@ -35,16 +35,18 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train a policy on a task with PPO, and have the server evaluate it."""
-    task = resolve_task(argument, db, server)
+    task = load_task(argument, db, server)
     if box2d:
         FAMILIES["walker"].check(task, "--box2d")
 
-    from coevo.experiments import training
+    from coevo.studies.training import run as training
 
     with open_client(db, server) as client:
         anneal = (run and training.first_budget(client, run)) or steps
         settings = TrainSettings(PpoSettings(anneal=anneal), seed=seed)
-        name = f"train-{content_id(settings.to_json(task))[:6]}" if run is None else run
+        name = (
+            settings.request(task).usual_name("train", client.list_runs(kind="train")) if run is None else run
+        )
         note(f"Run {name}: {steps:,} steps. If it is stopped, the same command resumes it.")
         with progress(name, steps) as advance:
             shown = 0

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self, cast, overload
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from coevo.client.channel import Channel, batches, pause
@@ -15,7 +14,7 @@ from coevo.client.credentials import Credentials
 from coevo.client.heartbeat import Heartbeat, LearnerChannel
 from coevo.client.history import History
 from coevo.client.stream import RemoteBatch
-from coevo.core.arrays import Floats, finite_array
+from coevo.core.arrays import Floats
 from coevo.core.episodes import play_out, whole_numbers
 from coevo.core.errors import InvalidArgument, NotFound, Unavailable, check_count, quote
 from coevo.core.policy import Population
@@ -54,6 +53,12 @@ def connect(address: str, credentials: Credentials | None = None, patience: floa
     """A client of the server at HOST:PORT. If none is there, its first call raises `Unavailable`.
 
     Later calls wait up to `patience` seconds for a restart. Credentials default to the environment's.
+
+    Example:
+        >>> with coevo.serve("coevo.db") as address, coevo.connect(address) as client:
+        ...     [task_id] = client.create_tasks([coevo.load_task("pendulum")])
+        ...     client.get_task(task_id).name
+        'pendulum'
     """
     check_type("the address", address, str)
     check_type("the credentials", credentials, Credentials | None)
@@ -148,7 +153,6 @@ class Client(History):
         check_type("the population", population, Population)
         fields: dict[str, Any] = {"task_id" if isinstance(task, str) else "task": task, "starts": starts}
         if seeds is not None:
-            finite_array("seeds", seeds, np.float64)
             fields["seeds"] = whole_numbers("seeds", seeds, MAX_SEED)
         scores = self._channel.call("score_population", population=population, **fields)
         return cast(PopulationScores, scores)

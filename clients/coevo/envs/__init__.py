@@ -1,9 +1,17 @@
-"""Gymnasium environments, local or remote. Importing this package registers them."""
+"""Gymnasium environments, local or remote. Importing this package registers them.
+
+`gymnasium.make` and `make_vec` give a `CoevoEnv` and a `CoevoVectorEnv`. `coevo.envs.sb3` has the adapter for
+Stable-Baselines3.
+"""
 
 import gymnasium
 
 from coevo.envs.conversion import register_conversions
+from coevo.envs.single import CoevoEnv
+from coevo.envs.vector import CoevoVectorEnv
 from coevo.families.catalog import FAMILIES
+
+__all__ = ["CoevoEnv", "CoevoVectorEnv"]
 
 register_conversions()
 

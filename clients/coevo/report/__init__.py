@@ -1,1 +1,9 @@
-"""Figures and reports."""
+"""Pictures and pages of what is stored.
+
+`report_html` gives a run as one self-contained page, which `pages` builds from `figures`. `save_figure`
+writes a figure to a file.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,4 +1,4 @@
-"""ALP-GMM (Portelas et al., 2019): more courses where the agent's results are changing most."""
+"""ALP-GMM (Portelas et al., 2019): more tasks where the agent's results are changing most."""
 
 import warnings
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ import numpy as np
 
 from coevo.core.errors import check_count, check_number, missing_extra
 from coevo.records.content import JsonObject
-from coevo.teachers.courses import SIDES, CourseSpace, inside, sample_points
+from coevo.spaces.base import Box, inside
 from coevo.teachers.points import Pick, PointTeacher, picks_at
 
 try:
@@ -21,43 +21,39 @@ MEMORY = 10_000
 
 
 class AlpGmmTeacher(PointTeacher):
-    """A course's learning progress is the absolute change in fitness from the nearest earlier course.
+    """A task's learning progress is the absolute change in fitness from the nearest earlier task.
 
-    After every `window` courses, Gaussians are fitted to these and their progress. Each is then drawn from
-    in proportion to its mean progress, except for the share `explore` of random courses.
+    After every `window` tasks, Gaussians are fitted to these and their progress. Each is then drawn from
+    in proportion to its mean progress, except for the share `explore` of random tasks.
     """
 
-    def __init__(
-        self, space: CourseSpace, size: int, seed: int, window: int = 250, explore: float = 0.2
-    ) -> None:
+    def __init__(self, space: Box, size: int, seed: int, window: int = 250, explore: float = 0.2) -> None:
         super().__init__(space, size, seed)
         check_count("window", window, 20, MEMORY)
         check_number("explore", explore, 0, 1)
         self._window, self._explore = window, explore
+        self._columns = columns = space.dimensions + 1
         # Rows of a point and its fitness; and of a point and its progress, since the last fit.
-        self._history, self._recent = np.zeros((2, 0, SIDES + 1))
-        self._means, self._covariances = np.zeros((0, SIDES + 1)), np.zeros((0, SIDES + 1, SIDES + 1))
+        self._history, self._recent = np.zeros((2, 0, columns))
+        self._means, self._covariances = np.zeros((0, columns)), np.zeros((0, columns, columns))
 
     def pick(self, random: np.random.Generator) -> list[Pick]:
-        points, progress = sample_points(random, self.size), self._means[:, -1].clip(min=0)
+        points, progress = self.space.sample_points(random, self.size), self._means[:, -1].clip(min=0)
         if progress.any():
             chosen = random.choice(len(progress), self.size, p=progress / progress.sum())
-            noise = np.linalg.cholesky(self._covariances)[chosen] @ random.normal(
-                size=(self.size, SIDES + 1, 1)
-            )
-            drawn = inside((self._means[chosen] + noise[..., 0])[:, :SIDES])
+            normal = random.normal(size=(self.size, self._columns, 1))
+            noise = np.linalg.cholesky(self._covariances)[chosen] @ normal
+            drawn = inside((self._means[chosen] + noise[..., 0])[:, :-1])
             points = np.where(random.random((self.size, 1)) < self._explore, points, drawn)
         return picks_at(points)
 
     def learn(self, results: list[tuple[Pick, float]], random: np.random.Generator) -> None:
-        rows = np.array([[*pick.point, round(fitness, 4)] for pick, fitness in results]).reshape(
-            -1, SIDES + 1
-        )
+        rows = np.reshape([[*pick.point, round(value, 4)] for pick, value in results], (-1, self._columns))
         if len(self._history):
-            known = self._history[:, :SIDES]
-            nearest = (np.square(known).sum(axis=1) - 2 * rows[:, :SIDES] @ known.T).argmin(axis=1)
+            known = self._history[:, :-1]
+            nearest = (np.square(known).sum(axis=1) - 2 * rows[:, :-1] @ known.T).argmin(axis=1)
             progress = np.abs(rows[:, -1] - self._history[nearest, -1])
-            self._recent = np.vstack([self._recent, np.column_stack([rows[:, :SIDES], progress])])
+            self._recent = np.vstack([self._recent, np.column_stack([rows[:, :-1], progress])])
         self._history = np.vstack([self._history, rows])[-MEMORY:]
         if len(self._recent) >= self._window:
             self._fit(int(random.integers(2**32)))
@@ -70,8 +66,10 @@ class AlpGmmTeacher(PointTeacher):
     def restore(self, state: JsonObject) -> None:
         super().restore(state)
         saved: Sequence[list[float]] = state["arrays"]
-        self._history, self._recent, self._means = (np.reshape(each, (-1, SIDES + 1)) for each in saved[:3])
-        self._covariances = np.reshape(saved[3], (-1, SIDES + 1, SIDES + 1))
+        self._history, self._recent, self._means = (
+            np.reshape(each, (-1, self._columns)) for each in saved[:3]
+        )
+        self._covariances = np.reshape(saved[3], (-1, self._columns, self._columns))
 
     def _fit(self, seed: int) -> None:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

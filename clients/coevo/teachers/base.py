@@ -1,44 +1,26 @@
 """What a teacher is."""
 
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Generic, Protocol
-
-from typing_extensions import TypeVar
+from typing import Protocol
 
 from coevo.core.errors import InvalidArgument, check_number, quote
-from coevo.dynamics.task import DynamicsTask
-from coevo.families.base import Task
+from coevo.records.candidates import Candidate
 from coevo.records.content import JsonObject
 
-Taught = TypeVar("Taught", bound=Task, default=DynamicsTask, covariant=True)
+__all__ = ["Candidate", "Teacher", "check_fitness"]
 
 
-@dataclass(frozen=True)
-class Candidate(Generic[Taught]):
-    """A proposed task. Its `key` is unique within a run, even where two genomes decode to one task.
+class Teacher(Protocol):
+    """A teacher is made from a space, a number of tasks for each generation, a seed and its own settings."""
 
-    Without `train`, an agent that is shared by all tasks only plays it, and learns nothing there.
-    """
-
-    key: int
-    task: Taught
-    parents: tuple[int, ...] = ()
-    species: int = 0
-    train: bool = True
-
-
-class Teacher(Protocol[Taught]):
-    """A teacher is made from a distribution, a number of tasks per round, and a seed."""
-
-    def ask(self) -> Sequence[Candidate[Taught]]:
-        """This round's tasks. Asking again gives the same ones. Parents come from earlier rounds."""
+    def ask(self) -> Sequence[Candidate]:
+        """This generation's tasks. Asking again gives the same ones. Parents come from earlier ones."""
 
     def tell(self, fitness: Mapping[int, float]) -> None:
-        """End the round, with a fitness from 0 up by key. A candidate that is left out is pruned."""
+        """End the generation, with a fitness from 0 up by key. A candidate that is left out is pruned."""
 
     def save(self) -> JsonObject:
-        """The state between rounds, as plain data."""
+        """The state between generations, as plain data."""
 
     def restore(self, state: JsonObject) -> None:
         """Continue from a saved state, exactly as the teacher that saved it would."""

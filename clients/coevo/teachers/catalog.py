@@ -1,20 +1,117 @@
-"""The teachers by name. Adding an entry makes one available to `evolve`."""
+"""The one table of teachers. An entry makes a teacher available to every command, space and learner."""
 
-from collections.abc import Callable
+import pkgutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
-from coevo.dynamics.sampling import Distribution
+from coevo.families.catalog import FAMILIES
+from coevo.spaces.base import Box, Mating, Space
+from coevo.spaces.courses import CourseSpace
 from coevo.teachers.base import Teacher
-from coevo.teachers.equation_levels import EquationLevels
-from coevo.teachers.neat import NeatTeacher
-from coevo.teachers.plain import MutationTeacher, RandomTeacher
-from coevo.teachers.replay import ReplayTeacher
 
-TEACHERS: dict[str, Callable[[Distribution, int, int], Teacher]] = {
-    "neat": NeatTeacher,
-    "mutation": MutationTeacher,
-    "random": RandomTeacher,
-    "plr": lambda distribution, size, seed: ReplayTeacher(EquationLevels(distribution), size, seed),
-    "accel": lambda distribution, size, seed: ReplayTeacher(
-        EquationLevels(distribution), size, seed, replay=0.9, edits=3
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to make a teacher, what it needs, and its defaults.
+
+    Attributes:
+        make: Gives the teacher from `(space, tasks, seed, **teacher_settings)`. As the text "module:name",
+            it is imported on first use.
+        defaults: Settings for "all" families, for "dynamics" or "terrain", and for one body, which override
+            each other in that order. A name that is no setting of the run is one of the teacher's own.
+        needs: The kinds of space that the teacher can serve.
+        criterion: The only criterion that the teacher can go by, if there is one.
+    """
+
+    make: Callable[..., Teacher] | str
+    defaults: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    needs: tuple[type[Space], ...] = (Space,)
+    criterion: str | None = None
+
+    @property
+    def factory(self) -> Callable[..., Teacher]:
+        return pkgutil.resolve_name(self.make) if isinstance(self.make, str) else self.make
+
+    def defaults_for(self, family: str) -> dict[str, Any]:
+        settings = {"criterion": self.criterion} if self.criterion else {}
+        for scope in ("all", FAMILIES[family].genome, family):
+            settings |= self.defaults.get(scope, {})
+        return settings
+
+
+def _neat(space: Space, *arguments: Any, **settings: Any) -> Teacher:
+    from coevo.teachers.neat import courses, evolver
+
+    kind: Any = courses.CourseNeatTeacher if isinstance(space, CourseSpace) else evolver.NeatTeacher
+    teacher: Teacher = kind(space, *arguments, **settings)
+    return teacher
+
+
+def _labelling(make: str, needs: tuple[type[Space], ...], reach: float, medium: float, hard: float) -> Recipe:
+    defaults = {"all": {"labels": 16, "medium": medium, "hard": hard}, "bike": {"reach": reach}}
+    return Recipe(f"coevo.teachers.generative.{make}", defaults, needs, "progress")
+
+
+_REPLAY = "coevo.teachers.replay:ReplayTeacher"
+_BUFFER = {"buffer": 1000, "temperature": 0.1, "staleness": 0.5}
+_REPLAYED_COURSES = {"criterion": "advantage", "fresh": True}
+
+# On terrain, each but `mutation` has the best of its trials in benchmarks/curricula_tuning.py.
+TEACHERS = {
+    "neat": Recipe(
+        _neat,
+        {
+            "terrain": {"tasks": 48, "rewards": 0.3, "fresh": True},
+            "bike": {"mutation": 0.2, "growth": 2.0, "rehearsal": 0.33},
+            "walker": {"mutation": 0.15, "growth": 0.5, "rehearsal": 0.15},
+        },
+        (Mating, CourseSpace),
+    ),
+    "neat-paper": Recipe(
+        _neat,
+        {
+            "all": {"criterion": "difficulty", "tasks": 10},
+            "terrain": {"mutation": 0.25, "rewards": 1.0, "fresh": False, "growth": 0.0, "rehearsal": 0.0},
+        },
+        (Mating, CourseSpace),
+    ),
+    "cnn": _labelling("cnn:CnnTeacher", (CourseSpace,), reach=2.0, medium=0.4, hard=0.4),
+    "gan": _labelling("gan:GanTeacher", (Box,), reach=1.5, medium=0.3, hard=0.6),
+    "labelling": _labelling("labelling:LabellingTeacher", (Box,), reach=2.0, medium=0.4, hard=0.4),
+    "plr": Recipe(
+        _REPLAY,
+        {
+            "all": _BUFFER | {"replay": 0.5},
+            "terrain": _REPLAYED_COURSES | {"replay": 0.8},
+            "bike": {"reach": 1.75},
+        },
+    ),
+    "accel": Recipe(
+        _REPLAY,
+        {
+            "all": _BUFFER | {"replay": 0.9, "edits": 3, "breed": 1.0},
+            "terrain": _REPLAYED_COURSES,
+            "bike": {"reach": 1.75, "stride": 1.0, "breed": 0.25},
+            "walker": {"fresh": False, "stride": 0.3, "breed": 0.5},
+        },
+    ),
+    "alp-gmm": Recipe(
+        "coevo.teachers.alp_gmm:AlpGmmTeacher",
+        {"all": {"window": 250, "explore": 0.2}, "bike": {"reach": 2.0}},
+        (Box,),
+        "progress",
+    ),
+    "mutation": Recipe(
+        "coevo.teachers.mutation:MutationTeacher",
+        {"terrain": {"fresh": True, "stride": 0.3}},
+    ),
+    "random": Recipe(
+        "coevo.teachers.random:RandomTeacher", {"terrain": {"criterion": "progress"}, "bike": {"reach": 1.25}}
+    ),
+    "base": Recipe(
+        "coevo.teachers.random:BaseCourseTeacher",
+        {"all": {"tasks": 1, "criterion": "progress"}},
+        (CourseSpace,),
     ),
 }

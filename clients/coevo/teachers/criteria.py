@@ -1,49 +1,36 @@
-"""What makes a task good. Adding an entry to `CRITERIA` makes one available to `evolve`."""
+"""The one table of criteria, which say what makes a task good."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
-from coevo.core.arrays import Doubles
 from coevo.core.tic import time_in_convergence
+from coevo.records.candidates import ADVANTAGES, CURVES, VARIETY, Outcome
+
+__all__ = ["CRITERIA", "Criterion", "Outcome"]
 
 SCORE_FLOOR = 0.2
-GAIN_FLOOR = 0.45
 FULL_GENERATIONS = 100
 LATE_CLIMB = 0.25  # The share of what short searches leave that a full one goes on to gain.
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """How learners did on a task that is not trivial, in scores.
-
-    `score` is that of the task's own agents after training. `probes` holds the curves (runs, generations) of
-    short searches from scratch, for a criterion that asks for them, and `gain_floor` is the gain that the
-    run wants of a full search.
-    """
-
-    score: float
-    probes: Doubles = field(default_factory=lambda: np.empty((0, 0)))
-    gain_floor: float = GAIN_FLOOR
-
-
-@dataclass(frozen=True)
 class Criterion:
-    """`fitness` gives a value from 0 up, or None to prune the task."""
+    """`fitness` gives a value from 0 up, or None to prune the task. `needs` is what it asks beyond scores."""
 
     fitness: Callable[[Outcome], float | None]
-    needs_probes: bool = False
+    needs: str | None = None
 
 
 def difficulty(outcome: Outcome) -> float | None:
     """The curriculum paper's rule: the worse the agents do the fitter, unless they fall under the floor."""
-    return regret(outcome) if outcome.score >= SCORE_FLOOR else None
+    return regret(outcome) if outcome.best_score >= SCORE_FLOOR else None
 
 
 def regret(outcome: Outcome) -> float:
     """What the reference controller earns and the agents do not."""
-    return max(0.0, 1 - outcome.score)
+    return max(0.0, 1 - outcome.best_score)
 
 
 def slow_convergence(outcome: Outcome) -> float | None:
@@ -54,12 +41,12 @@ def slow_convergence(outcome: Outcome) -> float | None:
     """
     if outcome.score < SCORE_FLOOR:
         return None
-    probes = outcome.probes
+    probes = outcome.curves
     first, last = float(probes[:, 0].mean()), float(np.median(probes[:, -1]))
-    reach = min(1.0, (last + max(outcome.score, float(probes.max()))) / 2)
-    if reach <= first:
+    attained = min(1.0, (last + max(outcome.score, float(probes.max()))) / 2)
+    if attained <= first:
         return 0.0
-    tic, end = ((reach - first) / (1 - first)) ** 3, reach + LATE_CLIMB * (1 - reach)
+    tic, end = ((attained - first) / (1 - first)) ** 3, attained + LATE_CLIMB * (1 - attained)
     if len(probes) > 1:
         trust = min(1.0, probes.shape[1] / FULL_GENERATIONS)
         tic += trust * ((time_in_convergence(probes) or 1.0) - tic)
@@ -68,7 +55,12 @@ def slow_convergence(outcome: Outcome) -> float | None:
 
 
 CRITERIA = {
-    "tic": Criterion(slow_convergence, needs_probes=True),
+    "tic": Criterion(slow_convergence, CURVES),
     "difficulty": Criterion(difficulty),
     "regret": Criterion(regret),
+    # A wall just past the floor wins `difficulty`. It stops all episodes at one place, so it loses these two.
+    "spread": Criterion(lambda outcome: float(outcome.episode_scores.std()), VARIETY),
+    "learnability": Criterion(lambda outcome: outcome.success_rate * (1 - outcome.success_rate), VARIETY),
+    "advantage": Criterion(lambda outcome: outcome.positive_value_loss, ADVANTAGES),
+    "progress": Criterion(lambda outcome: max(0.0, outcome.score)),
 }

@@ -1,5 +1,6 @@
-"""Teachers that pick points of the course space without lineage, and the two plainest of them."""
+"""The frame of teachers that pick points of a box, without lineage."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -7,41 +8,40 @@ import numpy as np
 
 from coevo.core.arrays import Doubles
 from coevo.core.seeds import generator
+from coevo.records.candidates import Candidate
 from coevo.records.content import JsonObject
-from coevo.teachers.base import Candidate, check_fitness
-from coevo.teachers.courses import CourseSpace, sample_points
-from coevo.terrain.builtin import BUILTIN
-from coevo.terrain.task import TerrainTask
+from coevo.spaces.base import Box
+from coevo.teachers.base import check_fitness
 
 
 class Pick(NamedTuple):
-    """A point, with the seed of its ground if that is fixed, and the fields that its `Candidate` gets."""
+    """A point, with its task's seed if that is fixed, and the fields that its `Candidate` gets."""
 
     point: list[float]
-    ground: int | None = None
+    seed: int | None = None
     species: int = 0
     train: bool = True
 
 
-class PointTeacher:
-    """Uniformly random courses, with new ground in each episode. A subclass picks its own, and learns."""
+class PointTeacher(ABC):
+    """A subclass picks each generation's points, and learns from their fitness."""
 
-    def __init__(self, space: CourseSpace, size: int, seed: int) -> None:
+    def __init__(self, space: Box, size: int, seed: int) -> None:
         self.space, self.size, self.seed, self.generation = space, size, seed, 0
         self._first_key = 1
         self._picks: dict[int, Pick] = {}
 
+    @abstractmethod
     def pick(self, random: np.random.Generator) -> list[Pick]:
-        """This round's courses. It must change nothing that is saved."""
-        return picks_at(sample_points(random, self.size))
+        """This generation's points. It must change nothing that is saved."""
 
-    def learn(self, results: list[tuple[Pick, float]], random: np.random.Generator) -> None:
+    def learn(self, results: list[tuple[Pick, float]], random: np.random.Generator) -> None:  # noqa: B027
         """Take in each pick's fitness."""
 
-    def ask(self) -> list[Candidate[TerrainTask]]:
+    def ask(self) -> list[Candidate]:
         return [
-            Candidate(key, self.space.task(np.array(point), ground), species=species, train=train)
-            for key, (point, ground, species, train) in self._asked().items()
+            Candidate(key, self.space.task_at(np.array(point), seed), species=species, train=train)
+            for key, (point, seed, species, train) in self._asked().items()
         ]
 
     def tell(self, fitness: Mapping[int, float]) -> None:
@@ -65,28 +65,5 @@ class PointTeacher:
 
 
 def picks_at(points: Doubles) -> list[Pick]:
+    """A pick for each row."""
     return [Pick(point) for point in points.tolist()]
-
-
-def base_task(space: CourseSpace) -> TerrainTask:
-    """The smooth course that the agent is first trained on."""
-    return space.build(BUILTIN[space.body].course)
-
-
-class BaseTeacher:
-    """More of the base course."""
-
-    def __init__(self, space: CourseSpace, size: int, seed: int) -> None:
-        self._candidates = [Candidate(key, base_task(space)) for key in range(1, size + 1)]
-
-    def ask(self) -> list[Candidate[TerrainTask]]:
-        return self._candidates
-
-    def tell(self, fitness: Mapping[int, float]) -> None:
-        check_fitness(fitness, range(1, len(self._candidates) + 1))
-
-    def save(self) -> JsonObject:
-        return {}
-
-    def restore(self, state: JsonObject) -> None:
-        """There is no state."""

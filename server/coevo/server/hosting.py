@@ -45,6 +45,11 @@ def serve(
 
     Port 0 takes a free one. On leaving, calls in flight get a second to finish, and are then cancelled.
     Unless `security` has a token, only this user's clients on this machine can call it.
+
+    Example:
+        >>> with coevo.serve("coevo.db") as address:
+        ...     coevo.search("pendulum", runs=1, generations=5, server=address).confirmed
+        True
     """
     host, port = split_address(listen)
     # That name has two addresses, and a second server would quietly take the other.

@@ -1,6 +1,5 @@
 """RunService: runs, rounds and checkpoints."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from coevo.core.errors import Conflict, check_choice, check_count, quote
@@ -9,7 +8,7 @@ from coevo.core.scale import SCALE_VERSION
 from coevo.dynamics.starts import EVALUATION_EPISODES
 from coevo.families.base import Task
 from coevo.families.catalog import calibrated
-from coevo.records.content import JsonObject, check_name, content_id
+from coevo.records.content import JsonObject, check_name, check_same_settings, content_id
 from coevo.records.reports import MAX_INTEGER, RUN_KINDS, RoundReport
 from coevo.records.results import Round, Run
 from coevo.server.judge import Judge, Origin, check_work
@@ -31,11 +30,7 @@ class RunService:
         run = self._store.add_run(Run(name=name, kind=kind, settings=settings))
         if run.kind != kind:
             raise Conflict(f"run {quote(name)} is of the kind {run.kind}, not {kind}; choose another name")
-        if differences := list(_differences(run.settings, settings)):
-            raise Conflict(
-                f"run {quote(name)} has other settings, so give the same ones or choose another name: "
-                + "; ".join(differences)
-            )
+        check_same_settings(name, run.settings, settings)
         if kind == "teach" and run.rounds:
             self._store.reopen(name, rounds)
         return run
@@ -72,12 +67,3 @@ class RunService:
                 lambda job: self._judge.evaluate(job[1], job[2], champions[job[0]], origin)[0], group
             )
         return dict(zip(keys, evaluated, strict=True))
-
-
-def _differences(stored: JsonObject, asked: JsonObject, prefix: str = "") -> Iterator[str]:
-    for key in sorted(stored.keys() | asked.keys()):
-        if isinstance(stored.get(key), dict) and isinstance(asked.get(key), dict):
-            yield from _differences(stored[key], asked[key], f"{prefix}{key}.")
-        elif key not in stored or key not in asked or stored[key] != asked[key]:
-            was, now = (quote(side[key]) if key in side else "unset" for side in (stored, asked))
-            yield f"{prefix}{key} was {was} and is now {now}"

@@ -117,6 +117,7 @@ def with_own_arrays(state: dict[str, Any]) -> dict[str, Any]:
 
 def whole_numbers(name: str, values: ArrayLike, high: int) -> Longs:
     """A list of whole numbers from 0 to `high`."""
+    finite_array(name, values, np.float64)
     array = np.asarray(values)
     if array.ndim != 1 or (
         array.size and (array.dtype.kind not in "iu" or array.min() < 0 or array.max() > high)

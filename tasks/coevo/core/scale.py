@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from coevo.core.arrays import Doubles
+
 # A change that alters any task's baselines raises this. Scores of two versions are never compared.
 SCALE_VERSION = 2
 
@@ -24,6 +26,10 @@ class Scale:
         if self.trivial:
             return None
         return (mean_return - self.random_return) / self.gap
+
+    def scores(self, returns: Doubles) -> Doubles:
+        """The score of each return, on a task that is not trivial."""
+        return (returns - self.random_return) / self.gap
 
 
 @dataclass(frozen=True)

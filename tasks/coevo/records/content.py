@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from coevo.core.errors import MAX_NAME, InvalidArgument, quote
+from coevo.core.errors import MAX_NAME, Conflict, InvalidArgument, quote
 
 MAX_JSON_BYTES = 64 * 2**10
 
@@ -51,6 +51,21 @@ def flatten(content: JsonObject, prefix: str = "") -> JsonObject:
     for name, value in content.items():
         flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
     return flat
+
+
+def check_same_settings(run: str, stored: JsonObject, asked: JsonObject) -> None:
+    """Refuse to continue a run with other settings than it has, and name them."""
+    sides = flatten(stored), flatten(asked)
+    differences = []
+    for name in sorted(sides[0].keys() | sides[1].keys()):
+        if sides[0].get(name, ...) != sides[1].get(name, ...):
+            was, now = (quote(side[name]) if name in side else "unset" for side in sides)
+            differences.append(f"{name} was {was} and is now {now}")
+    if differences:
+        raise Conflict(
+            f"run {quote(run)} has other settings, so give the same ones or choose another name: "
+            + "; ".join(differences)
+        )
 
 
 def field_values(record: Any) -> dict[str, Any]:

@@ -73,8 +73,8 @@ def _snapped(field: Field, states: Doubles) -> Doubles:
     nearest = _nearest_special(field.shape, states)
     states = field.confined(np.where(np.abs(states - nearest) < 10 * TOLERANCE, nearest, states))
     nearest = _nearest_special(field.shape, states)
-    reach = np.where(_multiple(field, states), SAME_MULTIPLE_POINT, SAME_POINT)[:, None]
-    snapped = field.confined(np.where(np.abs(states - nearest) < reach, nearest, states))
+    tolerance = np.where(_multiple(field, states), SAME_MULTIPLE_POINT, SAME_POINT)[:, None]
+    snapped = field.confined(np.where(np.abs(states - nearest) < tolerance, nearest, states))
     before, after = (np.abs(field.linearised(rows).rates).max(axis=1) for rows in (states, snapped))
     return np.where((after <= np.maximum(2 * before, 1e-15 * field.scale))[:, None], snapped, states)
 

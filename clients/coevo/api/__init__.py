@@ -1,0 +1,1 @@
+"""The functions behind `import coevo`. The commands call them too."""

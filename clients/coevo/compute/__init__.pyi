@@ -1,0 +1,2 @@
+from .cluster import open_cluster as open_cluster
+from .processes import open_processes as open_processes

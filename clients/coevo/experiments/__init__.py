@@ -1,1 +1,0 @@
-"""Searches, co-evolution, audits and studies, recorded through the server."""

@@ -1,0 +1,8 @@
+"""Proximal policy optimisation, which needs the extra `torch`.
+
+`Ppo` trains on any batch of episodes, under `PpoSettings`.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

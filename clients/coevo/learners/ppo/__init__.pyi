@@ -1,0 +1,2 @@
+from .algorithm import Ppo as Ppo
+from .settings import PpoSettings as PpoSettings

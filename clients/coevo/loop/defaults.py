@@ -1,0 +1,109 @@
+"""The defaults of a run, and a user's changes to them. A nested setting has a dotted name."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, is_dataclass, replace
+from typing import Any
+
+from coevo.core.errors import InvalidArgument, check_choice, check_count, quote
+from coevo.families.catalog import family_named
+from coevo.learners.catalog import LEARNERS
+from coevo.learners.elitist.settings import usual_elites
+from coevo.learners.ppo.settings import MAX_STEPS
+from coevo.loop.upgrades import RENAMED
+from coevo.records.candidates import VARIETY
+from coevo.records.content import field_values, flatten
+from coevo.spaces.catalog import default_space
+from coevo.teachers.catalog import TEACHERS
+from coevo.teachers.criteria import CRITERIA
+
+DEFAULT_ROUNDS = 24
+DEFAULT_TASKS = 16
+DEFAULT_NOVELTY = 0.05
+# A budget is split into so many rounds, or into more where their members would not fit in a record.
+BUDGET_ROUNDS, SHORTEST_ROUND, LONGEST_ROUND = 20, 200_000, 2_000_000
+# Fields of a space that only some teachers use, and which therefore count among those teachers' settings.
+TEACHERS_FIELDS = ("fresh", "stride")
+
+_DISTRIBUTION = ("terms", "degree", "treatment", "viability", "dt", "integrator")
+# The settings that have a shorter name as an option of the command line. Python takes either name.
+OPTIONS = {
+    "generations": "agents.generations",
+    "probe_generations": "probe.generations",
+    "probe_population": "probe.population",
+    "episode_steps": "distribution.steps",
+    **{name: f"distribution.shape.{name}" for name in ("cyclic", "bounded", "actions")},
+    **{name: f"distribution.{name}" for name in _DISTRIBUTION},
+}
+
+
+def usual_learner(family: str) -> str:
+    return "elitist" if family_named(family).calibrated else "ppo"
+
+
+def chosen_values(family: str, teacher: str, learner: str, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Every setting by name: its change, or else the default of the teacher, the learner or the space."""
+    check_choice("teacher", teacher, TEACHERS)
+    check_choice("learner", learner, LEARNERS)
+    kind = LEARNERS[learner]
+    values: dict[str, Any] = {"criterion": "spread", "tasks": DEFAULT_TASKS}
+    values |= dotted(default_space(family)) | dotted(kind()) | kind.defaults(family)
+    if family_named(family).calibrated:
+        values["novelty"] = DEFAULT_NOVELTY
+    values |= TEACHERS[teacher].defaults_for(family)
+    given = _checked(changes, values, f"{teacher} with the learner {learner} on {family}")
+    if not kind.shared:
+        _suit_separate_agents(values, given.get("criterion"))
+    if "probe.population" in given:
+        check_count("the population", given["probe.population"], 2, MAX_STEPS)
+        values["probe.elites"] = usual_elites(given["probe.population"])
+    values |= given
+    if kind.shared and values["rounds"] is None:
+        check_count("steps", steps := values["steps"], 0, MAX_STEPS)
+        values["rounds"] = max(min(BUDGET_ROUNDS, steps // SHORTEST_ROUND), -(-steps // LONGEST_ROUND), 1)
+    return values
+
+
+def dotted(part: Any) -> dict[str, Any]:
+    """The settings that a space or a learner holds."""
+    fields = flatten(asdict(part))
+    return {name: value for name, value in fields.items() if name not in ("family", *TEACHERS_FIELDS)}
+
+
+def changed(part: Any, changes: Mapping[str, Any]) -> Any:
+    """A copy of nested dataclasses, with new values under dotted names."""
+    fields, nested = {}, dict[str, dict[str, Any]]()
+    for name, value in changes.items():
+        field, _, inner = name.partition(".")
+        if inner:
+            nested.setdefault(field, {})[inner] = value
+        else:
+            fields[field] = value
+    return replace(part, **fields, **{name: changed(getattr(part, name), nested[name]) for name in nested})
+
+
+def _checked(changes: Mapping[str, Any], defaults: Mapping[str, Any], owner: str) -> dict[str, Any]:
+    """The changes under their full names. A dataclass, such as a `Distribution`, stands for its fields."""
+    given: dict[str, Any] = {}
+    for written, value in changes.items():
+        name = RENAMED.get(written, written)
+        if name not in defaults and OPTIONS.get(name) in defaults:
+            name = OPTIONS[name]
+        if name not in defaults and is_dataclass(value):
+            fields = {f"{name}.{field}": each for field, each in field_values(value).items()}
+            given |= _checked(fields, defaults, owner)
+            continue
+        check_choice(f"setting of {owner}:", name, defaults)
+        if any(isinstance(defaults[name], kind) != isinstance(value, kind) for kind in (bool, tuple | list)):
+            raise InvalidArgument(f"{name} takes a value like {defaults[name]!r}, not {quote(value)}")
+        given[name] = tuple(value) if isinstance(value, list) else value
+    return given
+
+
+def _suit_separate_agents(defaults: dict[str, Any], criterion: object) -> None:
+    """Teachers of courses are tuned for PPO. Other learners pay for each task, and play without noise."""
+    defaults["tasks"] = min(defaults["tasks"], DEFAULT_TASKS)
+    if defaults["criterion"] == "advantage":
+        defaults["criterion"] = "learnability"
+    chosen = CRITERIA.get(str(criterion or defaults["criterion"]))
+    if chosen and chosen.needs == VARIETY and "fresh" in defaults:
+        defaults["fresh"] = True

@@ -1,0 +1,136 @@
+"""The settings of a run. With the number of rounds, they fix its whole history."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from coevo.core.errors import InvalidArgument, check_choice, check_count, check_number
+from coevo.core.seeds import MAX_SEED
+from coevo.families.catalog import family_named
+from coevo.learners.base import LearnerSettings
+from coevo.learners.catalog import LEARNERS
+from coevo.learners.ppo.settings import MAX_STEPS
+from coevo.loop.defaults import (
+    DEFAULT_ROUNDS,
+    LONGEST_ROUND,
+    TEACHERS_FIELDS,
+    changed,
+    chosen_values,
+    dotted,
+    usual_learner,
+)
+from coevo.loop.resuming import RunRequest
+from coevo.records.candidates import VARIETY
+from coevo.records.content import JsonObject
+from coevo.records.reports import MAX_BATCH
+from coevo.spaces.base import Space
+from coevo.spaces.catalog import default_space
+from coevo.teachers.base import Teacher
+from coevo.teachers.catalog import TEACHERS
+from coevo.teachers.criteria import CRITERIA
+
+MAX_COURSES = 128
+_OWN = ("seed", "criterion", "tasks", "steps", "rounds", "novelty")
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """A space, a teacher, a learner and a criterion. Make one with `RunSettings.of`.
+
+    The teacher proposes about `tasks` in a generation. A shared learner has a budget of `steps`, which is
+    split into `rounds`. On equations, `novelty` is the largest share by which novelty raises a fitness.
+    """
+
+    space: Space
+    teacher: str
+    teacher_settings: Mapping[str, Any]
+    learner: LearnerSettings
+    seed: int
+    criterion: str
+    tasks: int
+    steps: int | None = None
+    rounds: int | None = None
+    novelty: float | None = None
+
+    @staticmethod
+    def of(
+        family: str = "dynamics",
+        teacher: str = "neat",
+        learner: str | None = None,
+        seed: int = 0,
+        **changes: Any,
+    ) -> "RunSettings":
+        """The defaults of a family, a teacher and a learner, with `changes` by the names of the settings.
+
+        The learner is by default "elitist" on dynamics tasks, and "ppo" on terrain.
+
+        Raises:
+            InvalidArgument: A name or a value is wrong, or the parts cannot work together.
+
+        Example:
+            >>> coevo.loop.RunSettings.of("bike", "accel", replay=0.8, **{"ppo.hidden": [32]}).criterion
+            'advantage'
+        """
+        learner = usual_learner(family) if learner is None else learner
+        values = chosen_values(family, teacher, learner, changes)
+        space, learner_settings = (
+            changed(part, {name: values.pop(name) for name in dotted(part)})
+            for part in (default_space(family), LEARNERS[learner]())
+        )
+        own = {name: values.pop(name) for name in _OWN if name in values}
+        return RunSettings(space, teacher, values, learner_settings, seed, **own)
+
+    def __post_init__(self) -> None:
+        calibrated = family_named(self.space.family).calibrated
+        fewest, most = 1 if self.teacher == "base" else 2, MAX_BATCH if calibrated else MAX_COURSES
+        check_count("tasks in a generation", self.tasks, fewest, most)
+        check_count("the seed", self.seed, 0, MAX_SEED)
+        if self.learner.shared:
+            check_count(
+                "the rounds of a budget", self.rounds, -(-(self.steps or 1) // LONGEST_ROUND), MAX_STEPS
+            )
+        if calibrated:
+            check_number("the weight of novelty", self.novelty, 0, 100)
+        self._check_pairing()
+
+    @property
+    def usual_rounds(self) -> int:
+        return self.rounds or DEFAULT_ROUNDS
+
+    def make_teacher(self) -> Teacher:
+        """A new teacher, which checks its own settings."""
+        own = dict(self.teacher_settings)
+        space = changed(self.space, {name: own.pop(name) for name in TEACHERS_FIELDS if name in own})
+        return TEACHERS[self.teacher].factory(space, self.tasks, self.seed, **own)
+
+    def request(self) -> RunRequest:
+        defaults = RunSettings.of(self.space.family, self.teacher, self.learner.name)
+        return RunRequest(self.learner.run_kind, self.to_json(), defaults.to_json())
+
+    def to_json(self) -> JsonObject:
+        """The settings of the space and of the learner stand beside the run's own."""
+        fields = {name: value for name, value in asdict(self).items() if value is not None}
+        space = {name: value for name, value in fields.pop("space").items() if name not in TEACHERS_FIELDS}
+        names = {"family": self.space.family, "learner": self.learner.name}
+        return {**fields, **space, **fields["learner"], **names}
+
+    def _check_pairing(self) -> None:
+        recipe, family = TEACHERS[self.teacher], self.space.family
+        if not isinstance(self.space, recipe.needs):
+            needs = " or ".join(kind.ability for kind in recipe.needs)
+            raise InvalidArgument(
+                f"the teacher {self.teacher} needs {needs}, and cannot serve {family} tasks"
+            )
+        check_choice("criterion", self.criterion, CRITERIA)
+        if recipe.criterion not in (None, self.criterion):
+            raise InvalidArgument(f"{self.teacher} goes by {recipe.criterion}, and takes no other criterion")
+        provided = {None, *self.learner.provides(family)}
+        if self.teacher_settings.get("fresh", True):
+            provided.add(VARIETY)
+        if (needed := CRITERIA[self.criterion].needs) not in provided:
+            where = "fixed ground" if needed == VARIETY else f"{family} tasks"
+            usable = ", ".join(name for name, each in CRITERIA.items() if each.needs in provided)
+            raise InvalidArgument(
+                f"the criterion {self.criterion} needs {needed}, which the learner {self.learner.name} "
+                f"does not give on {where}; choose from {usable}"
+            )

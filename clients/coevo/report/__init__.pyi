@@ -1,0 +1,2 @@
+from .files import save_figure as save_figure
+from .pages.catalog import report_html as report_html

@@ -1,0 +1,1 @@
+"""Figures of tasks, searches and studies, which commands and pages both use."""

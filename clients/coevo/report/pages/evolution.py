@@ -1,0 +1,269 @@
+"""The page of a run whose tasks evolve, with its own agents or with remote learners."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
+
+from coevo.client import Client, Evaluation, Member, Run
+from coevo.families.base import Task
+from coevo.loop.selection import best_tasks
+from coevo.loop.upgrades import stored_settings
+from coevo.report import wording
+from coevo.report.figures.style import BLUE, GREEN, MUTED, ORANGE, task_label
+from coevo.report.pages import charts
+from coevo.report.pages.audit import TIC, comparison, comparison_headline, latest_audit
+from coevo.report.pages.gallery import RINGS, curves_picture, task_card
+from coevo.report.pages.learner_tables import learners_section
+from coevo.report.pages.lineage import BREEDING, MAX_COLUMNS, MAX_ROWS, draw_lineage, generations
+from coevo.report.pages.page import Card, Headline, Page, Picture, Section
+from coevo.report.pages.reading import (
+    ROUND_EVALUATIONS,
+    Sample,
+    StoredRound,
+    Timeline,
+    best_policy,
+    read_sample,
+    read_timeline,
+)
+from coevo.report.pages.reproducing import loop_command, settings_section
+from coevo.report.pages.suite_charts import suite_headlines, suite_pictures
+from coevo.spaces.equations import EquationSpace
+from coevo.terrain.task import BODIES
+
+GALLERY = 6
+_LEARNERS = {
+    "elitist": "together with the agents that solve them",
+    "ppo": "as a curriculum for one agent",
+    "remote": "for remote learners",
+}
+_STATUSES = {
+    "kept": (BLUE, "Kept tasks may breed."),
+    "played": (GREEN, "Played ones were judged without training on them."),
+    "below-floor": (ORANGE, "Those below the floor are too hard."),
+    "unfinished": (MUTED, "On unfinished ones, no episode ended."),
+    "trivial": (charts.OTHER, "Trivial ones leave nothing to learn."),
+}
+
+# A task of the gallery, with its latest appearance and its fitness.
+Chosen = tuple[Task, Member, float]
+
+
+def evolution_page(client: Client, run: Run) -> Page:
+    timeline, sample = read_timeline(client, run), read_sample(client, run)
+    rounds = [each for each in sample.spread if each.members]
+    terrain, whole = run.settings.get("family") in BODIES, len(sample.spread) == run.rounds
+    headlines, sections, notes = list(_headlines(run, timeline, rounds, terrain)), [], []
+    if rounds:
+        chosen = _fittest(client, run, sample, whole and not terrain)
+        # The latest rounds count again, so that the lineage of a long run is not all grey.
+        members = (each for played in (*rounds, *sample.latest) for each in played.members)
+        species = charts.commonest(Counter(each.species for each in members))
+        sections = [
+            _over_time(rounds, timeline, species, terrain),
+            _lineage(sample.latest, [member for _, member, _ in chosen], species),
+            _gallery(client, chosen, _agent(run, sample), whole and not terrain),
+        ]
+        if audit := latest_audit(client, run):
+            headlines += comparison_headline(audit)
+            sections.append(comparison(client, audit, with_curves=True))
+        elif not terrain:
+            sections.append(_searches(client, [task for task, _, _ in chosen]))
+    else:
+        notes.append("No round with tasks is recorded yet.")
+    if not whole:
+        notes.append(f"The run is large, so the charts of tasks show {len(sample.spread)} of its rounds.")
+    found = [*sections, learners_section(client, run), settings_section(run, loop_command(run))]
+    return Page(_summary(run, terrain), headlines, [each for each in found if each], notes)
+
+
+def _summary(run: Run, terrain: bool) -> str:
+    text = f"Courses for the {run.settings['family']}, evolved " if terrain else "Control tasks, evolved "
+    settings = stored_settings(run)
+    text += _LEARNERS.get(str(settings.get("learner")), "by a program")
+    methods = [f"{name}: {settings[name]}" for name in ("teacher", "criterion") if name in settings]
+    text += f" ({', '.join(methods)})." if methods else "."
+    if terrain:
+        return f"{text} A score is the share of a course's distance that a policy covers."
+    return f"{text} A score of 0 is a random policy's, and 1 is a reference controller's."
+
+
+def _headlines(
+    run: Run, timeline: Timeline, rounds: Sequence[StoredRound], terrain: bool
+) -> Iterator[Headline]:
+    sizes = {len(each.members) for each in rounds}
+    size = f" of {'up to ' * (len(sizes) > 1)}{wording.counted(max(sizes), 'task')}" if sizes else ""
+    yield Headline(f"{run.rounds:,}", "round" + "s" * (run.rounds != 1) + size)
+    yield Headline(wording.amount(timeline.total_steps), "steps simulated")
+    yield from suite_headlines(timeline)
+    for figure in ("score",) if terrain else ("difficulty", "fitness"):
+        means = [fmean(values) for each in rounds if (values := _values(each, figure))]
+        if len(means) > 1:
+            yield Headline(wording.change(means[0], means[-1]), f"mean {figure}, first round to last")
+        elif means:
+            yield Headline(wording.number(means[0]), f"mean {figure}")
+    if rounds and (novel := timeline.statistic("novel")[-1]) is not None:
+        solved = wording.number(timeline.statistic("novel_solved")[-1], ",.0f")
+        yield Headline(f"{novel:,.0f}", f"novel tasks, of which {solved} were solved")
+
+
+def _values(played: StoredRound, figure: str) -> list[float]:
+    return [value for member in played.members if (value := getattr(member, figure)) is not None]
+
+
+def _over_time(
+    rounds: Sequence[StoredRound], timeline: Timeline, species: Mapping[int, str], terrain: bool
+) -> Section:
+    numbers, pictures = [each.number for each in rounds], list(suite_pictures(timeline))
+    bands = "The line is the mean, and the bands hold the middle 50% and 80% of the tasks."
+    meanings = {
+        "difficulty": "One minus the score that the teacher saw.",
+        "score": "On each round's own tasks, as the teacher saw it.",
+        "fitness": "What the teacher selects for.",
+    }
+    for figure, meaning in meanings.items():
+        if figure == "score" and not terrain and (measured := _held_out(rounds, "Score")):
+            pictures += measured
+        elif any(values := [_values(each, figure) for each in rounds]):
+            image = charts.spread_chart(numbers, values, figure)
+            pictures.append(Picture(figure.capitalize(), f"{meaning} {bands}", image))
+    if terrain:
+        pictures += _held_out(rounds, "Evaluations")
+    pictures += _species(rounds, species), _statuses(rounds)
+    novel = {BLUE: timeline.statistic("novel"), GREEN: timeline.statistic("novel_solved")}
+    if any(novel[BLUE]):
+        image = charts.line_chart([each.number for each in timeline.rounds], novel, "round", "tasks so far")
+        caption = (
+            "A task is novel if its equations are distinct from those of every novel task before it. "
+            f"It is solved once an agent scores {EquationSpace.solved_score} on it or on one like it."
+        )
+        pictures.append(Picture("Novelty", caption, image, {"novel": BLUE, "solved later": GREEN}))
+    return Section(
+        "Over time", "How the tasks, and the results on them, changed from round to round.", pictures=pictures
+    )
+
+
+def _held_out(rounds: Sequence[StoredRound], title: str) -> list[Picture]:
+    scores: dict[tuple[str, int], list[float]] = defaultdict(list)
+    for played in rounds:
+        for each in played.evaluations:
+            if each.score is not None:
+                scores[each.learner, played.number].append(each.score)
+    if not scores:
+        return []
+    learners, numbers = Counter(learner for learner, _ in scores), [each.number for each in rounds]
+    colours = charts.commonest(learners)
+    lines = {
+        colour: [fmean(own) if (own := scores.get((learner, number))) else None for number in numbers]
+        for learner, colour in colours.items()
+    }
+    caption = "The mean score on held-out starts, as the server measured it."
+    if len(learners) > len(colours):
+        caption += f" These are the {len(colours)} most active of {len(learners):,} learners."
+    return [Picture(title, caption, charts.line_chart(numbers, lines, "round", "score", unit=True), colours)]
+
+
+def _species(rounds: Sequence[StoredRound], colours: Mapping[int, str]) -> Picture:
+    counts = [Counter(member.species for member in each.members) for each in rounds]
+    present = set().union(*counts)
+    colours = {species: colour for species, colour in sorted(colours.items()) if species in present}
+    legend = {str(species): colour for species, colour in colours.items()}
+    if len(present) > len(colours):
+        legend["others"] = charts.OTHER
+    caption = f"Tasks by species: {len(present):,} in these rounds, and {len(counts[-1]):,} in the last."
+    image = charts.stacked_chart([each.number for each in rounds], counts, colours)
+    return Picture("Species", caption, image, legend)
+
+
+def _statuses(rounds: Sequence[StoredRound]) -> Picture:
+    counts = [Counter(member.status for member in each.members) for each in rounds]
+    totals = sum(counts, Counter())
+    caption = "Tasks by their fate."
+    if totals.keys() <= _STATUSES.keys():
+        colours = {status: colour for status, (colour, _) in _STATUSES.items() if status in totals}
+        caption = " ".join([caption, *(_STATUSES[status][1] for status in colours)])
+    else:
+        colours = charts.commonest(totals)
+    image = charts.stacked_chart([each.number for each in rounds], counts, colours)
+    return Picture("Selection", caption, image, colours)
+
+
+def _lineage(latest: Sequence[StoredRound], marked: Sequence[Member], species: Mapping[int, str]) -> Section:
+    rounds = [each.members for each in latest if each.members]
+    if not any(member.parent_keys for members in rounds for member in members):
+        return Section("Lineage", "None of the latest tasks was bred from another.")
+    caption = (
+        "A dot is a task, in its species' colour, and hollow if it was pruned or never judged. "
+        "Lines lead from its parents, or from itself if it survived. "
+        "The numbers are those of the gallery, and dark lines are their ancestry."
+    )
+    columns = generations(rounds)
+    if latest[0].number > 1 or len(columns) > MAX_COLUMNS:
+        caption += f" These are the last {wording.counted(min(len(columns), MAX_COLUMNS), 'generation')}."
+    if (rows := max(map(len, columns.values()))) > MAX_ROWS:
+        caption += f" A column shows {MAX_ROWS} tasks at most: those ancestors, and then the fittest."
+    height = 1.2 + 0.12 * min(max(8, rows), MAX_ROWS)
+    picture = charts.wide_picture(caption, height, lambda axes: draw_lineage(axes, rounds, marked, species))
+    return Section("Lineage", "Which tasks came from which.", pictures=[picture])
+
+
+def _fittest(client: Client, run: Run, sample: Sample, rank_all: bool) -> list[Chosen]:
+    """The ranking of `coevo evolve` reads every round. Without it, the latest tasks are the fittest."""
+    if rank_all:
+        return [
+            (each.task, each.member, each.fitness)
+            for each in best_tasks(client, run.name, GALLERY, run.rounds)
+        ]
+    members: dict[str, Member] = {}
+    for played in reversed(sample.latest):
+        for member in sorted(played.members, key=lambda each: -each.fitness):
+            if member.status in BREEDING and len(members) < GALLERY:
+                members.setdefault(member.task_id, member)
+    return [(client.get_task(each.task_id), each, each.fitness) for each in members.values()]
+
+
+def _agent(run: Run, sample: Sample) -> Evaluation | None:
+    """One agent plays a whole curriculum, so its latest policy suits every course."""
+    latest = (best_policy(each.evaluations) for each in reversed(sample.spread))
+    return next(filter(None, latest), None) if stored_settings(run).get("learner") == "ppo" else None
+
+
+def _gallery(client: Client, chosen: Sequence[Chosen], agent: Evaluation | None, rank_all: bool) -> Section:
+    if not chosen:
+        return Section("Gallery", "No task was kept." if rank_all else "No task was kept in the last rounds.")
+    cards = [_card(client, each, str(number), agent) for number, each in enumerate(chosen, 1)]
+    text = (
+        "The fittest tasks of the whole run, without near copies."
+        if rank_all
+        else "The fittest of the latest tasks."
+    )
+    if not agent:
+        text += " The policy is the best that is stored from the task's last round."
+    else:
+        text += f" The policy is the agent's after round {agent.round:,}."
+    if chosen[0][0].family == "dynamics":
+        text += f" {RINGS}"
+    return Section("Gallery", text, cards=cards)
+
+
+def _card(client: Client, chosen: Chosen, badge: str, agent: Evaluation | None) -> Card:
+    task, member, fitness = chosen
+    own = best_policy(
+        client.list_evaluations(member.run, round=member.round, task=task.id, limit=ROUND_EVALUATIONS)
+    )
+    facts = {"fitness": wording.number(fitness), "difficulty": wording.number(member.difficulty)}
+    facts |= {"held-out score": wording.number(own.score)} if own else {"score": wording.number(member.score)}
+    facts |= {"round": f"{member.round:,}", "species": str(member.species)}
+    shown = agent if agent and agent.family == task.family else own
+    return task_card(client, task, facts, shown, badge)
+
+
+def _searches(client: Client, tasks: Sequence[Task]) -> Section:
+    """Evolution stores no curves. Without an audit, `coevo search` may still have left some."""
+    pictures = [
+        curves_picture(client, assessment, f"{task_label(task)}: TIC {wording.percent(assessment.tic)}")
+        for task in tasks
+        if (assessment := next(client.list_assessments(task=task.id, sort="-time", limit=1), None))
+    ]
+    text = f"Searches on the gallery's tasks. {TIC}" if pictures else "No search on these tasks is stored."
+    advice = "After coevo audit, this part compares the run's best tasks with sampled ones."
+    return Section("Convergence", f"{text} {advice}", pictures=pictures)

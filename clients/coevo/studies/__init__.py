@@ -1,0 +1,9 @@
+"""Measurements that are built on the loop and the learners, and recorded through the server.
+
+`score_learner` scores your learner on the suite that `load_suite` gives. The modules hold the audit of a run,
+the two papers' studies, training on one task, and the statistics that they share.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,167 @@
+"""The curriculum paper's experiment, with seeds, held-out levels and one budget for every teacher."""
+
+import json
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from coevo.client import Client, RoundReport, Run
+from coevo.core.errors import InvalidArgument, check_choice, check_count
+from coevo.core.policy import Population
+from coevo.core.seeds import MAX_SEED
+from coevo.learners.ppo.settings import SharedPpoSettings
+from coevo.loop.run import Played, play_round
+from coevo.loop.settings import RunSettings
+from coevo.records.content import JsonObject, content_id, dump_json, field_values
+from coevo.teachers.catalog import TEACHERS
+from coevo.terrain.task import BODIES
+
+PRETRAINED = "pretrained"
+MAX_SEEDS = 30
+# What a quick study has less of, besides seeds and steps.
+QUICK: JsonObject = {"courses": 16, "pretraining": 2**20, "checks": 60}
+# Runs in progress at once. Each holds a checkpoint in memory.
+_UNDER_WAY = 256
+_CHECKED = ("cnn", "gan")
+_PANEL = 32
+
+
+@dataclass(frozen=True)
+class CurriculumStudy:
+    """Each of the `teachers` with `seeds` seeds from `seed` on. The pre-trained agent always has a row.
+
+    `steps` is each run's budget, and None is the body's usual one. `courses` and `pretraining` are those of
+    `SharedPpoSettings`. The CNN and the GAN are checked on `checks` courses. `stored` are the runs that the
+    database holds, among which the study finds those that an earlier release began for it.
+    """
+
+    family: str = "bike"
+    teachers: tuple[str, ...] = ()
+    seeds: int = 5
+    steps: int | None = None
+    seed: int = 0
+    courses: int | None = None
+    pretraining: int = SharedPpoSettings.pretraining
+    checks: int = 300
+    stored: Sequence[Run] = field(default=(), compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        check_choice("family for curricula:", self.family, BODIES)
+        names = [*TEACHERS, PRETRAINED]
+        for teacher in self.teachers:
+            check_choice("teacher", teacher, names)
+        # Plain mutation is not tuned on courses, so it takes part only on request.
+        usual = {*names} - {"mutation"} if self.family == "bike" else {"neat", "accel", "random"}
+        wanted = {*(self.teachers or usual), PRETRAINED}
+        object.__setattr__(self, "teachers", tuple(name for name in names if name in wanted))
+        check_count("the number of seeds", self.seeds, 1, MAX_SEEDS)
+        check_count("the seed", self.seed, 0, MAX_SEED - self.seeds)
+        check_count("the number of checked courses", self.checks, 12, 1000)
+        if self.steps == 0:
+            raise InvalidArgument("a study needs a budget of one step or more")
+        budget: dict[str, Any] = {} if self.steps is None else {"steps": self.steps}
+        object.__setattr__(self, "steps", RunSettings.of(self.family, **budget).steps)
+
+    @cached_property
+    def runs(self) -> dict[str, dict[str, RunSettings]]:
+        """By teacher, each seed's run. Its name follows from its settings, so studies share what they can."""
+        runs = {
+            teacher: dict(self._run(teacher, seed) for seed in range(self.seeds)) for teacher in self.teachers
+        }
+        for begun in self.stored:
+            # It named its runs as it began, also those that it had not opened yet.
+            names = begun.settings.get("runs")
+            if isinstance(names, dict) and begun.settings == json.loads(
+                dump_json(self._own | {"runs": names})
+            ):
+                return {each: dict(zip(names[each], runs[each].values(), strict=True)) for each in runs}
+        return runs
+
+    @property
+    def name(self) -> str:
+        return f"curricula-{self.family}-{content_id(self.to_json())[:6]}"
+
+    def to_json(self) -> JsonObject:
+        return self._own | {"runs": {teacher: list(runs) for teacher, runs in self.runs.items()}}
+
+    @property
+    def _own(self) -> JsonObject:
+        return {name: value for name, value in field_values(self).items() if name != "stored"}
+
+    def _run(self, teacher: str, index: int) -> tuple[str, RunSettings]:
+        untaught, seed = teacher == PRETRAINED, self.seed + index
+        settings = RunSettings.of(
+            self.family,
+            "base" if untaught else teacher,
+            seed=seed,
+            steps=0 if untaught else self.steps,
+            suites=("validation", "test"),
+            courses=self.courses,
+            pretraining=self.pretraining,
+        )
+        return settings.request().usual_name(f"{self.family}-{teacher}-{seed}", self.stored), settings
+
+
+def complete(
+    client: Client,
+    name: str,
+    study: CurriculumStudy,
+    executor: Executor | None = None,
+    advance: Callable[[int], None] = lambda rounds: None,
+) -> None:
+    """Play and record all that is missing. `advance` hears of rounds, with those that were stored before.
+
+    A job is one round of one run, so a stop loses at most a round on each worker.
+    """
+    checked = client.open_run(name, "study", study.to_json()).rounds
+    submit = executor.submit if executor else _run_here
+    runs = {run: settings for own in study.runs.values() for run, settings in own.items()}
+    waiting, playing = deque(runs), dict[Future[Played], str]()
+
+    def go_on(run: str, done: int, checkpoint: bytes | None) -> None:
+        if done < runs[run].usual_rounds:
+            playing[submit(play_round, run, runs[run], checkpoint)] = run
+
+    while waiting or playing:
+        while waiting and len(playing) < (_UNDER_WAY if executor else 1):
+            run = waiting.popleft()
+            done = runs[run].request().open(client, run).rounds
+            advance(done)
+            go_on(run, done, client.get_checkpoint(run))
+        for future in wait(playing, return_when=FIRST_COMPLETED).done:
+            run, played = playing.pop(future), future.result()
+            played.record(client)
+            advance(1)
+            go_on(run, played.report.number, played.report.checkpoint)
+    if not checked:
+        checks = _check_generators(client, study, submit)
+        client.record_round(RoundReport(run=name, number=1, steps=0, statistics=checks))
+
+
+def _check_generators(
+    client: Client, study: CurriculumStudy, submit: Callable[..., Future[Any]]
+) -> JsonObject:
+    """By method and figure, the value for each seed."""
+    from coevo.studies.curricula.generators import check_generator
+
+    jobs = []
+    for teacher in filter(study.runs.__contains__, _CHECKED):
+        for run, settings in study.runs[teacher].items():
+            ids = [each.policy_id for each in client.list_evaluations(run)][-_PANEL:]
+            policies = Population.join([client.get_policy(id) for id in ids])
+            jobs.append(submit(check_generator, settings, client.get_checkpoint(run), policies, study.checks))
+    checks: JsonObject = {}
+    for job in jobs:
+        for method, figures in job.result().items():
+            for figure, value in figures.items():
+                checks.setdefault(method, {}).setdefault(figure, []).append(value)
+    return checks
+
+
+def _run_here(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+    future: Future[Any] = Future()
+    future.set_result(function(*arguments))
+    return future

@@ -1,0 +1,1 @@
+"""The dynamics paper's study of reward treatments, and its summary."""

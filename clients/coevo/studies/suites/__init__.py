@@ -1,0 +1,1 @@
+"""Frozen suites of dynamics tasks."""

@@ -1,0 +1,1 @@
+"""PPO on one task, as a run that resumes."""

@@ -1,0 +1,9 @@
+from .base import Candidate as Candidate
+from .base import Teacher as Teacher
+from .catalog import TEACHERS as TEACHERS
+from .catalog import Recipe as Recipe
+from .criteria import CRITERIA as CRITERIA
+from .criteria import Criterion as Criterion
+from .criteria import Outcome as Outcome
+from .points import PointTeacher as PointTeacher
+from .points import picks_at as picks_at

@@ -1,0 +1,1 @@
+"""The curriculum paper's teachers that label courses, predict their difficulty and generate them."""

@@ -1,0 +1,1 @@
+"""NEAT: evolution with species, crossover and growing structure."""

@@ -1,0 +1,45 @@
+"""How far apart two tasks of one shape are: 0 for copies, and about 1 for unrelated ones."""
+
+import math
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from coevo.core.arrays import Doubles
+from coevo.dynamics import reference
+from coevo.dynamics.resolved import ResolvedReward
+from coevo.dynamics.starts import even_points
+from coevo.dynamics.task import DynamicsTask
+
+NEAR_COPY = 0.3
+DISTINCT = 0.5
+_POINTS = 256
+
+
+def field_of(task: DynamicsTask) -> Doubles:
+    """The task's equations, with a polynomial reward, at fixed states and actions: (equations, points)."""
+    shape = task.shape
+    points = even_points(_POINTS, shape.states + shape.actions) * 2 - 1
+    points[:, : shape.cyclic] = (points[:, : shape.cyclic] + 1) * math.pi
+    states, actions = np.split(points, [shape.states], axis=1)
+    reward = reference.reward_rate(task, ResolvedReward(task.reward.rate), states, actions)
+    return np.vstack([reference.rates(task, states, actions).T, reward])
+
+
+def distances(field: Doubles, others: ArrayLike) -> Doubles:
+    """To each other field: the root of sum((f - g)^2) / sum(f^2 + g^2), averaged over the equations."""
+    stacked = np.reshape(others, (-1, *field.shape))
+    sizes = np.square(field).sum(axis=1) + np.square(stacked).sum(axis=2)
+    shares = np.divide(
+        np.square(stacked - field).sum(axis=2), sizes, out=np.zeros_like(sizes), where=sizes > 0
+    )
+    return np.asarray(np.sqrt(shares).sum(axis=1) / np.maximum(1, (sizes > 0).sum(axis=1)))
+
+
+def diversity(tasks: Sequence[DynamicsTask]) -> float | None:
+    """The mean distance between the tasks."""
+    fields = [field_of(task) for task in tasks]
+    pairs = list(chain.from_iterable(distances(each, fields[:place]) for place, each in enumerate(fields)))
+    return float(np.mean(pairs)) if pairs else None

@@ -1,0 +1,13 @@
+"""The space of each family."""
+
+from coevo.families.catalog import family_named
+from coevo.spaces.base import Space
+from coevo.spaces.courses import CourseSpace
+from coevo.spaces.equations import EquationSpace
+
+_COURSES = {"bike": CourseSpace("bike", 1.5, 1500), "walker": CourseSpace("walker", 1.0, 2000)}
+
+
+def default_space(family: str) -> Space:
+    """The space that a run on a family begins with, before its teacher's and its user's settings."""
+    return _COURSES.get(family_named(family).name) or EquationSpace()
