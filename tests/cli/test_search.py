@@ -31,7 +31,7 @@ def test_a_search_prints_its_curves_and_stores_them_confirmed(capsys, client, ad
         (["search", "pendulum", "--runs", "0"], "runs must be"),
         (["search", "pendulum", "--device", "tpu"], "unknown device"),
         (["evolve", "--teacher", "nest"], "did you mean 'neat'"),
-        (["evolve", "--tasks", "1"], "tasks per round"),
+        (["evolve", "--tasks", "1"], "tasks in a generation"),
         (["audit", "absent"], "absent"),
     ],
 )

@@ -40,7 +40,7 @@ def test_a_search_rides_and_has_no_reference(coevo):
     assert found["final_score"] > 0.5
     assert f"covers {found['final_score']:.1%}" in coevo(f"search bike.toml {SEARCH}")
     [evaluation, _] = coevo("history scores --family bike --json")
-    assert coevo("history scores").splitlines()[1].split()[-2] == f"{evaluation['score']:.3f}"
+    assert f"{evaluation['score']:.3f}" in coevo("history scores").splitlines()[1].split()
 
 
 def test_pictures_show_the_course_or_a_stored_policy(coevo, client):

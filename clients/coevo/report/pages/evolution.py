@@ -223,8 +223,10 @@ def _fittest(client: Client, run: Run, sample: Sample, rank_all: bool) -> list[C
 
 def _agent(run: Run, sample: Sample) -> Evaluation | None:
     """One agent plays a whole curriculum, so its latest policy suits every course."""
+    on_terrain = run.kind == "evolve" and run.settings.get("family") in BODIES
+    shared = stored_settings(run).get("learner", on_terrain and "ppo") == "ppo"
     latest = (best_policy(each.evaluations) for each in reversed(sample.spread))
-    return next(filter(None, latest), None) if stored_settings(run).get("learner") == "ppo" else None
+    return next(filter(None, latest), None) if shared else None
 
 
 def _gallery(client: Client, chosen: Sequence[Chosen], agent: Evaluation | None, rank_all: bool) -> Section:
