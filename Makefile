@@ -29,8 +29,10 @@ bench: .venv/installed-bench
 proto: $(GENERATOR)/installed
 	$(GENERATOR)/bin/python -m grpc_tools.protoc -Iproto --plugin=$(GENERATOR)/bin/protoc-gen-mypy \
 		--python_out=proto --mypy_out=quiet:proto proto/coevo/v1/*.proto
+	$(GENERATOR)/bin/python -m grpc_tools.protoc -Iproto --plugin=$(GENERATOR)/bin/protoc-gen-mypy_grpc \
+		--grpc_python_out=proto --mypy_grpc_out=quiet:proto $$(grep -l '^service ' proto/coevo/v1/*.proto)
 
-# Generated code refuses an older protobuf than its generator's. So the generator is as old as the floor, and
+# Generated code refuses an older protobuf or gRPC than its generator's. So the generator is as old as the floors, and
 # lives apart, where it does not hold back the protobuf that the tests use.
 $(GENERATOR)/installed: proto/requirements.txt
 	$(PYTHON) -m venv $(GENERATOR)

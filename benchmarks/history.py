@@ -19,10 +19,9 @@ import psutil
 from harness import best_times, header, row
 from history_data import SCORES_PER_TASK, fill, landmarks, queries
 from history_recording import CLIENTS, coevo_recorder, recording_rates
-from serving import server_process
+from serving import METHODS, plain_channel, server_process
 
-from coevo.client import Credentials
-from coevo.client.channel import Channel
+from coevo.wire.codec import decode
 
 SIZES = (1000, 100_000)
 
@@ -35,6 +34,10 @@ def database(folder, tasks):
     return db
 
 
+def call(channel, method, fields):
+    return decode(method.response.FromString(channel.unary_unary(method.path)(method.write_request(fields))))
+
+
 def first_pages(folder):
     """Through gRPC, with the default page of 100 records."""
     with ExitStack() as stack:
@@ -42,9 +45,9 @@ def first_pages(folder):
         for size in SIZES:
             db = database(folder, size)
             _, address = stack.enter_context(server_process(db, "--quiet"))
-            channel = Channel(address, Credentials(), 0)
+            channel = stack.enter_context(plain_channel(address))
             for name, (method, fields) in queries(landmarks(db)).items():
-                calls.setdefault(name, {})[size] = partial(channel.call, method, **fields)
+                calls.setdefault(name, {})[size] = partial(call, channel, METHODS[method], fields)
         header("coevo history ...", *(f"{size:,} tasks, ms" for size in SIZES), "ratio")
         ratios = []
         for name, contenders in calls.items():

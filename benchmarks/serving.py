@@ -1,15 +1,60 @@
-"""A server in a process of its own, as users run it, and a plain channel. The tests use these too."""
+"""A server in a process of its own, as users run it, and plain gRPC calls. The tests use these too."""
 
 import json
+import re
 import subprocess
 import sys
 from contextlib import contextmanager
 
 import grpc
+from google.protobuf.message_factory import GetMessageClass
 
+from coevo.v1 import (
+    assignments_pb2,
+    backups_pb2,
+    episodes_pb2,
+    history_pb2,
+    replays_pb2,
+    runs_pb2,
+    scores_pb2,
+    tasks_pb2,
+)
+from coevo.wire.codec import encode
 from coevo.wire.local_tokens import find_token
 from coevo.wire.secrets import authorization
 from coevo.wire.transport import split_address
+
+
+class Method:
+    """A call as the .proto files declare it."""
+
+    def __init__(self, declared):
+        self.service = declared.containing_service.full_name
+        self.path = f"/{self.service}/{declared.name}"
+        self.request, self.response = map(GetMessageClass, (declared.input_type, declared.output_type))
+
+    def write_request(self, fields):
+        return encode(self.request(), fields).SerializeToString()
+
+
+_FILES = (
+    assignments_pb2,
+    backups_pb2,
+    episodes_pb2,
+    history_pb2,
+    replays_pb2,
+    runs_pb2,
+    scores_pb2,
+    tasks_pb2,
+)
+# By their names in Python: "get_task" for GetTask. The two streams stand apart.
+METHODS = {
+    re.sub(r"\B(?=[A-Z])", "_", method.name).lower(): Method(method)
+    for file in _FILES
+    for service in file.DESCRIPTOR.services_by_name.values()
+    for method in service.methods
+}
+BACK_UP, PLAY = METHODS.pop("back_up"), METHODS.pop("play")
 
 
 @contextmanager

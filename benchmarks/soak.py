@@ -16,14 +16,13 @@ import grpc
 import numpy as np
 import psutil
 from harness import header, row
-from serving import plain_channel, server_process
+from serving import METHODS, plain_channel, server_process
 
 from coevo.client import AssessmentReport, MemberReport, RoundReport, connect
 from coevo.core.errors import NotFound
 from coevo.core.policy import Population, parameter_count
 from coevo.dynamics.sampling import Distribution
 from coevo.terrain.sampling import TerrainDistribution
-from coevo.wire.methods import METHODS
 
 RUN = "soak"
 CALLERS = 3

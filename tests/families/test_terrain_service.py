@@ -3,7 +3,7 @@ from dataclasses import replace
 import grpc
 import numpy as np
 import pytest
-from serving import plain_channel
+from serving import METHODS, plain_channel
 
 from coevo.client import MemberReport, Offer, RoundReport
 from coevo.core.errors import InvalidArgument
@@ -16,7 +16,6 @@ from coevo.terrain.course import Course, Profile
 from coevo.terrain.sampling import TerrainDistribution
 from coevo.terrain.scoring import score
 from coevo.terrain.task import RewardWeights, TerrainTask, Variation
-from coevo.wire.methods import METHODS
 
 RESULTS = ("returns", "progress", "causes")
 

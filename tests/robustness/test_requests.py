@@ -7,7 +7,7 @@ import grpc
 import numpy as np
 import pytest
 from google.protobuf.descriptor import FieldDescriptor
-from serving import plain_channel
+from serving import METHODS, PLAY, plain_channel
 
 from coevo.client import AssessmentReport, MemberReport, Offer, RoundReport
 from coevo.core.policy import Population, parameter_count
@@ -16,9 +16,7 @@ from coevo.terrain.course import Profile
 from coevo.terrain.sampling import TerrainDistribution
 from coevo.terrain.task import TerrainTask
 from coevo.v1.episodes_pb2 import PlayRequest
-from coevo.wire import stream
 from coevo.wire.codec import encode
-from coevo.wire.methods import METHODS
 
 # The cap on one call's time. A call that is cut off must stop, or leaving the server would hang.
 DEADLINE_SECONDS = 60
@@ -185,7 +183,7 @@ def test_a_spoilt_call_is_answered_or_refused(client, channel, evaluation, dice,
 
 
 def test_a_spoilt_stream_is_answered_or_refused(channel, evaluation, dice, outcomes, scale):
-    play, faults = channel.stream_stream(f"/{stream.SERVICE}/{stream.METHOD}"), []
+    play, faults = channel.stream_stream(PLAY.path), []
     for _ in range(150 * scale):
         task = dice.choice((TASK, BIKE))
         if dice.random() < 0.8:

@@ -3,11 +3,10 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from serving import plain_channel
+from serving import METHODS, plain_channel
 
 from coevo.core.policy import Population, parameter_count
 from coevo.dynamics.sampling import Distribution
-from coevo.wire.methods import METHODS
 
 
 @pytest.fixture

@@ -3,11 +3,11 @@
 import grpc
 import numpy as np
 import pytest
+from serving import METHODS
 
 from coevo.core.errors import InvalidArgument
 from coevo.dynamics import scoring
 from coevo.dynamics.builtin import PENDULUM
-from coevo.wire.methods import METHODS
 from coevo.wire.transport import MAX_MESSAGE_BYTES
 
 NAN = float("nan")

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
+from serving import METHODS
 
 from coevo.client import connect
 from coevo.core.errors import Cancelled, CoevoError, Conflict, InvalidArgument, Unavailable
@@ -16,7 +17,6 @@ from coevo.dynamics import scoring
 from coevo.dynamics.builtin import PENDULUM
 from coevo.server import hosting, serve
 from coevo.storage.store import Store
-from coevo.wire.methods import METHODS
 
 SERVING = health_pb2.HealthCheckResponse.SERVING
 

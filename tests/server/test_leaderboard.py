@@ -13,6 +13,7 @@ from coevo.core.errors import InvalidArgument, NotFound
 from coevo.core.policy import Population
 from coevo.dynamics.builtin import PENDULUM
 from coevo.server import serve
+from coevo.v1.episodes_pb2 import PlayRequest
 
 SUITE = [replace(PENDULUM, steps=steps) for steps in (60, 61)]
 POLICIES = Population((3, 1), 5 * np.random.default_rng(0).normal(size=(40, 4)))
@@ -99,9 +100,8 @@ def push(force):
 def opened(client, learner, policy=None, steps=0, **origin):
     """A streamed evaluation that is some steps along."""
     client.create_tasks(SUITE)
-    batch = RemoteBatch(
-        client._channel, "examination", {"task_id": SUITE[0].id, "learner": learner, **origin}
-    )
+    examination = {"task_id": SUITE[0].id, "learner": learner, **origin}
+    batch = RemoteBatch(client._channel, PlayRequest(examination=examination))
     for _ in range(steps):
         batch.step(policy(batch.observations))
     return batch

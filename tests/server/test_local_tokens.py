@@ -12,7 +12,7 @@ from pathlib import Path
 
 import grpc
 import pytest
-from serving import plain_channel, server_process
+from serving import BACK_UP, METHODS, PLAY, plain_channel, server_process
 
 from coevo.api.connection import open_client
 from coevo.cli.main import main
@@ -21,9 +21,8 @@ from coevo.client.link import RECHECK_SECONDS
 from coevo.core.errors import Unavailable
 from coevo.dynamics.builtin import PENDULUM
 from coevo.server import Security, serve
-from coevo.wire import local_tokens, stream
+from coevo.wire import local_tokens
 from coevo.wire.local_tokens import find_token, publish_token
-from coevo.wire.methods import BACK_UP, METHODS
 from coevo.wire.secrets import authorization
 from coevo.wire.transport import split_address
 
@@ -64,7 +63,7 @@ def impostor(address):
 
 
 def assert_refused(address, metadata=()):
-    paths = [each.path for each in (*METHODS.values(), BACK_UP)] + [f"/{stream.SERVICE}/{stream.METHOD}"]
+    paths = [each.path for each in (*METHODS.values(), BACK_UP, PLAY)]
     with plain_channel(address, metadata) as channel:
         for path in paths:
             with pytest.raises(grpc.RpcError, match="UNAUTHENTICATED"):

@@ -75,7 +75,7 @@ def test_each_scale_has_its_own_board_and_terrain_counts_on_both(old, stored):
 @pytest.mark.parametrize("sign", ["", "-"])
 def test_a_sorted_list_gives_each_scale_in_turn_across_its_pages(db, sign, monkeypatch):
     shutil.copy(DATA / "format1.db", db)
-    monkeypatch.setattr("coevo.client.channel.MAX_BATCH", 2)
+    monkeypatch.setattr("coevo.client.history.MAX_BATCH", 2)
     with serve(db) as address, connect(address) as client:
         # Figures that would come last, if the two scales were sorted together.
         last = -1e3 if sign else 1e3

@@ -24,11 +24,17 @@ def test_generated_code_is_what_make_proto_gives(tmp_path):
     assert generated(tmp_path) == generated(ROOT)
 
 
-def test_the_declared_protobuf_floor_can_load_the_generated_code():
+@pytest.mark.parametrize(
+    ("package", "file", "pattern"),
+    [
+        ("protobuf", "tasks_pb2.py", r"Protobuf Python Version: (\S+)"),
+        ("grpcio", "tasks_pb2_grpc.py", r"GRPC_GENERATED_VERSION = '(\S+)'"),
+    ],
+)
+def test_the_declared_floors_can_load_the_generated_code(package, file, pattern):
     dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    [floor] = [each.removeprefix("protobuf>=") for each in dependencies if each.startswith("protobuf")]
-    needed = re.search(r"Protobuf Python Version: (\S+)", generated(ROOT)["tasks_pb2.py"])[1]
-    assert Version(floor) >= Version(needed)
+    [floor] = [each.partition(">=")[2] for each in dependencies if each.startswith(f"{package}>=")]
+    assert Version(floor) >= Version(re.search(pattern, generated(ROOT)[file])[1])
 
 
 def test_every_field_and_method_has_a_comment():

@@ -1,28 +1,24 @@
-"""Calls by method name over one gRPC channel, with retries, batches and pages."""
+"""Calls through the generated stubs, with retries and batches."""
 
 import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import grpc
+from google.protobuf.message import Message
 
 from coevo.client.credentials import Credentials
 from coevo.client.link import Link
-from coevo.core.errors import Cancelled, CoevoError, Unavailable, check_number
+from coevo.core.errors import Cancelled, CoevoError, InvalidArgument, Unavailable, check_number
 from coevo.records.reports import MAX_BATCH
+from coevo.v1.backups_pb2 import BackUpRequest
+from coevo.v1.episodes_pb2 import PlayRequest
 from coevo.wire.errors import Unauthenticated
-from coevo.wire.methods import BACK_UP, METHODS
-from coevo.wire.stream import METHOD, SERVICE
-from coevo.wire.transport import (
-    MAX_MESSAGE_BYTES,
-    REFUSAL,
-    from_status,
-    keep_message_memory,
-    split_address,
-)
+from coevo.wire.transport import MAX_MESSAGE_BYTES, REFUSAL, from_status, keep_message_memory, split_address
 
 # Leaves room for the parts of an item that its estimated size does not count.
 BATCH_BYTES = MAX_MESSAGE_BYTES // 4
@@ -32,6 +28,13 @@ SHORTEST_PAUSE, LONGEST_PAUSE = 0.005, 0.2
 _UNANSWERED_PING = ("ping timeout", "keepalive timeout", "keepalive watchdog timeout")
 
 Item = TypeVar("Item")
+Request = TypeVar("Request", bound=Message)
+Response = TypeVar("Response", bound=Message)
+# Picks a method from a link's stubs. A retry may have a new link.
+Method: TypeAlias = "Callable[[Link], grpc.UnaryUnaryMultiCallable[Request, Response]]"
+
+# Where this says yes, no call waits for a server that has gone.
+run_is_over: ContextVar[Callable[[], bool]] = ContextVar("run_is_over", default=lambda: False)
 
 
 class Disconnected(Unavailable):
@@ -61,25 +64,23 @@ class Channel:
             if self._link:
                 self._link.channel.close()
 
-    def call(self, method: str, /, **arguments: Any) -> Any:
-        request = METHODS[method].write_request(arguments)
+    def call(self, method: "Method[Request, Response]", request: Request) -> Response:
+        if (size := request.ByteSize()) > MAX_MESSAGE_BYTES:
+            raise InvalidArgument(f"a request may take at most {MAX_MESSAGE_BYTES:,} bytes, not {size:,}")
 
-        def attempt() -> bytes:
+        def attempt() -> Response:
             link = self._current_link()
             try:
-                return link.calls[method](request, metadata=link.metadata)
+                return method(link)(request, metadata=link.metadata)
             except grpc.RpcError as error:
                 raise self.explain(error) from None
 
-        return METHODS[method].read_response(self.retry(attempt))
+        return self.retry(attempt)
 
-    def stream(self, requests: Iterator[bytes]) -> Any:
+    def play(self, requests: Iterator[PlayRequest]) -> Any:
         """A new call of the stream: an iterator over its responses, which can be cancelled."""
         link = self._current_link()
-        play: grpc.StreamStreamMultiCallable[bytes, bytes] = link.channel.stream_stream(
-            f"/{SERVICE}/{METHOD}"
-        )
-        return play(requests, metadata=link.metadata)
+        return link.episodes.Play(requests, metadata=link.metadata)
 
     def retry(self, attempt: Callable[[], Item]) -> Item:
         """Wait for a server that has gone. One that has never answered is more likely a wrong address."""
@@ -91,11 +92,11 @@ class Channel:
             except Unauthenticated:
                 if not self._has_new_token(link):
                     raise
-            except Silent:
-                raise
-            except Disconnected:
+            except Disconnected as error:
+                if run_is_over.get()():
+                    raise Unavailable(f"the run is over, and {error}") from None
                 deadline = deadline or time.monotonic() + self._patience
-                if not self._answered or time.monotonic() >= deadline:
+                if isinstance(error, Silent) or not self._answered or time.monotonic() >= deadline:
                     raise
                 time.sleep(RETRY_SECONDS)
             else:
@@ -114,24 +115,13 @@ class Channel:
         advice = "" if self._answered or "refused" in details else f" ({hint})"
         return Disconnected(f"the server at {self.address} is unavailable{advice}: {details}")
 
-    def pages(self, method: str, /, limit: float = math.inf, **filters: Any) -> Iterator[Any]:
-        token = ""
-        while limit:
-            records, token = self.call(method, page_size=min(limit, MAX_BATCH), page_token=token, **filters)
-            yield from records
-            limit -= len(records)
-            if not token:
-                return
-
     def download(self, path: Path) -> None:
         """Write the server's backup to a file, from its start."""
         link = self._current_link()
-        back_up: grpc.UnaryStreamMultiCallable[bytes, bytes] = link.channel.unary_stream(
-            BACK_UP.path, response_deserializer=BACK_UP.read_response
-        )
         try:
             with path.open("wb") as file:
-                file.writelines(back_up(b"", metadata=link.metadata))
+                for part in link.backups.BackUp(BackUpRequest(), metadata=link.metadata):
+                    file.write(part.data)
         except grpc.RpcError as error:
             raise self.explain(error) from None
 

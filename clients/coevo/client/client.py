@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, cast, overload
+from typing import Self, overload
 
 from numpy.typing import ArrayLike
 
 from coevo.client.channel import Channel, batches, pause
 from coevo.client.credentials import Credentials
-from coevo.client.heartbeat import Heartbeat, LearnerChannel
+from coevo.client.heartbeat import Heartbeat
 from coevo.client.history import History
 from coevo.client.stream import RemoteBatch
 from coevo.core.arrays import Floats
@@ -20,6 +20,7 @@ from coevo.core.errors import InvalidArgument, NotFound, Unavailable, check_coun
 from coevo.core.policy import Population
 from coevo.core.scale import Baselines
 from coevo.core.seeds import MAX_SEED
+from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.task import DynamicsTask
@@ -29,16 +30,12 @@ from coevo.records.checks import check_type, checked_items
 from coevo.records.content import JsonObject, dump_json
 from coevo.records.files import new_file
 from coevo.records.reports import MAX_BATCH, AssessmentReport, Offer, RoundReport
-from coevo.records.results import (
-    Assessment,
-    Assignment,
-    Evaluation,
-    Replay,
-    Round,
-    Run,
-)
+from coevo.records.results import Assessment, Assignment, Evaluation, Replay, Round, Run
 from coevo.terrain.sampling import TerrainDistribution
 from coevo.terrain.task import TerrainTask
+from coevo.v1 import assignments_pb2, episodes_pb2, replays_pb2, runs_pb2, scores_pb2, tasks_pb2
+from coevo.wire import codec
+from coevo.wire.codec import build
 from coevo.wire.errors import StreamLost
 
 MAX_GENERATED = 1_000_000
@@ -62,15 +59,11 @@ def connect(address: str, credentials: Credentials | None = None, patience: floa
     """
     check_type("the address", address, str)
     check_type("the credentials", credentials, Credentials | None)
-    return Client(LearnerChannel(address, credentials or Credentials.from_environment(), patience))
+    return Client(Channel(address, credentials or Credentials.from_environment(), patience))
 
 
 class Client(History):
     """Threads may share one client, and every call is safe to repeat. An id may be a unique prefix."""
-
-    def __init__(self, channel: Channel) -> None:
-        self.address = channel.address
-        super().__init__(channel)
 
     def __deepcopy__(self, memo: object) -> Self:
         # Gymnasium copies an environment's keywords, and a connection can only be shared.
@@ -99,25 +92,29 @@ class Client(History):
         check_type("the distribution", distribution, AnyDistribution)
         check_count("the seed", seed, 0, MAX_SEED)
         check_count("the number of tasks", count, 0, MAX_GENERATED)
-        source = {
-            "terrain" if isinstance(distribution, TerrainDistribution) else "distribution": distribution
-        }
+        if isinstance(distribution, TerrainDistribution):
+            request = tasks_pb2.GenerateTasksRequest(terrain=codec.TERRAIN_DISTRIBUTION.encode(distribution))
+        else:
+            request = tasks_pb2.GenerateTasksRequest(distribution=codec.DISTRIBUTION.encode(distribution))
         tasks: list[Task] = []
         while wanted := min(count - len(tasks), MAX_BATCH):
-            tasks += self._channel.call("generate_tasks", seed=seed, count=wanted, skip=len(tasks), **source)
+            request.seed, request.count, request.skip = seed, wanted, len(tasks)
+            tasks += map(codec.TASK.decode, self._call(lambda api: api.tasks.GenerateTasks, request).tasks)
         return tasks
 
     def create_tasks(self, tasks: Iterable[Task]) -> list[str]:
         """Store those of the tasks that are new, in order, and give the ids of all."""
         ids: list[str] = []
         for batch in batches(checked_items("the tasks", tasks, Task), lambda task: len(task.definition)):
-            ids += self._channel.call("create_tasks", tasks=batch)
+            request = tasks_pb2.CreateTasksRequest(tasks=map(codec.TASK.encode, batch))
+            ids += self._call(lambda api: api.tasks.CreateTasks, request).task_ids
         return ids
 
     def get_task(self, task_id: str) -> Task:
         """A stored task."""
         check_type("a task's id", task_id, str)
-        return cast(Task, self._channel.call("get_task", task_id=task_id))
+        request = build(tasks_pb2.GetTaskRequest, task_id=task_id)
+        return codec.TASK.decode(self._call(lambda api: api.tasks.GetTask, request))
 
     @overload
     def simulators(self, tasks: Sequence[DynamicsTask]) -> list[Simulator]: ...
@@ -129,13 +126,16 @@ class Client(History):
         """Store the tasks, and make each ready to simulate in this process, with any resolved reward."""
         tasks = list(checked_items("the tasks", tasks, Task))
         self.create_tasks(tasks)
-        return simulators_for(
-            tasks, lambda needy: self._resolve("resolve_rewards", [each.id for each in needy])
-        )
+        return simulators_for(tasks, self._rewards)
 
     def baselines(self, tasks: Sequence[Task]) -> list[Baselines]:
         """Store the tasks, and give each one's scales for scores. Terrain has none, and is refused."""
-        return self._resolve("resolve_baselines", self.create_tasks(tasks))
+        ids = self.create_tasks(tasks)
+        found: list[tasks_pb2.Baselines] = []
+        while rest := ids[len(found) : len(found) + MAX_BATCH]:
+            request = tasks_pb2.ResolveBaselinesRequest(task_ids=rest)
+            found += self._call(lambda api: api.tasks.ResolveBaselines, request).baselines
+        return list(map(codec.BASELINES.decode, found))
 
     def score(
         self,
@@ -151,11 +151,14 @@ class Client(History):
         """
         check_type("the task", task, Task | str)
         check_type("the population", population, Population)
-        fields: dict[str, Any] = {"task_id" if isinstance(task, str) else "task": task, "starts": starts}
-        if seeds is not None:
-            fields["seeds"] = whole_numbers("seeds", seeds, MAX_SEED)
-        scores = self._channel.call("score_population", population=population, **fields)
-        return cast(PopulationScores, scores)
+        if isinstance(task, str):
+            request = build(scores_pb2.ScorePopulationRequest, task_id=task)
+        else:
+            request = scores_pb2.ScorePopulationRequest(task=codec.TASK.encode(task))
+        whole_seeds = None if seeds is None else whole_numbers("seeds", seeds, MAX_SEED)
+        # The arrays are written in place, since they may be large.
+        codec.encode(request, {"population": population, "starts": starts, "seeds": whole_seeds})
+        return codec.SCORES.decode(self._call(lambda api: api.scores.ScorePopulation, request))
 
     def evaluate(
         self,
@@ -174,10 +177,15 @@ class Client(History):
         check_type("the task", task, Task | str)
         if not isinstance(policy, Population) and not callable(policy):
             raise InvalidArgument(f"the policy must be a Population or a function, not {quote(policy)}")
-        fields = {"task_id": self._stored([task])[0], "learner": learner, "run": run, "round": round}
+        [task_id] = self._stored([task])
         if isinstance(policy, Population):
-            return cast(Evaluation, self._channel.call("evaluate_policy", policy=policy, **fields))
-        with RemoteBatch(self._channel, "examination", fields) as batch:
+            request = build(
+                scores_pb2.EvaluatePolicyRequest, task_id=task_id, learner=learner, run=run, round=round
+            )
+            request.policy.CopyFrom(codec.POPULATION.encode(policy))
+            return codec.EVALUATION.decode(self._call(lambda api: api.scores.EvaluatePolicy, request))
+        opening = build(episodes_pb2.Examination, task_id=task_id, learner=learner, run=run, round=round)
+        with RemoteBatch(self._channel, episodes_pb2.PlayRequest(examination=opening)) as batch:
             play_out(batch, policy)
             return batch.evaluation()
 
@@ -193,24 +201,36 @@ class Client(History):
         max_episode_steps: int | None = None,
     ) -> RemoteBatch:
         """Open a batch of episodes, each on one of the tasks. The server records their returns."""
-        opening = {"task_ids": self._stored(tasks), "slots": slots, "learner": learner, "run": run}
         check_count("the seed", seed, 0, MAX_SEED)
-        opening |= {"autoreset": autoreset, "seed": seed, "max_episode_steps": max_episode_steps}
-        return RemoteBatch(self._channel, "training", opening)
+        opening = build(
+            episodes_pb2.Training,
+            task_ids=self._stored(tasks),
+            slots=slots,
+            learner=learner,
+            run=run,
+            autoreset=autoreset,
+            seed=seed,
+            max_episode_steps=max_episode_steps,
+        )
+        return RemoteBatch(self._channel, episodes_pb2.PlayRequest(training=opening))
 
     def offer_tasks(self, offer: Offer) -> list[str]:
         """Offer a round's stored tasks to learners, and give the ids of those without an evaluation yet."""
         check_type("the offer", offer, Offer)
-        return list(self._channel.call("offer_tasks", offer=offer))
+        request = assignments_pb2.OfferTasksRequest(offer=codec.OFFER.encode(offer))
+        return list(self._call(lambda api: api.assignments.OfferTasks, request).waiting_task_ids)
 
     def next_assignment(self, run: str, learner: str) -> Assignment | None:
         """The pending assignment or a new one, waiting for the teacher. None once the run is over."""
         check_type("a run's name", run, str)
+        request = build(assignments_pb2.RequestAssignmentRequest, run=run, learner=learner)
         since = time.monotonic()
         while True:
-            assignment, finished = self._channel.call("request_assignment", run=run, learner=learner)
-            if assignment or finished:
-                return cast(Assignment | None, assignment)
+            answer = self._call(lambda api: api.assignments.RequestAssignment, request)
+            if answer.HasField("assignment"):
+                return codec.ASSIGNMENT.decode(answer.assignment)
+            if answer.finished:
+                return None
             pause(since)
 
     def work(self, run: str, learner: str, learn: Callable[[Assignment], Policy]) -> Iterator[Evaluation]:
@@ -245,13 +265,16 @@ class Client(History):
         if policy_id is None:
             raise NotFound("that evaluation was streamed, so its policy stayed with the learner")
         check_type("a policy's id", policy_id, str)
-        return cast(Population, self._channel.call("get_policy", policy_id=policy_id))
+        request = build(scores_pb2.GetPolicyRequest, policy_id=policy_id)
+        return codec.POPULATION.decode(self._call(lambda api: api.scores.GetPolicy, request))
 
     def record_assessments(self, reports: Iterable[AssessmentReport]) -> list[Assessment]:
         """Store reports on stored tasks, in order. Each batch (1,000, or 32 MiB) is one transaction."""
         assessments: list[Assessment] = []
         for batch in batches(checked_items("the reports", reports, AssessmentReport), _report_size):
-            assessments += self._channel.call("record_assessments", reports=batch)
+            request = scores_pb2.RecordAssessmentsRequest(reports=map(codec.ASSESSMENT_REPORT.encode, batch))
+            answer = self._call(lambda api: api.scores.RecordAssessments, request)
+            assessments += map(codec.ASSESSMENT.decode, answer.assessments)
         return assessments
 
     def open_run(self, name: str, kind: str, settings: JsonObject, *, rounds: int | None = None) -> Run:
@@ -259,29 +282,35 @@ class Client(History):
 
         A teacher gives the `rounds` in all that it means to reach, so that learners know whether to wait.
         """
-        fields = {"name": name, "kind": kind, "settings": settings, "rounds": rounds}
-        return cast(Run, self._channel.call("open_run", **fields))
+        content = codec.JSON.encode(settings)
+        request = build(runs_pb2.OpenRunRequest, name=name, kind=kind, settings=content, rounds=rounds)
+        return codec.RUN.decode(self._call(lambda api: api.runs.OpenRun, request))
 
     def get_run(self, name: str) -> Run:
         """A stored run."""
         check_type("a run's name", name, str)
-        return cast(Run, self._channel.call("get_run", name=name))
+        request = build(runs_pb2.GetRunRequest, name=name)
+        return codec.RUN.decode(self._call(lambda api: api.runs.GetRun, request))
 
     def get_checkpoint(self, name: str) -> bytes | None:
         """The checkpoint of a run's latest round, or None before its first."""
         check_type("a run's name", name, str)
-        return cast(bytes | None, self._channel.call("get_checkpoint", name=name))
+        request = build(runs_pb2.GetCheckpointRequest, name=name)
+        answer = self._call(lambda api: api.runs.GetCheckpoint, request)
+        return answer.checkpoint if answer.HasField("checkpoint") else None
 
     def record_round(self, report: RoundReport) -> Round:
         """Store a run's next round and its checkpoint, in one transaction. Its tasks must be stored."""
         check_type("the report", report, RoundReport)
-        return cast(Round, self._channel.call("record_round", report=report))
+        request = runs_pb2.RecordRoundRequest(report=codec.ROUND_REPORT.encode(report))
+        return codec.ROUND.decode(self._call(lambda api: api.runs.RecordRound, request))
 
     def replay(self, evaluation: Evaluation | str) -> Replay:
         """Run a stored evaluation again, from its policy or streamed actions. Nothing is recorded."""
         check_type("the evaluation", evaluation, Evaluation | str)
         id = evaluation if isinstance(evaluation, str) else evaluation.id
-        return cast(Replay, self._channel.call("replay_evaluation", evaluation_id=id))
+        request = build(replays_pb2.ReplayEvaluationRequest, evaluation_id=id)
+        return codec.REPLAY.decode(self._call(lambda api: api.replays.ReplayEvaluation, request))
 
     def back_up(self, path: str | Path) -> None:
         """Copy the server's database, as it is at one moment, to a new file on this machine."""
@@ -293,11 +322,13 @@ class Client(History):
         self.create_tasks(task for task in tasks if not isinstance(task, str))
         return [task if isinstance(task, str) else task.id for task in tasks]
 
-    def _resolve(self, method: str, ids: Sequence[str]) -> list[Any]:
-        results: list[Any] = []
-        while rest := ids[len(results) : len(results) + MAX_BATCH]:
-            results += self._channel.call(method, task_ids=rest)
-        return results
+    def _rewards(self, tasks: Sequence[DynamicsTask]) -> list[ResolvedReward]:
+        rewards: list[ResolvedReward] = []
+        while rest := tasks[len(rewards) : len(rewards) + MAX_BATCH]:
+            request = tasks_pb2.ResolveRewardsRequest(task_ids=[task.id for task in rest])
+            answer = self._call(lambda api: api.tasks.ResolveRewards, request)
+            rewards += map(codec.REWARD.decode, answer.rewards)
+        return rewards
 
 
 def _report_size(report: AssessmentReport) -> int:

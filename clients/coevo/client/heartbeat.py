@@ -1,24 +1,23 @@
 """How a busy learner stays in touch with the server, and hears that its run is over."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from typing import Self
 
-from coevo.client.channel import Channel, Disconnected, Item
-from coevo.core.errors import CoevoError, Unavailable
+from coevo.client.channel import Channel, run_is_over
+from coevo.core.errors import CoevoError
+from coevo.v1.assignments_pb2 import SendHeartbeatRequest
+from coevo.wire.codec import build
 
 HEARTBEAT_SECONDS = 1.0
-
-_working: ContextVar["Heartbeat | None"] = ContextVar("working", default=None)
 
 
 class Heartbeat:
     """A thread that says that a learner is at work. `finished` is the server's latest answer."""
 
     def __init__(self, channel: Channel, run: str, learner: str) -> None:
-        self._channel, self._run, self._learner = channel, run, learner
+        self._channel, self._request = channel, build(SendHeartbeatRequest, run=run, learner=learner)
         self._stopped = threading.Event()
         self.finished = False
 
@@ -32,32 +31,15 @@ class Heartbeat:
     @contextmanager
     def working(self) -> Iterator[None]:
         """Within this, no call waits for a server that has gone after the end of the run."""
-        token = _working.set(self)
+        token = run_is_over.set(lambda: self.finished)
         try:
             yield
         finally:
-            _working.reset(token)
+            run_is_over.reset(token)
 
     def _beat(self) -> None:
         while not self._stopped.wait(HEARTBEAT_SECONDS):
             # The learner's own calls meet any fault, and report it. A closed channel raises `ValueError`.
             with suppress(CoevoError, ValueError):
-                self.finished = self._channel.call("send_heartbeat", run=self._run, learner=self._learner)
-
-
-class LearnerChannel(Channel):
-    """A channel that knows of `Heartbeat.working`."""
-
-    def retry(self, attempt: Callable[[], Item]) -> Item:
-        if not (heartbeat := _working.get()):
-            return super().retry(attempt)
-
-        def unless_over() -> Item:
-            try:
-                return attempt()
-            except Disconnected as error:
-                if heartbeat.finished:
-                    raise Unavailable(f"the run is over, and {error}") from None
-                raise
-
-        return super().retry(unless_over)
+                answer = self._channel.call(lambda api: api.assignments.SendHeartbeat, self._request)
+                self.finished = answer.finished

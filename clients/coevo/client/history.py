@@ -1,14 +1,15 @@
 """The client's queries. Lists are iterators that fetch pages as they go."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
 
-from coevo.client.channel import Channel
+from coevo.client.channel import Channel, Method, Request, Response
 from coevo.core.errors import InvalidArgument, check_choice, check_count, missing_extra, quote
 from coevo.families.base import Task
 from coevo.records.checks import check_type, checked_items
-from coevo.records.reports import MAX_INTEGER
+from coevo.records.reports import MAX_BATCH, MAX_INTEGER
 from coevo.records.results import (
     Assessment,
     Descent,
@@ -21,7 +22,9 @@ from coevo.records.results import (
     TaskRecord,
 )
 from coevo.records.rows import columns_of
-from coevo.wire.methods import METHODS
+from coevo.v1 import history_pb2 as pb
+from coevo.wire import codec
+from coevo.wire.codec import Codec, Wire, build
 
 if TYPE_CHECKING:
     import pandas
@@ -102,10 +105,12 @@ class History:
     """
 
     def __init__(self, channel: Channel) -> None:
-        self._channel = channel
+        self._channel, self._call, self.address = channel, channel.call, channel.address
 
     def list_runs(self, *, kind: str | None = None, **selection: Unpack[Selection]) -> Records[Run]:
-        return self._list(Run, "list_runs", selection, kind=kind)
+        request = build(pb.ListRunsRequest, kind=kind)
+        pages = self._pages(lambda api: api.history.ListRuns, request, selection)
+        return _records(codec.RUN, (page.runs for page in pages))
 
     def list_tasks(
         self,
@@ -117,11 +122,14 @@ class History:
         **selection: Unpack[TaskSelection],
     ) -> Records[TaskRecord]:
         """Tasks, each once, with their latest figures in that run and of that learner."""
-        filters = {"run": run, "treatment": treatment, "family": family, "learner": learner}
-        return self._list(TaskRecord, "list_tasks", selection, **filters)
+        request = build(pb.ListTasksRequest, run=run, treatment=treatment, family=family, learner=learner)
+        pages = self._pages(lambda api: api.history.ListTasks, request, selection)
+        return _records(codec.TASK_RECORD, (page.tasks for page in pages))
 
     def list_rounds(self, run: str | None = None, **selection: Unpack[Selection]) -> Records[Round]:
-        return self._list(Round, "list_rounds", selection, run=run)
+        request = build(pb.ListRoundsRequest, run=run)
+        pages = self._pages(lambda api: api.history.ListRounds, request, selection)
+        return _records(codec.ROUND, (page.rounds for page in pages))
 
     def list_members(
         self,
@@ -132,7 +140,9 @@ class History:
         task: Task | str | None = None,
         **selection: Unpack[MemberSelection],
     ) -> Records[Member]:
-        return self._list(Member, "list_members", selection, run=run, round=round, key=key, task_id=_id(task))
+        request = build(pb.ListMembersRequest, run=run, round=round, key=key, task_id=_id(task))
+        pages = self._pages(lambda api: api.history.ListMembers, request, selection)
+        return _records(codec.MEMBER, (page.members for page in pages))
 
     def list_evaluations(
         self,
@@ -145,8 +155,17 @@ class History:
         family: str | None = None,
         **selection: Unpack[EvaluationSelection],
     ) -> Records[Evaluation]:
-        filters = {"task_id": _id(task), "learner": learner, "treatment": treatment, "family": family}
-        return self._list(Evaluation, "list_evaluations", selection, run=run, round=round, **filters)
+        request = build(
+            pb.ListEvaluationsRequest,
+            run=run,
+            round=round,
+            task_id=_id(task),
+            learner=learner,
+            treatment=treatment,
+            family=family,
+        )
+        pages = self._pages(lambda api: api.history.ListEvaluations, request, selection)
+        return _records(codec.EVALUATION, (page.evaluations for page in pages))
 
     def list_assessments(
         self,
@@ -162,9 +181,19 @@ class History:
         **selection: Unpack[AssessmentSelection],
     ) -> Records[Assessment]:
         """Assessments. Those of one `task` are its history of TIC."""
-        filters = {"task_id": _id(task), "learner": learner, "treatment": treatment, "family": family}
-        own = {"run": run, "group": group, "confirmed": confirmed, "curves": curves}
-        return self._list(Assessment, "list_assessments", selection, **own, **filters)
+        request = build(
+            pb.ListAssessmentsRequest,
+            run=run,
+            task_id=_id(task),
+            learner=learner,
+            treatment=treatment,
+            family=family,
+            group=group,
+            confirmed=confirmed,
+            curves=curves,
+        )
+        pages = self._pages(lambda api: api.history.ListAssessments, request, selection)
+        return _records(codec.ASSESSMENT, (page.assessments for page in pages))
 
     def list_episode_logs(
         self,
@@ -174,22 +203,25 @@ class History:
         learner: str | None = None,
         **selection: Unpack[Selection],
     ) -> Records[EpisodeLog]:
-        filters = {"run": run, "task_id": _id(task), "learner": learner}
-        return self._list(EpisodeLog, "list_episode_logs", selection, **filters)
+        request = build(pb.ListEpisodeLogsRequest, run=run, task_id=_id(task), learner=learner)
+        pages = self._pages(lambda api: api.history.ListEpisodeLogs, request, selection)
+        return _records(codec.EPISODE_LOG, (page.episode_logs for page in pages))
 
     def list_ancestors(
         self, task: Task | str, run: str | None = None, *, limit: int | None = None
     ) -> Records[Descent]:
         """Each step from a parent to a child that leads to the task, newest first."""
-        check_type("the task", task, Task | str)
-        return self._list(Descent, "list_ancestors", {"limit": limit}, task_id=_id(task), run=run)
+        request = build(pb.ListAncestorsRequest, task_id=_needed_id(task), run=run)
+        pages = self._pages(lambda api: api.history.ListAncestors, request, {"limit": limit})
+        return _records(codec.DESCENT, (page.descents for page in pages))
 
     def list_descendants(
         self, task: Task | str, run: str | None = None, *, limit: int | None = None
     ) -> Records[Descent]:
         """Each step from a parent to a child that leads from the task, oldest first."""
-        check_type("the task", task, Task | str)
-        return self._list(Descent, "list_descendants", {"limit": limit}, task_id=_id(task), run=run)
+        request = build(pb.ListDescendantsRequest, task_id=_needed_id(task), run=run)
+        pages = self._pages(lambda api: api.history.ListDescendants, request, {"limit": limit})
+        return _records(codec.DESCENT, (page.descents for page in pages))
 
     def leaderboard(
         self, tasks: Iterable[Task | str] = (), *, run: str | None = None, attempt: str = "mean"
@@ -198,34 +230,51 @@ class History:
 
         Each version of the scale has a board of its own, and the newest comes first.
         """
-        ids = list(
-            map(_id, checked_items("the tasks", [tasks] if isinstance(tasks, str) else tasks, Task | str))
-        )
-        return Records(Standing, self._channel.call("rank_learners", task_ids=ids, run=run, attempt=attempt))
+        suite = checked_items("the tasks", [tasks] if isinstance(tasks, str) else tasks, Task | str)
+        ids = list(map(_needed_id, suite))
+        request = build(pb.RankLearnersRequest, task_ids=ids, run=run, attempt=attempt)
+        return _records(codec.STANDING, [self._call(lambda api: api.history.RankLearners, request).standings])
 
-    def _list(self, kind: type[Listed], method: str, selection: Any, /, **filters: Any) -> Records[Listed]:
-        known = {*METHODS[method].request.DESCRIPTOR.fields_by_name} - {"page_size", "page_token", *filters}
+    def _pages(
+        self, method: "Method[Request, Response]", request: Request, selection: Mapping[str, Any]
+    ) -> Iterator[Response]:
+        """A list's pages. The selection is checked at once, and each page is fetched when it is reached."""
+        known = sorted({*request.DESCRIPTOR.fields_by_name} - {"page_size", "page_token", "task_id"})
         for name, value in selection.items():
-            check_choice("keyword", name, ["limit", *sorted(known)])
-            if value is None:
-                continue
-            if name == "limit":
+            check_choice("keyword", name, ["limit", *known])
+            if name == "limit" and value is not None:
                 check_count("the limit", value, 0, MAX_INTEGER)
-            elif name in ("since", "until"):
-                if not isinstance(value, datetime):
-                    raise InvalidArgument(f"{name} must be a datetime, not {quote(value)}")
-                value = _zoned(value)
-            filters[name] = value
-        return Records(kind, self._channel.pages(method, **filters))
+        times = {name: _zoned(name, selection.get(name)) for name in ("since", "until")}
+        codec.encode(request, {**selection, **times})
+
+        def fetch(left: float) -> Iterator[Response]:
+            token = ""
+            while left:
+                codec.encode(request, {"page_size": min(left, MAX_BATCH), "page_token": token})
+                yield (page := self._call(method, request))
+                records, token = codec.checked_fields(page).values()
+                left = left - len(records) if token else 0
+
+        return fetch(math.inf if selection.get("limit") is None else selection["limit"])
+
+
+def _records(kind: Codec[Wire, Listed], pages: Iterable[Iterable[Wire]]) -> Records[Listed]:
+    return Records(kind.kind, (kind.decode(each) for page in pages for each in page))
 
 
 def _id(task: Task | str | None) -> str | None:
-    check_type("the task", task, Task | str | None)
-    return task.id if isinstance(task, Task) else task
+    return None if task is None else _needed_id(task)
 
 
-def _zoned(time: datetime) -> datetime:
+def _needed_id(task: Task | str) -> str:
+    check_type("the task", task, Task | str)
+    return task if isinstance(task, str) else task.id
+
+
+def _zoned(name: str, time: datetime | None) -> datetime | None:
+    if not isinstance(time, datetime | None):
+        raise InvalidArgument(f"{name} must be a datetime, not {quote(time)}")
     try:
-        return time if time.tzinfo else time.astimezone()
+        return time if time is None or time.tzinfo else time.astimezone()
     except (ValueError, OverflowError):
         raise InvalidArgument(f"{time} is too far from the present; give it a time zone") from None

@@ -1,11 +1,18 @@
-"""A gRPC channel, with the one token that may travel on it."""
+"""A gRPC channel, with its stubs and the one token that may travel on it."""
 
 import time
 
 import grpc
 
+from coevo.v1.assignments_pb2_grpc import AssignmentServiceStub
+from coevo.v1.backups_pb2_grpc import BackupServiceStub
+from coevo.v1.episodes_pb2_grpc import EpisodeServiceStub
+from coevo.v1.history_pb2_grpc import HistoryServiceStub
+from coevo.v1.replays_pb2_grpc import ReplayServiceStub
+from coevo.v1.runs_pb2_grpc import RunServiceStub
+from coevo.v1.scores_pb2_grpc import ScoreServiceStub
+from coevo.v1.tasks_pb2_grpc import TaskServiceStub
 from coevo.wire.local_tokens import LocalToken
-from coevo.wire.methods import METHODS
 from coevo.wire.secrets import authorization
 from coevo.wire.transport import client_options
 
@@ -35,9 +42,14 @@ class Link:
         self.channel = (
             grpc.secure_channel(target, tls, options) if tls else grpc.insecure_channel(target, options)
         )
-        self.calls: dict[str, grpc.UnaryUnaryMultiCallable[bytes, bytes]] = {
-            name: self.channel.unary_unary(method.path) for name, method in METHODS.items()
-        }
+        self.assignments = AssignmentServiceStub(self.channel)
+        self.backups = BackupServiceStub(self.channel)
+        self.episodes = EpisodeServiceStub(self.channel)
+        self.history = HistoryServiceStub(self.channel)
+        self.replays = ReplayServiceStub(self.channel)
+        self.runs = RunServiceStub(self.channel)
+        self.scores = ScoreServiceStub(self.channel)
+        self.tasks = TaskServiceStub(self.channel)
 
     def is_to_our_server(self) -> bool:
         """Whether this has the token that a server of this user's made, and that server still runs."""

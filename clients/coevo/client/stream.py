@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Sequence
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self
 
 import grpc
 from numpy.typing import ArrayLike
@@ -13,8 +13,9 @@ from coevo.core.episodes import EndedEpisodes, checked_actions, whole_numbers
 from coevo.core.errors import check_count
 from coevo.core.seeds import MAX_SEED, derive_seed
 from coevo.records.results import Evaluation
-from coevo.v1.episodes_pb2 import PlayRequest, PlayResponse
-from coevo.wire.codec import decode, encode
+from coevo.v1.episodes_pb2 import Flush, PlayRequest, PlayResponse, Reset, UseTasks
+from coevo.v1.values_pb2 import FloatArray
+from coevo.wire.codec import ENDED, EVALUATION, build, build_array, decode
 from coevo.wire.errors import StreamLost
 from coevo.wire.stream import read_batch, write_floats
 
@@ -28,8 +29,8 @@ class RemoteBatch:
     An error from the server ends the stream and its episodes. Resetting every slot then opens a new one.
     """
 
-    def __init__(self, channel: Channel, command: str, opening: dict[str, Any]) -> None:
-        self._channel, self._command, self._opening = channel, command, opening
+    def __init__(self, channel: Channel, opening: PlayRequest) -> None:
+        self._channel, self._opening = channel, opening
         self._responses: Any = None
         channel.retry(self._open)
 
@@ -47,7 +48,7 @@ class RemoteBatch:
     def step(self, actions: ArrayLike) -> EndedEpisodes | None:
         values = checked_actions(actions, len(self.rewards), self.action_size)
         response = self._exchange(PlayRequest(actions=write_floats(values)))
-        return decode(response.ended) if response.HasField("ended") else None
+        return ENDED.decode(response.ended) if response.HasField("ended") else None
 
     def reset(
         self,
@@ -60,18 +61,21 @@ class RemoteBatch:
         chosen = None if slots is None else whole_numbers("slots", slots, len(self.rewards) - 1).tolist()
         if chosen == []:
             return None  # On the wire, no slots would mean all.
-        if self._responses is None and chosen is None and self._command == "training":
-            self._opening["seed"] = derive_seed(self._opening["seed"], "reopened")
+        if self._responses is None and chosen is None and self._opening.HasField("training"):
+            self._opening.training.seed = derive_seed(self._opening.training.seed, "reopened")
             self._channel.retry(self._open)
         fresh = None if seeds is None else whole_numbers("seeds", seeds, MAX_SEED).tolist()
-        request = _request("reset", slots=chosen, seeds=fresh, task_ids=task_ids, states=states, cut=cut)
-        response = self._exchange(request)
-        return decode(response.ended) if response.HasField("ended") else None
+        starts = build_array(FloatArray, "states", states)
+        reset = build(Reset, slots=chosen, seeds=fresh, task_ids=task_ids, states=starts, cut=cut)
+        response = self._exchange(PlayRequest(reset=reset))
+        return ENDED.decode(response.ended) if response.HasField("ended") else None
 
     def use_tasks(self, task_ids: Sequence[str]) -> None:
+        tasks = build(UseTasks, task_ids=task_ids)
         if self._responses is not None:
-            self._exchange(_request("use_tasks", task_ids=task_ids))
-        self._opening["task_ids"] = task_ids
+            self._exchange(PlayRequest(use_tasks=tasks))
+        if self._opening.HasField("training"):
+            self._opening.training.task_ids[:] = tasks.task_ids
 
     def scene(self, slot: int) -> "Scene":
         """What a slot on terrain looks like now."""
@@ -82,11 +86,11 @@ class RemoteBatch:
 
     def flush(self) -> int:
         """Wait until every episode that has ended is on disk, and give their number on this stream."""
-        return self._exchange(_request("flush")).recorded
+        return self._exchange(PlayRequest(flush=Flush())).recorded
 
     def evaluation(self) -> Evaluation:
         """The record of a stream that was opened for an evaluation, once its episodes have all ended."""
-        return cast(Evaluation, decode(self._exchange(_request("flush")).evaluation))
+        return EVALUATION.decode(self._exchange(PlayRequest(flush=Flush())).evaluation)
 
     def close(self) -> None:
         """End the stream. Unless this raises, or the stream was lost before, its episodes are on disk."""
@@ -99,13 +103,12 @@ class RemoteBatch:
                 raise _lost(self._channel.explain(error)) from None
 
     def _open(self) -> None:
-        request = _request(self._command, **self._opening)
-        self._requests: SimpleQueue[bytes | None] = SimpleQueue()
+        self._requests: SimpleQueue[PlayRequest | None] = SimpleQueue()
         # gRPC's sending thread ends with its iterator, also when a batch is dropped without being closed.
         self._finish = weakref.finalize(self, self._requests.put, None)
         self._finish.atexit = False
-        self._responses = self._channel.stream(iter(self._requests.get, None))
-        self.action_size = self._send(request).action_size
+        self._responses = self._channel.play(iter(self._requests.get, None))
+        self.action_size = self._send(self._opening).action_size
 
     def _exchange(self, request: PlayRequest) -> PlayResponse:
         if self._responses is None:
@@ -117,8 +120,8 @@ class RemoteBatch:
 
     def _send(self, request: PlayRequest) -> PlayResponse:
         try:
-            self._requests.put(request.SerializeToString())
-            response = PlayResponse.FromString(next(self._responses))
+            self._requests.put(request)
+            response: PlayResponse = next(self._responses)
         except BaseException as error:
             # After Ctrl-C too, or each later request would get the response to the one before.
             self._responses.cancel()
@@ -129,10 +132,6 @@ class RemoteBatch:
             raise
         self.observations, self.rewards, self.terminated, self.truncated = read_batch(response)
         return response
-
-
-def _request(command: str, **fields: Any) -> PlayRequest:
-    return cast(PlayRequest, encode(PlayRequest(), {command: fields}))
 
 
 def _lost(error: Exception) -> Exception:

@@ -1,15 +1,17 @@
 """Domain values to and from messages, field by field under the same names.
 
 A new record needs a message and an entry in `RECORDS`. Decoding calls its constructor, and so checks.
+A value that a call takes or gives also needs a `Codec`, which tells the type checker its message.
 """
 
 import math
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
-from google.protobuf.message import Message
+from google.protobuf.message import DecodeError, Message
+from numpy.typing import ArrayLike
 
 from coevo.core.episodes import EndedEpisodes
 from coevo.core.errors import InvalidArgument, check_count, quote
@@ -23,10 +25,22 @@ from coevo.families.base import PopulationScores, Task
 from coevo.families.catalog import family_of
 from coevo.records import reports, results
 from coevo.records.changes import Change
-from coevo.records.content import dump_json, load_json
+from coevo.records.content import JsonObject, dump_json, load_json
 from coevo.terrain.course import Course, Profile
 from coevo.terrain.sampling import TerrainDistribution
 from coevo.terrain.task import RewardWeights, TerrainTask, Variation
+from coevo.v1 import (
+    assignments_pb2,
+    dynamics_pb2,
+    episodes_pb2,
+    history_pb2,
+    replays_pb2,
+    runs_pb2,
+    scores_pb2,
+    tasks_pb2,
+    terrain_pb2,
+    values_pb2,
+)
 
 MAX_AXES = 64
 # Far above any list that is accepted later, but refused before the time to decode it is spent.
@@ -41,8 +55,13 @@ RECORDS: tuple[type, ...] = (
     *(Course, Profile, RewardWeights, Variation, TerrainDistribution),
 )
 
+_UNFIT = (TypeError, ValueError, AttributeError, OverflowError)
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _GENOMES: dict[str, Callable[..., Task]] = {"dynamics": DynamicsTask, "terrain": TerrainTask}
+
+Fields = ParamSpec("Fields")
+Wire = TypeVar("Wire", bound=Message)
+Value = TypeVar("Value")
 
 
 class _Form(NamedTuple):
@@ -52,8 +71,38 @@ class _Form(NamedTuple):
     build: Callable[..., Any]
 
 
-def encode(message: Message, value: Any) -> Message:
-    """Fill an empty message from a domain value, or a request or response from a mapping of its fields."""
+class Codec(Generic[Wire, Value]):
+    """`encode` and `decode` for one kind of message, with types."""
+
+    def __init__(self, message: type[Wire], kind: type[Value]) -> None:
+        self._message, self.kind = message, kind
+
+    def encode(self, value: Value) -> Wire:
+        return encode(self._message(), value)
+
+    def decode(self, message: Wire) -> Value:
+        value: Value = decode(message)
+        return value
+
+
+def build(kind: Callable[Fields, Wire], /, *_: Fields.args, **fields: Fields.kwargs) -> Wire:
+    """The message `kind(**fields)`. A value that it cannot carry is refused by its field's name."""
+    return encode(kind(), fields)  # type: ignore[call-arg]
+
+
+def build_array(kind: type[Wire], name: str, values: ArrayLike | None) -> Wire | None:
+    """An array's message, for the optional field `name`."""
+    try:
+        return None if values is None else encode(kind(), values)
+    except _UNFIT as error:
+        raise _unfit(name, values, error) from None
+
+
+def encode(message: Wire, value: Any) -> Wire:
+    """Fill an empty message from a domain value, from a mapping of its fields, or from another message."""
+    if isinstance(value, type(message)):
+        message.CopyFrom(value)
+        return message
     form = _FORMS.get(message.DESCRIPTOR.name)
     values = form.split(value) if form else value
     for field in message.DESCRIPTOR.fields:
@@ -73,13 +122,27 @@ def encode(message: Message, value: Any) -> Message:
                 setattr(message, field.name, content)
         except InvalidArgument:
             raise
-        except (TypeError, ValueError, AttributeError, OverflowError) as error:
-            raise InvalidArgument(f"{field.name} cannot be {quote(content)}: {error}") from None
+        except _UNFIT as error:
+            raise _unfit(field.name, content, error) from None
     return message
 
 
 def decode(message: Message) -> Any:
-    """A message's domain value, or a dict for a request or response. Absent fields take their defaults."""
+    """A message's domain value, or else a dict of its fields. Absent fields take their defaults."""
+    values = checked_fields(message, decode)
+    form = _FORMS.get(message.DESCRIPTOR.name)
+    return form.build(**values) if form else values
+
+
+def parse_request(parse: Callable[[bytes], Wire], data: bytes, name: str) -> Wire:
+    try:
+        return parse(data)
+    except DecodeError:
+        raise InvalidArgument(f"the request is not a valid {name}Request") from None
+
+
+def checked_fields(message: Message, read: Callable[[Message], Any] = lambda part: part) -> dict[str, Any]:
+    """The fields that are there, with `read` of each that is a message. None that is required may lack."""
     values = {}
     for field in message.DESCRIPTOR.fields:
         if field.has_presence and not message.HasField(field.name):
@@ -90,16 +153,14 @@ def decode(message: Message) -> Any:
         content = getattr(message, field.name)
         if field.is_repeated:
             check_count(f"the number of {field.name}", len(content), 0, MAX_REPEATED)
-            values[field.name] = tuple(map(decode, content) if field.message_type else content)
+            values[field.name] = tuple(map(read, content) if field.message_type else content)
         else:
-            values[field.name] = decode(content) if field.message_type else content
-    form = _FORMS.get(message.DESCRIPTOR.name)
-    return form.build(**values) if form else values
+            values[field.name] = read(content) if field.message_type else content
+    return values
 
 
-def is_value(message: type[Message]) -> bool:
-    """Whether a message stands for a domain value, rather than being a request's or response's envelope."""
-    return message.DESCRIPTOR.name in _FORMS
+def _unfit(name: str, content: object, error: Exception) -> InvalidArgument:
+    return InvalidArgument(f"{name} cannot be {quote(content)}: {error}")
 
 
 def _array_form(dtype: str) -> _Form:
@@ -174,3 +235,27 @@ _FORMS = {record.__name__: _Form(vars, record) for record in RECORDS} | {
     "TerrainTask": _Form(_split_terrain, _build_terrain),
     "Task": _Form(_split_task, _build_task),
 }
+
+ASSESSMENT = Codec(scores_pb2.Assessment, results.Assessment)
+ASSESSMENT_REPORT = Codec(scores_pb2.AssessmentReport, reports.AssessmentReport)
+ASSIGNMENT = Codec(assignments_pb2.Assignment, results.Assignment)
+BASELINES = Codec(tasks_pb2.Baselines, Baselines)
+DESCENT = Codec(history_pb2.Descent, results.Descent)
+DISTRIBUTION = Codec(dynamics_pb2.Distribution, Distribution)
+ENDED = Codec(episodes_pb2.EndedEpisodes, EndedEpisodes)
+EPISODE_LOG = Codec(episodes_pb2.EpisodeLog, results.EpisodeLog)
+EVALUATION = Codec(scores_pb2.Evaluation, results.Evaluation)
+JSON = Codec(values_pb2.JsonObject, JsonObject)
+MEMBER = Codec(runs_pb2.Member, results.Member)
+OFFER = Codec(assignments_pb2.Offer, reports.Offer)
+POPULATION = Codec(values_pb2.Population, Population)
+REPLAY = Codec(replays_pb2.Replay, results.Replay)
+REWARD = Codec(dynamics_pb2.ResolvedReward, ResolvedReward)
+ROUND = Codec(runs_pb2.Round, results.Round)
+ROUND_REPORT = Codec(runs_pb2.RoundReport, reports.RoundReport)
+RUN = Codec(runs_pb2.Run, results.Run)
+SCORES = Codec(scores_pb2.PopulationScores, PopulationScores)
+STANDING = Codec(history_pb2.Standing, results.Standing)
+TASK: Codec[tasks_pb2.Task, Task] = Codec(tasks_pb2.Task, Task)  # type: ignore[arg-type]
+TASK_RECORD = Codec(history_pb2.TaskRecord, results.TaskRecord)
+TERRAIN_DISTRIBUTION = Codec(terrain_pb2.TerrainDistribution, TerrainDistribution)

@@ -1,25 +1,14 @@
 """The stream's messages. A step's arrays bypass the codec, which would take longer than the step."""
 
 import numpy as np
-from google.protobuf.message import DecodeError
 
 from coevo.core.arrays import Floats
 from coevo.core.episodes import Batch, Bools, EndedEpisodes
 from coevo.core.errors import InvalidArgument
-from coevo.v1.episodes_pb2 import DESCRIPTOR, PlayRequest, PlayResponse
+from coevo.v1.episodes_pb2 import PlayResponse
 from coevo.wire.codec import encode
 
-SERVICE = DESCRIPTOR.services_by_name["EpisodeService"].full_name
-METHOD = "Play"
-
 _FLOAT = np.dtype("<f4")
-
-
-def read_request(data: bytes) -> PlayRequest:
-    try:
-        return PlayRequest.FromString(data)
-    except DecodeError:
-        raise InvalidArgument("the request is not a valid PlayRequest") from None
 
 
 def write_floats(values: Floats) -> bytes:

@@ -4,35 +4,42 @@ from dataclasses import replace
 
 from coevo.core.errors import Conflict, quote
 from coevo.records.content import check_name
-from coevo.records.reports import Offer
-from coevo.records.results import Assignment
 from coevo.server.attendance import Attendance
 from coevo.storage.store import Store
+from coevo.v1 import assignments_pb2 as api
+from coevo.v1.assignments_pb2_grpc import AssignmentServiceServicer
+from coevo.wire import codec
 
 
-class AssignmentService:
+class AssignmentService(AssignmentServiceServicer):
     def __init__(self, store: Store, attendance: Attendance) -> None:
         self._store, self._attendance = store, attendance
 
-    def offer_tasks(self, offer: Offer) -> list[str]:
+    def OfferTasks(self, request: api.OfferTasksRequest, _: object) -> api.OfferTasksResponse:
+        offer = codec.OFFER.decode(request.offer)
         self._check_taught(offer.run)
-        task_ids = tuple(dict.fromkeys(task.id for task in self._store.tasks(offer.task_ids)))
-        return self._store.offer(replace(offer, task_ids=task_ids))
+        ids = tuple(dict.fromkeys(task.id for task in self._store.tasks(offer.task_ids)))
+        return api.OfferTasksResponse(waiting_task_ids=self._store.offer(replace(offer, task_ids=ids)))
 
-    def request_assignment(self, run: str, learner: str) -> tuple[Assignment | None, bool]:
+    def RequestAssignment(
+        self, request: api.RequestAssignmentRequest, _: object
+    ) -> api.RequestAssignmentResponse:
+        run, learner = request.run, request.learner
         self._check_learner(run, learner)
         self._attendance.add(run, learner)
         assignment, finished = self._store.assign(run, learner)
         if finished:
             self._attendance.remove(run, learner)
-        return assignment, finished
+        given = codec.ASSIGNMENT.encode(assignment) if assignment else None
+        return api.RequestAssignmentResponse(assignment=given, finished=finished)
 
-    def send_heartbeat(self, run: str, learner: str) -> bool:
+    def SendHeartbeat(self, request: api.SendHeartbeatRequest, _: object) -> api.SendHeartbeatResponse:
+        run, learner = request.run, request.learner
         self._check_learner(run, learner)
         finished = self._store.is_over(run)
         # A heartbeat that crosses the learner's last request must not enrol it again.
         (self._attendance.renew if finished else self._attendance.add)(run, learner)
-        return finished
+        return api.SendHeartbeatResponse(finished=finished)
 
     def _check_learner(self, run: str, learner: str) -> None:
         check_name("a learner's name", learner)

@@ -10,7 +10,6 @@ from coevo.records.files import draft_in, new_file
 from coevo.server.calls import Context, on_thread, refuse
 from coevo.storage.database import Database
 from coevo.v1.backups_pb2 import BackUpResponse
-from coevo.wire.methods import BACK_UP
 
 CHUNK_BYTES = 2**20
 
@@ -25,14 +24,14 @@ class BackupService:
     def __init__(self, database: Database, executor: Executor) -> None:
         self._database, self._executor = database, executor
 
-    async def back_up(self, request: bytes, context: Context) -> None:
+    async def BackUp(self, request: bytes, context: Context) -> None:
         # The copy is sent from disk, because a snapshot held for a slow client would make the log grow.
         try:
             with await on_thread(self._executor, self._open_copy) as file:
                 while data := await on_thread(self._executor, partial(file.read, CHUNK_BYTES)):
-                    await context.write(BackUpResponse(data=data).SerializeToString())
+                    await context.write(BackUpResponse(data=data))
         except Exception as error:
-            await refuse(context, BACK_UP.name, error)
+            await refuse(context, "BackUp", error)
 
     def _open_copy(self) -> BinaryIO:
         """A copy that has lost its name, so that its room is freed however the server ends."""

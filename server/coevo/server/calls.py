@@ -3,9 +3,9 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Callable
-from concurrent.futures import Executor
-from typing import NoReturn, TypeAlias, TypeVar
+from collections.abc import Callable, Generator
+from concurrent.futures import Executor, Future
+from typing import Any, Generic, NoReturn, TypeAlias, TypeVar
 
 import grpc
 
@@ -13,10 +13,22 @@ from coevo.core import pool
 from coevo.core.errors import CoevoError, explained
 from coevo.wire.transport import REFUSAL, to_status
 
-Context: TypeAlias = "grpc.aio.ServicerContext[bytes, bytes]"
+Context: TypeAlias = "grpc.aio.ServicerContext[bytes, Any]"
 Result = TypeVar("Result")
+Stored = TypeVar("Stored")
 
 _log = logging.getLogger("coevo.server")
+
+
+class Later(Generic[Result]):
+    """A response that waits for a commit on the event loop, so that its handler's thread is free."""
+
+    def __init__(self, commit: Future[Stored], respond: Callable[[Stored], Result]) -> None:
+        self._commit, self._respond = commit, respond
+
+    def __await__(self) -> Generator[Any, None, Result]:
+        # What a call recorded comes back without curves or weights, so it is quick to encode here.
+        return self._respond((yield from asyncio.wrap_future(self._commit).__await__()))
 
 
 async def on_thread(executor: Executor, function: Callable[[], Result]) -> Result:

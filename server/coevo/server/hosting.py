@@ -16,7 +16,7 @@ from grpc_reflection.v1alpha import reflection, reflection_pb2
 from coevo.core.devices import device_name
 from coevo.core.errors import Unavailable
 from coevo.server.security import Security, TokenCheck
-from coevo.server.servicer import Servicer
+from coevo.server.servicer import PACKAGE, Servicer
 from coevo.server.streams import StreamLimits
 from coevo.storage.store import Store
 from coevo.wire.local_tokens import publish_token
@@ -80,13 +80,16 @@ async def _start(
 ) -> tuple[Callable[[], Coroutine[Any, Any, None]], int]:
     """Listen, and give a way to stop and the port."""
     address, token = f"{host}:{port}", given_token or secrets.token_hex(32)
+    names = [f"{PACKAGE}.{type(service).__name__}" for service in servicer.services]
     server = grpc.aio.server(
-        handlers=[*servicer.handlers(), *_reflection_handlers([*servicer.services, health.SERVICE_NAME])],
-        interceptors=[TokenCheck(token)],
+        handlers=_reflection_handlers([*names, health.SERVICE_NAME]),
+        interceptors=[TokenCheck(token), servicer],
         options=server_options(servicer.episodes.limits.idle_seconds),
     )
+    for service, add_to in servicer.services.items():
+        add_to(service, server)
     checks = health.aio.HealthServicer()
-    for name in servicer.services:
+    for name in names:
         await checks.set(name, health_pb2.HealthCheckResponse.SERVING)
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     try:

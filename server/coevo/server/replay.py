@@ -17,30 +17,29 @@ from coevo.server.judge import CONFIRMATION_TOLERANCE, RESULTS, Judge, Origin
 from coevo.server.sessions import Sessions
 from coevo.server.tasks import TaskService
 from coevo.storage.store import Store
+from coevo.v1 import replays_pb2 as api
+from coevo.v1.replays_pb2_grpc import ReplayServiceServicer
+from coevo.wire import codec
 
 
-class ReplayService:
+class ReplayService(ReplayServiceServicer):
     def __init__(self, store: Store, tasks: TaskService, judge: Judge, sessions: Sessions) -> None:
         self._store, self._tasks, self._judge, self._sessions = store, tasks, judge, sessions
 
-    def replay_evaluation(self, evaluation_id: str) -> Replay:
-        stored, source = self._store.evaluated(evaluation_id)
+    def ReplayEvaluation(self, request: api.ReplayEvaluationRequest, _: object) -> api.Replay:
+        stored, source = self._store.evaluated(request.evaluation_id)
         task, origin = self._tasks.get_task(stored.task_id), Origin(stored.learner, stored.run, stored.round)
         version = stored.scale_version
         baselines = self._store.baselines([task.id], version)[task.id] if version else None
         if isinstance(source, Population):
             [simulator] = self._tasks.simulators([task])
-            [(again, _)] = self._judge.evaluate(simulator, baselines, source, origin)
+            [(again, _policy)] = self._judge.evaluate(simulator, baselines, source, origin)
         else:
             again = _from_actions(self._sessions.examination(task, baselines, origin), source)
         one, other = _outcome(stored), _outcome(again)
         identical = all(np.array_equal(one[name], other[name]) for name in one)
-        return Replay(
-            stored=stored,
-            again=again,
-            identical=identical,
-            matches=identical or _close(stored, again, baselines),
-        )
+        matches = identical or _close(stored, again, baselines)
+        return codec.REPLAY.encode(Replay(stored=stored, again=again, identical=identical, matches=matches))
 
 
 def _from_actions(examination: Examination, actions: Floats) -> Evaluation:

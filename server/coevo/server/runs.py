@@ -8,21 +8,26 @@ from coevo.core.scale import SCALE_VERSION
 from coevo.dynamics.starts import EVALUATION_EPISODES
 from coevo.families.base import Task
 from coevo.families.catalog import calibrated
-from coevo.records.content import JsonObject, check_name, check_same_settings, content_id
+from coevo.records.content import check_name, check_same_settings, content_id
 from coevo.records.reports import MAX_INTEGER, RUN_KINDS, RoundReport
-from coevo.records.results import Round, Run
+from coevo.records.results import Run
 from coevo.server.judge import Judge, Origin, check_work
 from coevo.server.tasks import TaskService
 from coevo.storage.store import Evaluated, Store
+from coevo.v1 import runs_pb2 as api
+from coevo.v1.runs_pb2_grpc import RunServiceServicer
+from coevo.wire import codec
 
 
-class RunService:
+class RunService(RunServiceServicer):
     def __init__(self, store: Store, tasks: TaskService, judge: Judge) -> None:
         self._store = store
         self._tasks = tasks
         self._judge = judge
 
-    def open_run(self, name: str, kind: str, settings: JsonObject, rounds: int | None = None) -> Run:
+    def OpenRun(self, request: api.OpenRunRequest, _: object) -> api.Run:
+        name, kind, settings = request.name, request.kind, codec.JSON.decode(request.settings)
+        rounds = request.rounds if request.HasField("rounds") else None
         check_name("a run's name", name)
         check_choice("kind of run", kind, RUN_KINDS)
         if rounds is not None:
@@ -33,15 +38,16 @@ class RunService:
         check_same_settings(name, run.settings, settings)
         if kind == "teach" and run.rounds:
             self._store.reopen(name, rounds)
-        return run
+        return codec.RUN.encode(run)
 
-    def get_run(self, name: str) -> Run:
-        return self._store.run(name)
+    def GetRun(self, request: api.GetRunRequest, _: object) -> api.Run:
+        return codec.RUN.encode(self._store.run(request.name))
 
-    def get_checkpoint(self, name: str) -> bytes | None:
-        return self._store.checkpoint(name)
+    def GetCheckpoint(self, request: api.GetCheckpointRequest, _: object) -> api.GetCheckpointResponse:
+        return api.GetCheckpointResponse(checkpoint=self._store.checkpoint(request.name))
 
-    def record_round(self, report: RoundReport) -> Round:
+    def RecordRound(self, request: api.RecordRoundRequest, _: object) -> api.Round:
+        report = codec.ROUND_REPORT.decode(request.report)
         tasks = self._store.tasks([member.task_id for member in report.members])
         members = [
             replace(member, task_id=task.id) for member, task in zip(report.members, tasks, strict=True)
@@ -49,11 +55,11 @@ class RunService:
         report = replace(report, members=members)
         digest = content_id(report)
         if recorded := self._store.recorded_round(report, digest):
-            return recorded
+            return codec.ROUND.encode(recorded)
         evaluated = self._evaluate_champions(report, tasks)
         check_cancelled()
         versions = {task.id: SCALE_VERSION for task in calibrated(tasks)}
-        return self._store.add_round(report, digest, evaluated, versions)
+        return codec.ROUND.encode(self._store.add_round(report, digest, evaluated, versions))
 
     def _evaluate_champions(self, report: RoundReport, tasks: list[Task]) -> dict[int, Evaluated]:
         champions = [member.champion for member in report.members if member.champion]

@@ -1,56 +1,59 @@
 """ScoreService: populations, evaluations and assessments."""
 
 from collections.abc import Iterable, Sequence
-from concurrent.futures import Future
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, islice
 
-from coevo.core.arrays import Floats
-from coevo.core.episodes import Longs
 from coevo.core.errors import InvalidArgument, NotFound, check_count
-from coevo.core.policy import Population
 from coevo.core.pool import check_cancelled, parallel_map
 from coevo.dynamics.starts import EVALUATION_EPISODES, SEARCH_EPISODES
-from coevo.families.base import AnySimulator, PopulationScores, Starts, Task
+from coevo.families.base import AnySimulator, Starts, Task
 from coevo.families.catalog import check_new, family_of, simulators_for
 from coevo.records.content import check_name
-from coevo.records.reports import MAX_BATCH, MAX_INTEGER, AssessmentReport, check_single
-from coevo.records.results import Assessment, Evaluation
+from coevo.records.reports import MAX_BATCH, MAX_INTEGER, check_single
+from coevo.records.results import Assessment
+from coevo.server.calls import Later
 from coevo.server.commits import Committer
 from coevo.server.judge import Judge, Origin, check_work
 from coevo.server.tasks import Prepared, TaskService
 from coevo.storage.store import Judged, Store
+from coevo.v1 import scores_pb2 as api
+from coevo.v1 import values_pb2
+from coevo.v1.episodes_pb2 import Examination, Training
+from coevo.v1.scores_pb2_grpc import ScoreServiceServicer
+from coevo.wire import codec
 
 CACHED_SIMULATORS = 32
 
 
-def checked_origin(store: Store, learner: str, run: str | None, round: int | None = None) -> Origin:
+def checked_origin(store: Store, request: api.EvaluatePolicyRequest | Examination | Training) -> Origin:
     """Refuse a bad name, an unknown run, or a round without its run."""
-    check_name("a learner's name", learner)
+    run = request.run if request.HasField("run") else None
+    round = request.round if not isinstance(request, Training) and request.HasField("round") else None
+    check_name("a learner's name", request.learner)
     if run is not None:
         store.check_run(run)
     if round is not None:
         check_count("a round's number", round, 1, MAX_INTEGER)
         if run is None:
             raise InvalidArgument("an evaluation with a round needs that round's run")
-    return Origin(learner, run, round)
+    return Origin(request.learner, run, round)
 
 
-def _chosen_starts(task: Task, given: dict[str, Starts | None]) -> Starts:
+def _chosen_starts(task: Task, request: api.ScorePopulationRequest) -> Starts:
     family = family_of(task)
-    for kind, starts in given.items():
-        if starts is not None and kind != family.start_kind:
-            raise InvalidArgument(
-                f"a {family.name} task's episodes start from {family.start_kind}, not {kind}"
-            )
-    starts = given[family.start_kind]
-    return family.search_starts(task, SEARCH_EPISODES) if starts is None else starts
+    given: dict[str, Starts] = {}
+    if request.HasField("starts"):
+        given["states"] = codec.decode(request.starts)
+    if request.HasField("seeds"):
+        given["seeds"] = codec.decode(request.seeds)
+    for kind in given.keys() - {family.start_kind}:
+        raise InvalidArgument(f"a {family.name} task's episodes start from {family.start_kind}, not {kind}")
+    return given[family.start_kind] if given else family.search_starts(task, SEARCH_EPISODES)
 
 
-class ScoreService:
-    """A method that records gives a future, so that its thread is free while the commit is awaited."""
-
+class ScoreService(ScoreServiceServicer):
     def __init__(self, store: Store, tasks: TaskService, judge: Judge) -> None:
         self._store = store
         self._tasks = tasks
@@ -68,40 +71,35 @@ class ScoreService:
         self._evaluations.close()
         self._assessments.close()
 
-    def score_population(
-        self,
-        population: Population,
-        task_id: str | None = None,
-        task: Task | None = None,
-        starts: Floats | None = None,
-        seeds: Longs | None = None,
-    ) -> PopulationScores:
-        if task is None:
-            if task_id is None:
-                raise InvalidArgument("scoring needs a task or a task_id")
-            task = self._task(task_id)
+    def ScorePopulation(self, request: api.ScorePopulationRequest, _: object) -> api.PopulationScores:
+        if not request.HasField("target"):
+            raise InvalidArgument("scoring needs a task or a task_id")
+        population = codec.POPULATION.decode(request.population)
+        task = codec.TASK.decode(request.task) if request.HasField("task") else self._task(request.task_id)
         check_new(task, self._task)
-        chosen = _chosen_starts(task, {"states": starts, "seeds": seeds})
+        chosen = _chosen_starts(task, request)
         check_work([(task, population, len(chosen) if chosen.ndim else 1)])
-        return self._judge.score(self._simulator(task), population, chosen)
+        return codec.SCORES.encode(self._judge.score(self._simulator(task), population, chosen))
 
-    def evaluate_policy(
-        self, task_id: str, policy: Population, learner: str, run: str | None = None, round: int | None = None
-    ) -> Future[Evaluation]:
+    def EvaluatePolicy(self, request: api.EvaluatePolicyRequest, _: object) -> Later[api.Evaluation]:
+        policy = codec.POPULATION.decode(request.policy)
         check_single("what is evaluated", policy)
-        origin = checked_origin(self._store, learner, run, round)
-        task = self._task(task_id)
+        origin = checked_origin(self._store, request)
+        task = self._task(request.task_id)
         check_work([(task, policy, EVALUATION_EPISODES)])
-        [[(_, simulator, baselines)]] = self._prepared([task])
+        [[(_place, simulator, baselines)]] = self._prepared([task])
         [evaluated] = self._judge.evaluate(simulator, baselines, policy, origin)
         check_cancelled()
-        return self._evaluations.submit(evaluated)
+        return Later(self._evaluations.submit(evaluated), codec.EVALUATION.encode)
 
-    def get_policy(self, policy_id: str) -> Population:
-        return self._store.policy(policy_id)
+    def GetPolicy(self, request: api.GetPolicyRequest, _: object) -> values_pb2.Population:
+        return codec.POPULATION.encode(self._store.policy(request.policy_id))
 
-    def record_assessments(self, reports: Sequence[AssessmentReport]) -> Future[list[Assessment]]:
-        check_count("the number of reports in one call", len(reports), 0, MAX_BATCH)
+    def RecordAssessments(
+        self, request: api.RecordAssessmentsRequest, _: object
+    ) -> Later[api.RecordAssessmentsResponse]:
+        check_count("the number of reports in one call", len(request.reports), 0, MAX_BATCH)
+        reports = list(map(codec.ASSESSMENT_REPORT.decode, request.reports))
         for run in {report.run for report in reports if report.run is not None}:
             self._store.check_run(run)
         ids = [report.task_id for report in reports]
@@ -119,7 +117,10 @@ class ScoreService:
         for group in self._prepared(tasks):
             judged += parallel_map(lambda job: self._judge.assess(job[1], job[2], reports[job[0]]), group)
         check_cancelled()
-        return self._assessments.submit(judged)
+        return Later(
+            self._assessments.submit(judged),
+            lambda stored: api.RecordAssessmentsResponse(assessments=map(codec.ASSESSMENT.encode, stored)),
+        )
 
     def _add_assessments(self, calls: list[list[Judged]]) -> list[list[Assessment]]:
         stored = iter(self._store.add_assessments(list(chain.from_iterable(calls))))

@@ -1,20 +1,19 @@
 """From gRPC calls to the services' methods, which run on threads so that the event loop stays free."""
 
-import asyncio
-from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any
 
 import grpc
+from google.protobuf.message import Message
 
 from coevo.core import pool
 from coevo.server.assignments import AssignmentService
 from coevo.server.attendance import Attendance
 from coevo.server.backups import BackupService
-from coevo.server.calls import Context, on_thread, refuse
-from coevo.server.history import HistoryService
+from coevo.server.calls import Context, Later, on_thread, refuse
 from coevo.server.judge import Judge
+from coevo.server.queries import HistoryService
 from coevo.server.recording import Recorder
 from coevo.server.replay import ReplayService
 from coevo.server.runs import RunService
@@ -24,14 +23,22 @@ from coevo.server.streams import EpisodeService, StreamLimits
 from coevo.server.tasks import TaskService
 from coevo.storage.database import READERS
 from coevo.storage.store import Store
-from coevo.wire import stream
-from coevo.wire.methods import BACK_UP, METHODS, Method
+from coevo.v1.assignments_pb2_grpc import add_AssignmentServiceServicer_to_server
+from coevo.v1.backups_pb2_grpc import add_BackupServiceServicer_to_server
+from coevo.v1.episodes_pb2_grpc import add_EpisodeServiceServicer_to_server
+from coevo.v1.history_pb2_grpc import add_HistoryServiceServicer_to_server
+from coevo.v1.replays_pb2_grpc import add_ReplayServiceServicer_to_server
+from coevo.v1.runs_pb2_grpc import add_RunServiceServicer_to_server
+from coevo.v1.scores_pb2_grpc import add_ScoreServiceServicer_to_server
+from coevo.v1.tasks_pb2_grpc import add_TaskServiceServicer_to_server
+from coevo.wire.codec import checked_fields, parse_request
 
-_LIGHT = ("get_", "offer_", "request_", "send_")
-_READING = ("list_", "rank_")
+PACKAGE = "coevo.v1"
+_LIGHT = ("Get", "Offer", "Request", "Send")
+_READING = ("List", "Rank")
 
 
-class Servicer:
+class Servicer(grpc.aio.ServerInterceptor):
     """Calls that may compute, queries and light calls each queue apart, and so never hold up the others."""
 
     def __init__(self, store: Store, device: str, limits: StreamLimits) -> None:
@@ -43,15 +50,19 @@ class Servicer:
         tasks, judge = TaskService(store, device), Judge(device)
         sessions = Sessions(store, tasks)
         self._scores = ScoreService(store, tasks, judge)
-        self._backups = BackupService(store.database, self._reading)
         self.attendance = Attendance(store.is_over)
         self.episodes = EpisodeService(sessions, self._recorder, self.attendance, self._working, limits)
-        services = (
-            *(tasks, self._scores, RunService(store, tasks, judge)),
-            *(self.episodes, AssignmentService(store, self.attendance), HistoryService(store)),
-            *(ReplayService(store, tasks, judge, sessions), self._backups),
-        )
-        self.services = {f"coevo.v1.{type(each).__name__}": each for each in services}
+        # Each service, and the generated function that gives it to a server.
+        self.services: dict[object, Callable[[Any, grpc.aio.Server], None]] = {
+            AssignmentService(store, self.attendance): add_AssignmentServiceServicer_to_server,
+            BackupService(store.database, self._reading): add_BackupServiceServicer_to_server,
+            self.episodes: add_EpisodeServiceServicer_to_server,
+            HistoryService(store): add_HistoryServiceServicer_to_server,
+            ReplayService(store, tasks, judge, sessions): add_ReplayServiceServicer_to_server,
+            RunService(store, tasks, judge): add_RunServiceServicer_to_server,
+            self._scores: add_ScoreServiceServicer_to_server,
+            tasks: add_TaskServiceServicer_to_server,
+        }
 
     def close(self) -> None:
         """Wait for the calls that are still running, and for the last commit."""
@@ -61,36 +72,35 @@ class Servicer:
         self._recorder.close()
         self._scores.close()
 
-    def handlers(self) -> list[grpc.GenericRpcHandler]:
-        methods: dict[str, dict[str, grpc.RpcMethodHandler[bytes, bytes]]] = defaultdict(dict)
-        for name, method in METHODS.items():
-            function = getattr(self.services[method.service], name)
-            methods[method.service][method.name] = _handler(method, function, self._executor(name))
-        methods[stream.SERVICE][stream.METHOD] = grpc.stream_stream_rpc_method_handler(self.episodes.play)
-        methods[BACK_UP.service][BACK_UP.name] = grpc.unary_stream_rpc_method_handler(self._backups.back_up)
-        return [grpc.method_handlers_generic_handler(*each) for each in methods.items()]
-
-    def _executor(self, method: str) -> ThreadPoolExecutor:
+    async def intercept_service(
+        self,
+        continuation: Any,
+        details: grpc.HandlerCallDetails,
+    ) -> Any:
+        """gRPC would parse a request on the event loop, and report bytes that are none as its own fault."""
+        handler = await continuation(details)
+        if not handler or not details.method.startswith(f"/{PACKAGE}."):
+            return handler
+        if not handler.unary_unary:
+            return handler._replace(request_deserializer=None)
+        method = details.method.rpartition("/")[2]
         if method.startswith(_READING):
-            return self._reading
-        return self._light if method.startswith(_LIGHT) else self._working
+            return _threaded(handler, method, self._reading)
+        return _threaded(handler, method, self._light if method.startswith(_LIGHT) else self._working)
 
 
-def _handler(
-    method: Method, function: Callable[..., Any], executor: ThreadPoolExecutor
-) -> "grpc.RpcMethodHandler[bytes, bytes]":
-    def answer(request: bytes) -> bytes | Future[Any]:
-        result = function(**method.read_request(request))
-        return result if isinstance(result, Future) else method.write_response(result)
+def _threaded(handler: Any, method: str, executor: Executor) -> "grpc.RpcMethodHandler[bytes, bytes]":
+    def answer(data: bytes) -> bytes | Later[Message]:
+        request = parse_request(handler.request_deserializer, data, method)
+        checked_fields(request)
+        response: Message | Later[Message] = handler.unary_unary(request, None)
+        return response if isinstance(response, Later) else response.SerializeToString()
 
-    async def handle(request: bytes, context: Context) -> bytes:
+    async def handle(data: bytes, context: Context) -> bytes:
         try:
-            response = await on_thread(executor, lambda: answer(request))
-            if isinstance(response, bytes):
-                return response
-            # What a call recorded comes back without curves or weights, so it is quick to encode here.
-            return method.write_response(await asyncio.wrap_future(response))
+            response = await on_thread(executor, lambda: answer(data))
+            return response if isinstance(response, bytes) else (await response).SerializeToString()
         except Exception as error:
-            await refuse(context, method.name, error)
+            await refuse(context, method, error)
 
     return grpc.unary_unary_rpc_method_handler(handle)

@@ -1,20 +1,22 @@
-"""What a stream holds: a batch for training or for an evaluation. These methods block, and know no gRPC."""
+"""What a stream holds: a batch for training or for an evaluation. These methods block."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from coevo.core.episodes import MAX_TASKS
+from coevo.core.episodes import MAX_TASKS, Batch
 from coevo.core.errors import check_count
 from coevo.core.pool import check_cancelled
 from coevo.core.scale import Baselines
 from coevo.dynamics.starts import EVALUATION_EPISODES
-from coevo.families.base import AnySimulator, Task
+from coevo.families.base import AnySimulator, Family, Task
 from coevo.families.catalog import family_of
 from coevo.server.examination import Entry, Examination
 from coevo.server.judge import Origin
 from coevo.server.scores import checked_origin
 from coevo.server.tasks import TaskService
 from coevo.storage.store import Store
+from coevo.v1 import episodes_pb2 as api
 
 # A step cannot be cancelled, so it is kept under about a second.
 MAX_STEP_WORK = 10**9
@@ -26,7 +28,7 @@ class Loader:
     """Gives a batch its stored tasks, within the limits. `work` bounds the multiply-adds of one step."""
 
     def __init__(self, store: Store, tasks: TaskService, slots: int) -> None:
-        self._store, self._tasks, self.slots = store, tasks, slots
+        self._store, self._tasks, self._slots = store, tasks, slots
         self.work = 0
 
     def __call__(self, task_ids: Sequence[str]) -> list[AnySimulator]:
@@ -34,56 +36,39 @@ class Loader:
         for simulator in simulators:
             work, values = family_of(simulator.task).slot_cost(simulator)
             most = min(MAX_STEP_WORK // work, MAX_STEP_VALUES // values)
-            check_count("the number of slots for so large a task", self.slots, 1, most)
-            self.work = max(self.work, self.slots * work)
+            check_count("the number of slots for so large a task", self._slots, 1, most)
+            self.work = max(self.work, self._slots * work)
         return simulators
 
 
+@dataclass(frozen=True)
 class Session:
     """A batch and whose it is. The batch does not refer back to this, so its memory goes with the stream."""
 
-    def __init__(
-        self,
-        origin: Origin,
-        loader: Loader,
-        first: Task,
-        task_ids: Sequence[str],
-        autoreset: str = "disabled",
-        seed: int = 0,
-        max_episode_steps: int | None = None,
-    ) -> None:
-        self.origin, self.loader, self.family = origin, loader, family_of(first)
-        self.batch = self.family.open_batch(
-            loader, task_ids, loader.slots, autoreset, seed, max_episode_steps
-        )
+    origin: Origin
+    loader: Loader
+    family: Family[Any, Any]
+    batch: Batch
 
 
 class Sessions:
-    """Opens sessions. The arguments are the fields of the opening request."""
+    """Opens sessions."""
 
     def __init__(self, store: Store, tasks: TaskService) -> None:
         self._store, self._tasks = store, tasks
 
-    def training(
-        self,
-        task_ids: Sequence[str],
-        slots: int,
-        learner: str,
-        seed: int,
-        run: str | None = None,
-        autoreset: str = "disabled",
-        max_episode_steps: int | None = None,
-    ) -> Session:
-        origin = checked_origin(self._store, learner, run)
+    def training(self, request: api.Training) -> Session:
+        origin, task_ids = checked_origin(self._store, request), tuple(request.task_ids)
         check_count("the number of tasks", len(task_ids), 1, MAX_TASKS)
-        first = self._tasks.get_task(task_ids[0])
-        loader = Loader(self._store, self._tasks, slots)
-        return Session(origin, loader, first, task_ids, autoreset, seed, max_episode_steps)
+        family = family_of(self._tasks.get_task(task_ids[0]))
+        loader = Loader(self._store, self._tasks, request.slots)
+        autoreset = request.autoreset if request.HasField("autoreset") else "disabled"
+        limit = request.max_episode_steps if request.HasField("max_episode_steps") else None
+        batch = family.open_batch(loader, task_ids, request.slots, autoreset, request.seed, limit)
+        return Session(origin, loader, family, batch)
 
-    def entry(
-        self, task_id: str, learner: str, run: str | None = None, round: int | None = None
-    ) -> tuple[Session, Entry]:
-        origin, task = checked_origin(self._store, learner, run, round), self._tasks.get_task(task_id)
+    def entry(self, request: api.Examination) -> tuple[Session, Entry]:
+        origin, task = checked_origin(self._store, request), self._tasks.get_task(request.task_id)
         actions = EVALUATION_EPISODES * task.steps * task.actions
         check_count("the number of actions in a streamed evaluation", actions, 1, MAX_EVALUATION_ACTIONS)
         [baselines] = self._tasks.baselines([task])
@@ -97,7 +82,8 @@ class Sessions:
         return Examination(self._held_out(task, origin).batch, task, baselines, origin)
 
     def _held_out(self, task: Task, origin: Origin) -> Session:
-        session = Session(origin, Loader(self._store, self._tasks, EVALUATION_EPISODES), task, [task.id])
-        starts: dict[str, Any] = {session.family.start_kind: session.family.evaluation_starts(task)}
-        session.batch.reset(**starts)
-        return session
+        family, loader = family_of(task), Loader(self._store, self._tasks, EVALUATION_EPISODES)
+        batch = family.open_batch(loader, [task.id], EVALUATION_EPISODES)
+        starts: dict[str, Any] = {family.start_kind: family.evaluation_starts(task)}
+        batch.reset(**starts)
+        return Session(origin, loader, family, batch)

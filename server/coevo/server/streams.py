@@ -20,7 +20,7 @@ from coevo.server.recording import Ledger, Recorder
 from coevo.server.sessions import Session, Sessions
 from coevo.v1.episodes_pb2 import PlayRequest, PlayResponse
 from coevo.wire import stream
-from coevo.wire.codec import decode, encode
+from coevo.wire.codec import decode, encode, parse_request
 from coevo.wire.errors import StreamLost
 from coevo.wire.limits import IDLE_SECONDS, MAX_STREAMS
 
@@ -66,7 +66,7 @@ class EpisodeService:
         if not entry.evaluation:
             await asyncio.shield(asyncio.get_running_loop().run_in_executor(self._closing, entry.close))
 
-    async def play(self, requests: object, context: Context) -> None:
+    async def Play(self, requests: object, context: Context) -> None:
         try:
             if len(self._open) >= self.limits.streams:
                 raise Exhausted(f"the server's {self.limits.streams:,} streams are all in use; close some")
@@ -79,7 +79,7 @@ class EpisodeService:
             # A caller that has gone is no fault, and cannot be told anything.
             if not context.done():
                 with suppress(grpc.aio.InternalError):
-                    await refuse(context, stream.METHOD, error)
+                    await refuse(context, "Play", error)
 
     async def take_turn(self) -> None:
         """Let one stream through in each pass of the event loop: any other call needs several passes."""
@@ -124,17 +124,14 @@ class _Stream:
 
     async def _read(self) -> PlayRequest | None:
         data = await self._context.read()
-        return stream.read_request(data) if isinstance(data, bytes) else None
+        return parse_request(PlayRequest.FromString, data, "Play") if isinstance(data, bytes) else None
 
     async def _open(self, request: PlayRequest) -> None:
+        sessions = self._service.sessions
         if request.HasField("training"):
-            self._session = await self._work(
-                lambda: self._service.sessions.training(**decode(request.training))
-            )
+            self._session = await self._work(partial(sessions.training, request.training))
         elif request.HasField("examination"):
-            self._session, self._entry = await self._work(
-                lambda: self._service.sessions.entry(**decode(request.examination))
-            )
+            self._session, self._entry = await self._work(partial(sessions.entry, request.examination))
         else:
             raise InvalidArgument("a stream's first request must be `training` or `examination`")
         self._ledger = Ledger(self._service.recorder, self._id, self._session.origin)
@@ -148,7 +145,7 @@ class _Stream:
         clock, response = asyncio.get_running_loop().time, stream.write_batch(self._session.batch)
         while True:
             self._idle.reschedule(clock() + self._idle_seconds)
-            await self._context.write(response.SerializeToString())
+            await self._context.write(response)
             request = await self._read()
             self._idle.reschedule(None)
             if not request:
@@ -171,10 +168,12 @@ class _Stream:
             raise InvalidArgument("an open stream takes `actions`, `reset`, `use_tasks`, `look` or `flush`")
         if self._entry:
             raise Conflict("an evaluation's task and starts are the server's choice, and cannot be changed")
-        fields = decode(getattr(request, command))
-        if command == "reset":
-            fields |= {name: fields[name] or None for name in ("slots", "seeds")}
-        if ended := await self._work(partial(getattr(batch, command), **fields)):
+        if command == "use_tasks":
+            await self._work(partial(batch.use_tasks, **decode(request.use_tasks)))
+            return stream.write_batch(batch)
+        fields = decode(request.reset)
+        fields |= {name: fields[name] or None for name in ("slots", "seeds")}
+        if ended := await self._work(partial(batch.reset, **fields)):
             await self._ledger.add(ended)
         return stream.write_batch(batch, ended)
 

@@ -8,16 +8,17 @@ from coevo.core.pool import check_cancelled, parallel_map, threads
 from coevo.core.scale import Baselines
 from coevo.core.seeds import MAX_SEED
 from coevo.dynamics.resolved import ResolvedReward
-from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.task import DynamicsTask
-from coevo.families.base import AnySimulator, Task
+from coevo.families.base import AnyDistribution, AnySimulator, Task
 from coevo.families.catalog import calibrated, check_new, family_of, simulators_for
 from coevo.records.reports import MAX_BATCH
 from coevo.server.once import ComputedOnce
 from coevo.storage.listing import PAGE_BYTES
 from coevo.storage.store import Store
-from coevo.terrain.sampling import TerrainDistribution
+from coevo.v1 import tasks_pb2 as api
+from coevo.v1.tasks_pb2_grpc import TaskServiceServicer
+from coevo.wire import codec
 
 # Enough to keep the threads busy and share a commit; few enough that a cancelled call loses little.
 TASKS_PER_THREAD = 16
@@ -27,7 +28,7 @@ Item = TypeVar("Item")
 Prepared = tuple[int, AnySimulator, Baselines | None]
 
 
-class TaskService:
+class TaskService(TaskServiceServicer):
     """Kernels are imported where they are first used, because numba is slow to load."""
 
     def __init__(self, store: Store, device: str) -> None:
@@ -36,37 +37,41 @@ class TaskService:
         self._rewards = ComputedOnce(store.rewards, self.compute_rewards, store.add_rewards)
         self._baselines = ComputedOnce(store.baselines, self._compute_baselines, store.add_baselines)
 
-    def generate_tasks(
-        self,
-        seed: int,
-        count: int,
-        skip: int,
-        distribution: Distribution | None = None,
-        terrain: TerrainDistribution | None = None,
-    ) -> list[Task]:
-        if not (source := distribution or terrain):
+    def GenerateTasks(self, request: api.GenerateTasksRequest, _: object) -> api.GenerateTasksResponse:
+        source: AnyDistribution
+        if request.HasField("distribution"):
+            source = codec.DISTRIBUTION.decode(request.distribution)
+        elif request.HasField("terrain"):
+            source = codec.TERRAIN_DISTRIBUTION.decode(request.terrain)
+        else:
             raise InvalidArgument("generating tasks needs a `distribution` or a `terrain`")
-        check_count("the number of tasks in one call", count, 1, MAX_BATCH)
-        check_count("skip", skip, 0, MAX_SEED)
-        tasks = (source.sample(seed, index) for index in range(skip, skip + count))
-        return _fitting(tasks, lambda task: len(task.definition))
+        check_count("the number of tasks in one call", request.count, 1, MAX_BATCH)
+        check_count("skip", request.skip, 0, MAX_SEED)
+        sampled = (source.sample(request.seed, request.skip + index) for index in range(request.count))
+        tasks = _fitting(sampled, lambda task: len(task.definition))
+        return api.GenerateTasksResponse(tasks=map(codec.TASK.encode, tasks))
 
-    def create_tasks(self, tasks: Sequence[Task]) -> list[str]:
-        check_count("the number of tasks in one call", len(tasks), 0, MAX_BATCH)
-        for task in tasks:
-            check_new(task, self.get_task)
+    def CreateTasks(self, request: api.CreateTasksRequest, _: object) -> api.CreateTasksResponse:
+        check_count("the number of tasks in one call", len(request.tasks), 0, MAX_BATCH)
+        tasks = [check_new(codec.TASK.decode(each), self.get_task) for each in request.tasks]
         self._store.add_tasks(tasks)
-        return [task.id for task in tasks]
+        return api.CreateTasksResponse(task_ids=[task.id for task in tasks])
+
+    def GetTask(self, request: api.GetTaskRequest, _: object) -> api.Task:
+        return codec.TASK.encode(self.get_task(request.task_id))
+
+    def ResolveRewards(self, request: api.ResolveRewardsRequest, _: object) -> api.ResolveRewardsResponse:
+        rewards = _fitting(self._resolved(self._rewards, request.task_ids), _reward_size)
+        return api.ResolveRewardsResponse(rewards=map(codec.REWARD.encode, rewards))
+
+    def ResolveBaselines(
+        self, request: api.ResolveBaselinesRequest, _: object
+    ) -> api.ResolveBaselinesResponse:
+        baselines = list(self._resolved(self._baselines, request.task_ids))
+        return api.ResolveBaselinesResponse(baselines=map(codec.BASELINES.encode, baselines))
 
     def get_task(self, task_id: str) -> Task:
         return self._store.tasks([task_id])[0]
-
-    def resolve_rewards(self, task_ids: Sequence[str]) -> list[ResolvedReward]:
-        rewards = (each for group in _groups(self._stored(task_ids)) for each in self._rewards.get(group))
-        return _fitting(rewards, _reward_size)
-
-    def resolve_baselines(self, task_ids: Sequence[str]) -> list[Baselines]:
-        return [each for group in _groups(self._stored(task_ids)) for each in self._baselines.get(group)]
 
     def simulators(self, tasks: Sequence[Task]) -> list[AnySimulator]:
         """A simulator for each stored task."""
@@ -95,16 +100,16 @@ class TaskService:
 
         return parallel_map(compute_baselines, list(map(Simulator, tasks, self._rewards.get(tasks))))
 
-    def _stored(self, task_ids: Sequence[str]) -> list[DynamicsTask]:
+    def _resolved(self, results: ComputedOnce[Item], task_ids: Sequence[str]) -> Iterator[Item]:
         check_count("the number of tasks in one call", len(task_ids), 0, MAX_BATCH)
-        tasks = self._store.tasks(task_ids)
+        tasks = self._store.tasks(list(task_ids))
         for task in tasks:
             if not family_of(task).calibrated:
                 raise InvalidArgument(
                     f"{task.id} is a {task.family} task, which has no resolved reward or reference return; "
                     "a policy's score on it is its mean progress"
                 )
-        return calibrated(tasks)
+        return (each for group in _groups(calibrated(tasks)) for each in results.get(group))
 
 
 def _groups(items: Sequence[Item]) -> list[Sequence[Item]]:
