@@ -2,19 +2,16 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
 from coevo.api.connection import open_client
 from coevo.cli.cluster import Dask, open_executor
-from coevo.cli.options import Db, Json, Seed, Server, Threads, given, listed
+from coevo.cli.options import Db, Json, Seed, Server, given, listed
 from coevo.cli.output import note, print_json, print_table, progress
 from coevo.report.files import prepare_path, save_figure
 from coevo.report.wording import counted
-
-if TYPE_CHECKING:
-    from coevo.studies.curricula.summary import CurriculumSummary
 
 
 def curricula(
@@ -36,7 +33,6 @@ def curricula(
     figures: Annotated[Path | None, Option(metavar="FOLDER", help="Draw the study's figures there.")] = None,
     seed: Seed = 0,
     dask: Dask = None,
-    threads: Threads = None,
     db: Db = None,
     server: Server = None,
     as_json: Json = False,
@@ -47,7 +43,7 @@ def curricula(
     """
     from coevo.compute.processes import open_processes
     from coevo.studies.curricula.study import QUICK, CurriculumStudy, complete
-    from coevo.studies.curricula.summary import summarise
+    from coevo.studies.curricula.summary import check_rows, result_rows, summarise
 
     sizes: dict[str, Any] = {"seeds": 3} if family == "walker" else {}
     if quick:
@@ -68,20 +64,14 @@ def curricula(
         means = {teacher: result.test.mean for teacher, result in summary.results.items()}
         print_json({"run": name, "settings": study.to_json(), "test_progress": means, **vars(summary)})
     else:
-        _print_summary(summary)
+        print("Percent of the distance on the test suite: means over seeds, with 95% intervals\n")
+        print_table(result_rows(summary))
+        if summary.checks:
+            print("\nThe CNN and the GAN on fresh courses\n")
+            print_table(check_rows(summary))
     if figures is not None:
         from coevo.report.figures.curricula import curriculum_figures
 
         for title, figure in curriculum_figures(summary):
             save_figure(figure, figures / f"{title}.png")
             note(f"Drew {figures / title}.png")
-
-
-def _print_summary(summary: "CurriculumSummary") -> None:
-    from coevo.studies.curricula.summary import check_rows, result_rows
-
-    print("Percent of the distance on the test suite: means over seeds, with 95% intervals\n")
-    print_table(result_rows(summary))
-    if summary.checks:
-        print("\nThe CNN and the GAN on fresh courses\n")
-        print_table(check_rows(summary))

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from coevo.api.connection import DEFAULT_DB, load_task, open_client
 from coevo.cli.options import Db, Json, Server, TaskArgument
-from coevo.cli.output import print_json, printable
+from coevo.cli.output import print_result
 
 Output = Annotated[Path, Option("--output", "-o", metavar="FILE", help="A new file.", show_default=False)]
 
@@ -20,7 +20,7 @@ def task(
 
     found = load_task(argument, db, server)
     save_task(found, output)
-    _written(f"task {found.id}", output, as_json, id=found.id)
+    print_result(as_json, {"file": str(output), "id": found.id}, f"Wrote task {found.id} to {output}.")
 
 
 def policy(
@@ -38,7 +38,8 @@ def policy(
     with open_client(db, server, create=False) as client:
         found = client.get_policy(policy_id)
     save_policy(found, output)
-    _written(f"policy {found.id}", output, as_json, id=found.id, layers=found.layers)
+    written = {"file": str(output), "id": found.id, "layers": found.layers}
+    print_result(as_json, written, f"Wrote policy {found.id} to {output}.")
 
 
 def backup(
@@ -56,11 +57,4 @@ def backup(
     else:
         with open_client(db, server) as client:
             client.back_up(output)
-    _written("a checked copy of the database", output, as_json)
-
-
-def _written(what: str, path: Path, as_json: bool, **details: object) -> None:
-    if as_json:
-        print_json({"file": str(path), **details})
-    else:
-        print(printable(f"Wrote {what} to {path}."))
+    print_result(as_json, {"file": str(output)}, f"Wrote a checked copy of the database to {output}.")

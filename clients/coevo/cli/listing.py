@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from coevo.api.connection import open_client
-from coevo.cli.options import Db, Json, Server
+from coevo.cli.options import Db, Json, Server, declaring
 from coevo.cli.output import print_csv, print_json_list, print_table
 from coevo.core.errors import InvalidArgument, quote
 from coevo.records.content import field_values
@@ -73,9 +73,7 @@ def lists(
                     groups = (rows if isinstance(rows, list) else [rows] for rows in map(table, records))
                     print_table((row for rows in groups for row in rows), empty)
 
-        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        command.__annotations__ = {each.name: each.annotation for each in parameters}
-        return command
+        return declaring(command, parameters)
 
     return decorate
 

@@ -39,7 +39,7 @@ Db = Annotated[
 Server = Annotated[
     str | None, Option("--server", metavar="HOST:PORT", help="Use a running server instead of a database.")
 ]
-# Takes effect as it is parsed, so a command only has to declare it.
+# Takes effect as it is parsed, so no command has to declare it.
 Threads = Annotated[
     int | None,
     Option(
@@ -140,7 +140,7 @@ def with_common_options(command: Callable[..., None]) -> Callable[..., None]:
     def with_options(**given: Any) -> None:
         command(**{name: given[name] for name in own})
 
-    return _declaring(with_options, [*own.values(), *added.values()])
+    return declaring(with_options, [*own.values(), *added.values()])
 
 
 def given(**options: object) -> dict[str, Any]:
@@ -185,10 +185,10 @@ def _with_options(
         built = build(**{name: values[name] for name in taken})
         command(**{replaced: for_dynamics(built) if family == "dynamics" else built}, **given)
 
-    return _declaring(with_options, parameters)
+    return declaring(with_options, parameters)
 
 
-def _declaring(command: Callable[..., None], parameters: list[inspect.Parameter]) -> Callable[..., None]:
+def declaring(command: Callable[..., None], parameters: list[inspect.Parameter]) -> Callable[..., None]:
     """The command, with these parameters for Typer to find."""
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {each.name: each.annotation for each in parameters}

@@ -31,6 +31,11 @@ def print_json(value: object) -> None:
     print(_json(value), flush=True)
 
 
+def print_result(as_json: bool, value: object, line: str) -> None:
+    """A short result: as JSON if that was asked for, or else as one line."""
+    print(_json(value) if as_json else printable(line), flush=True)
+
+
 def print_json_list(values: Iterable[object]) -> None:
     """A JSON list, written as its values come."""
     opening = "["

@@ -1,15 +1,14 @@
 """`coevo task plot`."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from coevo.api.connection import load_task, open_client
-from coevo.cli.options import Db, Json, Seed, Server, TaskArgument, Threads
-from coevo.cli.output import print_json, printable, short_id
+from coevo.cli.options import Db, Json, Seed, Server, TaskArgument
+from coevo.cli.output import print_result, short_id
 from coevo.core.errors import InvalidArgument, NotFound, check_choice, quote
 from coevo.core.policy import Population
 from coevo.dynamics.starts import checked_starts
@@ -17,6 +16,9 @@ from coevo.dynamics.task import DynamicsTask
 from coevo.families.base import Task
 from coevo.report.files import DPI, file_stem, prepare_path, save_figure
 from coevo.terrain.task import TerrainTask
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 KINDS = ("overview", "phase", "hitmaps", "reward", "episode")
 TERRAIN_KINDS = ("course", "episode")
@@ -53,7 +55,6 @@ def plot(
     ] = None,
     dpi: Annotated[int, Option(min=30, max=600, help="Pixels to an inch.")] = DPI,
     seed: Seed = 0,
-    threads: Threads = None,
     db: Db = None,
     server: Server = None,
     as_json: Json = False,
@@ -85,11 +86,8 @@ def plot(
     if isinstance(task, TerrainTask):
         _draw_terrain(task, stored, seed, output, dpi)
     else:
-        _draw_dynamics(task, kind, stored, state, seed, output, dpi)
-    if as_json:
-        print_json({"id": task.id, "kind": kind, "file": str(output)})
-    else:
-        print(printable(str(output)))
+        save_figure(_dynamics_figure(task, kind, stored, state, seed), output, dpi)
+    print_result(as_json, {"id": task.id, "kind": kind, "file": str(output)}, str(output))
 
 
 def _draw_terrain(task: TerrainTask, policy: Population | None, seed: int, output: Path, dpi: int) -> None:
@@ -104,28 +102,16 @@ def _draw_terrain(task: TerrainTask, policy: Population | None, seed: int, outpu
         save_figure(strip_figure(task, record(task, policy, seed)), output, dpi)
 
 
-def _draw_dynamics(
-    task: DynamicsTask,
-    kind: str,
-    policy: Population | None,
-    state: Sequence[float] | None,
-    seed: int,
-    output: Path,
-    dpi: int,
-) -> None:
+def _dynamics_figure(
+    task: DynamicsTask, kind: str, policy: Population | None, state: list[float] | None, seed: int
+) -> "Figure":
     from coevo.dynamics.rewards import simulator_for
-    from coevo.report.figures import tasks as task_figures
+    from coevo.report.figures import tasks as draw
 
-    if kind in ("phase", "hitmaps"):
-        figure = (task_figures.phase_figure if kind == "phase" else task_figures.hitmap_figure)(task)
-    else:
-        draw = {
-            "overview": task_figures.overview_figure,
-            "reward": task_figures.reward_figure,
-            "episode": task_figures.episode_figure,
-        }[kind]
-        figure = draw(simulator_for(task), policy, state, seed)
-    save_figure(figure, output, dpi)
+    if kind in _WITHOUT_POLICY:
+        return draw.phase_figure(task) if kind == "phase" else draw.hitmap_figure(task)
+    kinds = {"overview": draw.overview_figure, "reward": draw.reward_figure, "episode": draw.episode_figure}
+    return kinds[kind](simulator_for(task), policy, state, seed)
 
 
 def _parse_start(task: DynamicsTask, text: str) -> list[float]:

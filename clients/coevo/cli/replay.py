@@ -6,7 +6,7 @@ import numpy as np
 from typer import Argument, Option
 
 from coevo.api.connection import open_client
-from coevo.cli.options import Db, Json, Server, Threads
+from coevo.cli.options import Db, Json, Server
 from coevo.cli.output import print_json_list, print_table, progress, short_id
 from coevo.core.errors import Conflict, InvalidArgument
 from coevo.records.results import Replay
@@ -18,7 +18,6 @@ def replay(
         Argument(metavar="[EVALUATION]...", help="Ids from coevo history scores.", show_default=False),
     ] = None,
     run: Annotated[str | None, Option(metavar="NAME", help="Replay every evaluation of this run.")] = None,
-    threads: Threads = None,
     db: Db = None,
     server: Server = None,
     as_json: Json = False,

@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from coevo.api.connection import open_client
-from coevo.cli.options import Db, Json, Server, Threads
-from coevo.cli.output import print_json, printable
+from coevo.cli.options import Db, Json, Server
+from coevo.cli.output import print_result
 from coevo.report.files import file_stem, prepare_path, write_file
 
 
@@ -19,7 +19,6 @@ def report(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE.html", help="The page.", show_default="NAME.html")
     ] = None,
-    threads: Threads = None,
     db: Db = None,
     server: Server = None,
     as_json: Json = False,
@@ -33,7 +32,5 @@ def report(
 
         content = report_html(client, name).encode()
     write_file(output, content)
-    if as_json:
-        print_json({"run": name, "kind": run.kind, "file": str(output), "bytes": len(content)})
-    else:
-        print(printable(str(output)))
+    written = {"run": name, "kind": run.kind, "file": str(output), "bytes": len(content)}
+    print_result(as_json, written, str(output))

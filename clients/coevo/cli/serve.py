@@ -11,8 +11,8 @@ from typing import Annotated, Any
 from typer import Option
 
 from coevo.api.connection import DEFAULT_DB
-from coevo.cli.options import Db, Device, Json, Threads
-from coevo.cli.output import print_json
+from coevo.cli.options import Db, Device, Json
+from coevo.cli.output import print_result
 from coevo.wire.limits import IDLE_SECONDS, MAX_STREAMS
 from coevo.wire.secrets import environment_token, read_file
 
@@ -41,22 +41,17 @@ def serve(
     idle_seconds: Annotated[float, Option(help="How long a silent stream stays open.")] = IDLE_SECONDS,
     quiet: Annotated[bool, Option("--quiet", help="Log only faults.")] = False,
     db: Db = None,
-    threads: Threads = None,
     device: Device = "cpu",
     as_json: Json = False,
 ) -> None:
     """Run the server alone, until Ctrl-C. Other commands reach it with --server."""
     from coevo import server
 
-    token = (
-        read_file("the token file", token_file).decode("utf-8-sig", "replace").strip()
-        if token_file
-        else environment_token()
-    )
-    security, limits = (
-        server.Security(tls_cert, tls_key, token),
-        server.StreamLimits(max_streams, idle_seconds),
-    )
+    token = environment_token()
+    if token_file:
+        token = read_file("the token file", token_file).decode("utf-8-sig", "replace").strip()
+    security = server.Security(tls_cert, tls_key, token)
+    limits = server.StreamLimits(max_streams, idle_seconds)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("coevo").setLevel(logging.WARNING if quiet else logging.INFO)
     sys.setswitchinterval(SWITCH_SECONDS)
@@ -66,10 +61,7 @@ def serve(
         server.serve(db or DEFAULT_DB, listen, device, security, limits) as address,
         suppress(KeyboardInterrupt),
     ):
-        if as_json:
-            print_json({"address": address})
-        else:
-            print(f"Listening on {address}", flush=True)
+        print_result(as_json, {"address": address}, f"Listening on {address}")
         while True:
             # Short naps: a signal that lands on another thread is handled only when this one wakes.
             time.sleep(0.2)

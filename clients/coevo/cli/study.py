@@ -9,7 +9,7 @@ from typer import Option
 
 from coevo.api.connection import open_client
 from coevo.cli.cluster import Dask, open_executor
-from coevo.cli.options import Db, Device, Json, Seed, Server, Threads, given, listed
+from coevo.cli.options import Db, Device, Json, Seed, Server, given, listed
 from coevo.cli.output import note, print_json, print_table, progress
 from coevo.core.devices import device_name
 from coevo.core.errors import InvalidArgument, check_count
@@ -54,7 +54,6 @@ def rewards(
     ] = None,
     seed: Seed = 0,
     device: Device = "cpu",
-    threads: Threads = None,
     dask: Dask = None,
     db: Db = None,
     server: Server = None,

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument
 
 from coevo.cli.options import Json
-from coevo.cli.output import print_json
+from coevo.cli.output import print_result
 from coevo.core.errors import NotFound
 
 
@@ -20,7 +20,4 @@ def show(
     found = find_token(*split_address(address))
     if not found:
         raise NotFound(f"no server of yours on this machine listens on {address} with a token that it made")
-    if as_json:
-        print_json({"token": found.token})
-    else:
-        print(found.token)
+    print_result(as_json, {"token": found.token}, found.token)

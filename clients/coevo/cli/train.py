@@ -7,7 +7,7 @@ from typer import Option
 
 from coevo.api.connection import load_task, open_client
 from coevo.cli.box2d import Box2d, on_box2d, print_box2d
-from coevo.cli.options import Db, Json, Seed, Server, TaskArgument, Threads
+from coevo.cli.options import Db, Json, Seed, Server, TaskArgument
 from coevo.cli.output import note, print_json, printable, progress
 from coevo.families.catalog import FAMILIES
 from coevo.learners.ppo.settings import MAX_STEPS, PpoSettings
@@ -29,7 +29,6 @@ def train(
     ] = None,
     box2d: Box2d = False,
     seed: Seed = 0,
-    threads: Threads = None,
     db: Db = None,
     server: Server = None,
     as_json: Json = False,

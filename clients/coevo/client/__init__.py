@@ -4,6 +4,7 @@ from coevo.client.client import Client, Policy, connect
 from coevo.client.credentials import Credentials
 from coevo.client.history import Records
 from coevo.client.stream import RemoteBatch
+from coevo.core.errors import StreamLost, Unauthenticated
 from coevo.families.base import PopulationScores
 from coevo.records.changes import Change
 from coevo.records.reports import AssessmentReport, MemberReport, Offer, RoundReport
@@ -20,7 +21,6 @@ from coevo.records.results import (
     Standing,
     TaskRecord,
 )
-from coevo.wire.errors import StreamLost, Unauthenticated
 
 __all__ = [
     "Assessment",

@@ -13,11 +13,17 @@ from google.protobuf.message import Message
 
 from coevo.client.credentials import Credentials
 from coevo.client.link import Link
-from coevo.core.errors import Cancelled, CoevoError, InvalidArgument, Unavailable, check_number
+from coevo.core.errors import (
+    Cancelled,
+    CoevoError,
+    InvalidArgument,
+    Unauthenticated,
+    Unavailable,
+    check_number,
+)
 from coevo.records.reports import MAX_BATCH
 from coevo.v1.backups_pb2 import BackUpRequest
 from coevo.v1.episodes_pb2 import PlayRequest
-from coevo.wire.errors import Unauthenticated
 from coevo.wire.transport import MAX_MESSAGE_BYTES, REFUSAL, from_status, keep_message_memory, split_address
 
 # Leaves room for the parts of an item that its estimated size does not count.

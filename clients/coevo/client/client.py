@@ -16,7 +16,7 @@ from coevo.client.history import History
 from coevo.client.stream import RemoteBatch
 from coevo.core.arrays import Floats
 from coevo.core.episodes import play_out, whole_numbers
-from coevo.core.errors import InvalidArgument, NotFound, Unavailable, check_count, quote
+from coevo.core.errors import InvalidArgument, NotFound, StreamLost, Unavailable, check_count, quote
 from coevo.core.policy import Population
 from coevo.core.scale import Baselines
 from coevo.core.seeds import MAX_SEED
@@ -36,7 +36,6 @@ from coevo.terrain.task import TerrainTask
 from coevo.v1 import assignments_pb2, episodes_pb2, replays_pb2, runs_pb2, scores_pb2, tasks_pb2
 from coevo.wire import codec
 from coevo.wire.codec import build
-from coevo.wire.errors import StreamLost
 
 MAX_GENERATED = 1_000_000
 

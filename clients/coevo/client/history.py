@@ -252,7 +252,7 @@ class History:
             while left:
                 codec.encode(request, {"page_size": min(left, MAX_BATCH), "page_token": token})
                 yield (page := self._call(method, request))
-                records, token = codec.checked_fields(page).values()
+                records, token, *_ = codec.checked_fields(page).values()
                 left = left - len(records) if token else 0
 
         return fetch(math.inf if selection.get("limit") is None else selection["limit"])

@@ -10,13 +10,12 @@ from numpy.typing import ArrayLike
 
 from coevo.client.channel import Channel, Disconnected
 from coevo.core.episodes import EndedEpisodes, checked_actions, whole_numbers
-from coevo.core.errors import check_count
+from coevo.core.errors import StreamLost, check_count
 from coevo.core.seeds import MAX_SEED, derive_seed
 from coevo.records.results import Evaluation
 from coevo.v1.episodes_pb2 import Flush, PlayRequest, PlayResponse, Reset, UseTasks
 from coevo.v1.values_pb2 import FloatArray
 from coevo.wire.codec import ENDED, EVALUATION, build, build_array, decode
-from coevo.wire.errors import StreamLost
 from coevo.wire.stream import read_batch, write_floats
 
 if TYPE_CHECKING:

@@ -83,10 +83,8 @@ class Source:
             self.batch = self._open(ids, slots, autoreset, learner or "gymnasium", run)
             stack.callback(self.batch.close)
             self._resources = stack.pop_all() if self._client else None
-        self.render_fps, limit = (
-            max(1, round(1 / self._family.step_seconds(first))),
-            self._family.observation_limit,
-        )
+        self.render_fps = max(1, round(1 / self._family.step_seconds(first)))
+        limit = self._family.observation_limit
         self.observation_space = Box(-limit, limit, (first.observations,), np.float32)
         self.action_space = Box(-1, 1, (first.actions,), np.float32)
 

@@ -42,10 +42,8 @@ class CoevoVectorEnv(SourceAttributes, VectorEnv[Floats, Any, Any]):
             "render_modes": RENDER_MODES,
             "render_fps": source.render_fps,
         }
-        self.single_observation_space, self.single_action_space = (
-            source.observation_space,
-            source.action_space,
-        )
+        self.single_observation_space = source.observation_space
+        self.single_action_space = source.action_space
         self.observation_space = batch_space(source.observation_space, self.num_envs)
         self.action_space = batch_space(source.action_space, self.num_envs)
 

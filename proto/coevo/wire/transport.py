@@ -6,7 +6,6 @@ import re
 from grpc import StatusCode
 
 from coevo.core import errors
-from coevo.wire.errors import StreamLost, Unauthenticated
 
 MAX_MESSAGE_BYTES = 128 * 2**20
 # Status text travels percent-encoded in 8 KiB of metadata; past that, gRPC changes the status code.
@@ -33,8 +32,8 @@ _CODES: dict[type[errors.CoevoError], StatusCode] = {
     errors.NotFound: StatusCode.NOT_FOUND,
     errors.Conflict: StatusCode.FAILED_PRECONDITION,
     errors.Exhausted: StatusCode.RESOURCE_EXHAUSTED,
-    Unauthenticated: StatusCode.UNAUTHENTICATED,
-    StreamLost: StatusCode.ABORTED,
+    errors.Unauthenticated: StatusCode.UNAUTHENTICATED,
+    errors.StreamLost: StatusCode.ABORTED,
     errors.Unavailable: StatusCode.UNAVAILABLE,
     errors.Cancelled: StatusCode.CANCELLED,
     errors.CoevoError: StatusCode.INTERNAL,

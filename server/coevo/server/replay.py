@@ -1,11 +1,8 @@
 """Running a stored evaluation again, and comparing."""
 
-from collections.abc import Mapping
 from itertools import chain, repeat
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from coevo.core.arrays import Floats
 from coevo.core.policy import Population
@@ -20,6 +17,8 @@ from coevo.storage.store import Store
 from coevo.v1 import replays_pb2 as api
 from coevo.v1.replays_pb2_grpc import ReplayServiceServicer
 from coevo.wire import codec
+
+_OUTCOME = (*RESULTS, "mean_return", "score")
 
 
 class ReplayService(ReplayServiceServicer):
@@ -36,8 +35,7 @@ class ReplayService(ReplayServiceServicer):
             [(again, _policy)] = self._judge.evaluate(simulator, baselines, source, origin)
         else:
             again = _from_actions(self._sessions.examination(task, baselines, origin), source)
-        one, other = _outcome(stored), _outcome(again)
-        identical = all(np.array_equal(one[name], other[name]) for name in one)
+        identical = all(np.array_equal(getattr(stored, name), getattr(again, name)) for name in _OUTCOME)
         matches = identical or _close(stored, again, baselines)
         return codec.REPLAY.encode(Replay(stored=stored, again=again, identical=identical, matches=matches))
 
@@ -50,10 +48,6 @@ def _from_actions(examination: Examination, actions: Floats) -> Evaluation:
         if not examination.running:
             break
     return examination.evaluated()[0]
-
-
-def _outcome(evaluation: Evaluation) -> Mapping[str, NDArray[Any]]:
-    return {name: getattr(evaluation, name) for name in (*RESULTS, "mean_return", "score")}
 
 
 def _close(stored: Evaluation, again: Evaluation, baselines: Baselines | None) -> bool:

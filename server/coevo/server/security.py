@@ -10,9 +10,8 @@ from typing import Any
 
 import grpc
 
-from coevo.core.errors import InvalidArgument, quote
+from coevo.core.errors import InvalidArgument, Unauthenticated, quote
 from coevo.server.calls import Context, refuse
-from coevo.wire.errors import Unauthenticated
 from coevo.wire.secrets import check_token, read_file
 from coevo.wire.transport import is_loopback
 

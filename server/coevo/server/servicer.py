@@ -72,11 +72,7 @@ class Servicer(grpc.aio.ServerInterceptor):
         self._recorder.close()
         self._scores.close()
 
-    async def intercept_service(
-        self,
-        continuation: Any,
-        details: grpc.HandlerCallDetails,
-    ) -> Any:
+    async def intercept_service(self, continuation: Any, details: grpc.HandlerCallDetails) -> Any:
         """gRPC would parse a request on the event loop, and report bytes that are none as its own fault."""
         handler = await continuation(details)
         if not handler or not details.method.startswith(f"/{PACKAGE}."):

@@ -12,7 +12,7 @@ from typing import Any
 
 import grpc
 
-from coevo.core.errors import Conflict, Exhausted, InvalidArgument, check_count, check_number
+from coevo.core.errors import Conflict, Exhausted, InvalidArgument, StreamLost, check_count, check_number
 from coevo.server.attendance import Attendance
 from coevo.server.calls import Context, Result, on_thread, refuse
 from coevo.server.examination import Entry
@@ -21,7 +21,6 @@ from coevo.server.sessions import Session, Sessions
 from coevo.v1.episodes_pb2 import PlayRequest, PlayResponse
 from coevo.wire import stream
 from coevo.wire.codec import decode, encode, parse_request
-from coevo.wire.errors import StreamLost
 from coevo.wire.limits import IDLE_SECONDS, MAX_STREAMS
 
 # A step of up to this many multiply-adds takes less time than handing it to a thread.

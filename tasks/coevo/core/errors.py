@@ -36,6 +36,14 @@ class Cancelled(CoevoError):
     """The caller no longer wants the result."""
 
 
+class Unauthenticated(CoevoError):
+    """The call lacks the server's token."""
+
+
+class StreamLost(Unavailable):
+    """A stream expired or its server went away, and the episodes in progress with it."""
+
+
 def missing_extra(what: str, extra: str) -> Unavailable:
     """The error for an optional package that is not installed."""
     return Unavailable(f"{what} needs an extra: in coevo's folder, run pip install '.[{extra}]'")

@@ -26,14 +26,8 @@ class Simulator:
         bumps, table = _bumps(reward, shape), _table(reward, shape)
         polynomials = [_polynomial(rate, shape) for rate in (*task.rates, canonical(reward.rate, shape))]
         viability = -1 if task.viability is None else task.viability
-        settings = [
-            shape.cyclic,
-            shape.bounded,
-            shape.actions,
-            task.steps,
-            task.integrator == "semi-implicit",
-        ]
-        settings += [viability, len(bumps), bool(table.size)]
+        settings = [shape.cyclic, shape.bounded, shape.actions, task.steps]
+        settings += [task.integrator == "semi-implicit", viability, len(bumps), bool(table.size)]
         parts = [bumps.ravel(), table, *polynomials]
         offsets = len(settings) + 1 + len(parts) + np.cumsum([0] + [len(part) for part in parts[:-1]])
         header = [_integers(settings), np.array([dt or task.dt], np.float32), _integers(offsets)]

@@ -149,13 +149,8 @@ class DynamicsTask:
         content: dict[str, Any] = json.loads(definition)
         if (content.pop("family"), content.pop("revision")) != ("dynamics", REVISION):
             raise InvalidArgument("this task comes from another family or simulator revision")
-        reward = content.pop("reward")
-        hitmap = reward["hitmap"] and HitmapSettings(**reward["hitmap"])
+        stored = content.pop("reward")
+        hitmap = stored["hitmap"] and HitmapSettings(**stored["hitmap"])
+        reward = Reward(stored["treatment"], stored["rate"], hitmap)
         shape = Shape(**content.pop("shape"))
-        return DynamicsTask(
-            shape,
-            reward=Reward(reward["treatment"], reward["rate"], hitmap),
-            name=name,
-            admitted=True,
-            **content,
-        )
+        return DynamicsTask(shape, reward=reward, name=name, admitted=True, **content)

@@ -41,6 +41,8 @@ RowScorer = Callable[[Floats, Ints], tuple[Doubles, int]]
 
 OwnTask = TypeVar("OwnTask", bound=Task)
 OwnSimulator = TypeVar("OwnSimulator", bound=AnySimulator)
+# From the ids of tasks to their simulators.
+Load = Callable[[Sequence[str]], list[OwnSimulator]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,13 +144,11 @@ class Family(ABC, Generic[OwnTask, OwnSimulator]):
         """A slot as an RGB image."""
 
     @abstractmethod
-    def _batch(
-        self, load: Callable[[Sequence[str]], list[OwnSimulator]], task_ids: Sequence[str], *options: Any
-    ) -> Batch: ...
+    def _batch(self, load: Load[OwnSimulator], task_ids: Sequence[str], *options: Any) -> Batch: ...
 
     def open_batch(
         self,
-        load: Callable[[Sequence[str]], list[OwnSimulator]],
+        load: Load[OwnSimulator],
         task_ids: Sequence[str],
         slots: int,
         autoreset: str = "disabled",
@@ -162,9 +162,7 @@ class Family(ABC, Generic[OwnTask, OwnSimulator]):
         load_own = partial(self._load_own, load)
         return self._batch(load_own, task_ids, slots, autoreset, seed, max_episode_steps)
 
-    def _load_own(
-        self, load: Callable[[Sequence[str]], list[OwnSimulator]], task_ids: Sequence[str]
-    ) -> list[OwnSimulator]:
+    def _load_own(self, load: Load[OwnSimulator], task_ids: Sequence[str]) -> list[OwnSimulator]:
         simulators = load(task_ids)
         for each in simulators:
             self.check(each.task, "this batch")

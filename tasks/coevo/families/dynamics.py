@@ -1,6 +1,6 @@
 """The family of polynomial dynamics."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -18,7 +18,7 @@ from coevo.dynamics.equations import format_equation
 from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.task import DynamicsTask
-from coevo.families.base import Family, PopulationScores, RowScorer, Starts
+from coevo.families.base import Family, Load, PopulationScores, RowScorer, Starts
 
 _STEP_OVERHEAD = 100
 
@@ -37,14 +37,11 @@ class DynamicsFamily(Family[DynamicsTask, Simulator]):
     devices = DEVICES
     observation_limit = 1.0
 
-    def from_definition(self, definition: str, name: str) -> DynamicsTask:
-        return DynamicsTask.from_definition(definition, name)
-
-    def from_table(self, parsed: dict[str, Any]) -> DynamicsTask:
-        return taskfile.task_from_table(parsed)
-
-    def format(self, task: DynamicsTask) -> str:
-        return taskfile.format_task(task)
+    from_definition = staticmethod(DynamicsTask.from_definition)
+    from_table = staticmethod(taskfile.task_from_table)
+    format = staticmethod(taskfile.format_task)
+    search_starts = staticmethod(states.search_starts)
+    evaluation_starts = staticmethod(states.evaluation_starts)
 
     def summary(self, task: DynamicsTask) -> str:
         return "; ".join(f"{name}' = {rate}" for name, rate in equations(task, digits=3).items())
@@ -68,12 +65,6 @@ class DynamicsFamily(Family[DynamicsTask, Simulator]):
 
     def step_seconds(self, task: DynamicsTask) -> float:
         return task.dt
-
-    def search_starts(self, task: DynamicsTask, count: int) -> Floats:
-        return states.search_starts(task, count)
-
-    def evaluation_starts(self, task: DynamicsTask) -> Floats:
-        return states.evaluation_starts(task)
 
     def step_work(self, task: DynamicsTask) -> int:
         terms = (term for rate in (*task.rates, task.reward.rate) for term in rate)
@@ -124,9 +115,7 @@ class DynamicsFamily(Family[DynamicsTask, Simulator]):
 
         return draw(task.shape, batch.observations[slot])
 
-    def _batch(
-        self, load: Callable[[Sequence[str]], list[Simulator]], task_ids: Sequence[str], *options: Any
-    ) -> Batch:
+    def _batch(self, load: Load[Simulator], task_ids: Sequence[str], *options: Any) -> Batch:
         from coevo.dynamics.episodes import DynamicsBatch
 
         return DynamicsBatch(load, task_ids, *options)

@@ -1,6 +1,6 @@
 """The families of the bike and the walker."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
@@ -14,7 +14,7 @@ from coevo.core.policy import Population
 from coevo.core.seeds import MAX_SEED, generator
 from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.starts import EVALUATION_EPISODES
-from coevo.families.base import Family, PopulationScores, RowScorer, Starts, TerrainSimulator
+from coevo.families.base import Family, Load, PopulationScores, RowScorer, Starts, TerrainSimulator
 from coevo.terrain import taskfile
 from coevo.terrain.builtin import BUILTIN
 from coevo.terrain.course import Course, Profile
@@ -41,17 +41,14 @@ class TerrainFamily(Family[TerrainTask, TerrainSimulator]):
     # Speeds and angles have no bound of their own.
     observation_limit = float(np.finfo(np.float32).max)
 
+    from_definition = staticmethod(TerrainTask.from_definition)
+    format = staticmethod(taskfile.format_task)
+
     def __init__(self, body: str) -> None:
         self.name, self.default_task = body, BUILTIN[body]
 
-    def from_definition(self, definition: str, name: str) -> TerrainTask:
-        return TerrainTask.from_definition(definition, name)
-
     def from_table(self, parsed: dict[str, Any]) -> TerrainTask:
         return taskfile.task_from_table({"family": self.name, **parsed})
-
-    def format(self, task: TerrainTask) -> str:
-        return taskfile.format_task(task)
 
     def summary(self, task: TerrainTask) -> str:
         course, plain = task.course, vars(Course())
@@ -118,15 +115,11 @@ class TerrainFamily(Family[TerrainTask, TerrainSimulator]):
 
         return frame(self.scene(batch, slot))
 
-    def _batch(
-        self, load: Callable[[Sequence[str]], list[TerrainSimulator]], task_ids: Sequence[str], *options: Any
-    ) -> Batch:
+    def _batch(self, load: Load[TerrainSimulator], task_ids: Sequence[str], *options: Any) -> Batch:
         from coevo.terrain.episodes import TerrainBatch
 
         return TerrainBatch(partial(_tasks_of, load), task_ids, *options)
 
 
-def _tasks_of(
-    load: Callable[[Sequence[str]], list[TerrainSimulator]], task_ids: Sequence[str]
-) -> list[TerrainTask]:
+def _tasks_of(load: Load[TerrainSimulator], task_ids: Sequence[str]) -> list[TerrainTask]:
     return [each.task for each in load(task_ids)]

@@ -8,17 +8,10 @@ from coevo.core.tables import TOP, format_tables, read_table
 from coevo.terrain.course import Course, Profile
 from coevo.terrain.task import BODIES, USUAL_REWARDS, RewardWeights, TerrainTask, Variation
 
-_TABLES = {
-    table: tuple(field.name for kind in kinds for field in fields(kind))
-    for table, kinds in {
-        "course": (Course, Profile),
-        "reward": (RewardWeights,),
-        "variation": (Variation,),
-    }.items()
-}
-_LAYOUT = {TOP: ("family", "name", "steps", *_TABLES)} | {
-    f"under [{name}]": keys for name, keys in _TABLES.items()
-}
+_KINDS = {"course": (Course, Profile), "reward": (RewardWeights,), "variation": (Variation,)}
+_TABLES = {table: [field.name for kind in kinds for field in fields(kind)] for table, kinds in _KINDS.items()}
+_LAYOUT = {f"under [{name}]": keys for name, keys in _TABLES.items()}
+_LAYOUT[TOP] = ["family", "name", "steps", *_TABLES]
 
 
 def task_from_table(parsed: dict[str, Any]) -> TerrainTask:

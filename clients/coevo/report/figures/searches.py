@@ -52,12 +52,8 @@ def study_figures(
 def treatment_figure(summary: Summary) -> Figure:
     """Each treatment's TIC: a dot for each task that counts, and the mean with its interval."""
     figure = new_figure(9, 1.5 + 0.45 * len(summary.tic), "Time in convergence by reward treatment")
-    draw_tic_rows(
-        figure.subplots(),
-        summary.tic,
-        summary.interval,
-        "TIC of each task, and the mean with its 95% interval",
-    )
+    label = "TIC of each task, and the mean with its 95% interval"
+    draw_tic_rows(figure.subplots(), summary.tic, summary.interval, label)
     return figure
 
 
@@ -85,7 +81,7 @@ def draw_tic_rows(
     axes.tick_params(axis="y", length=0, labelsize=9)
 
 
-def convergence_figure(curves: Mapping[str, Doubles], title: str, threshold: float = THRESHOLD) -> Figure:
+def convergence_figure(curves: Mapping[str, Doubles], title: str) -> Figure:
     """For each named set of (runs, generations) curves: the runs, and under them the converged share."""
     columns = min(len(curves), _COLUMNS)
     rows = -(-len(curves) // columns)
@@ -95,10 +91,10 @@ def convergence_figure(curves: Mapping[str, Doubles], title: str, threshold: flo
         row, column = divmod(index, columns)
         top = figure.add_subplot(grid[2 * row, column])
         bottom = figure.add_subplot(grid[2 * row + 1, column], sharex=top, ylim=(0, 1.05), yticks=[0, 1])
-        draw_curves(top, values, name, threshold)
+        draw_curves(top, values, name)
         top.set_xlabel("")
         top.tick_params(labelbottom=False)
-        if (flags := converged(values, threshold)) is not None:
+        if (flags := converged(values)) is not None:
             share = np.append(flags.mean(axis=0), flags[:, -1].mean())
             bottom.fill_between(range(len(share)), share, step="post", color=BLUE, alpha=0.35, linewidth=0)
         bottom.yaxis.set_major_formatter(PercentFormatter(1))
@@ -125,16 +121,16 @@ def behaviour_figure(client: Client, assessed: Sequence[Assessed], title: str, s
     return figure
 
 
-def draw_curves(axes: Axes, curves: Doubles, name: str = "", threshold: float = THRESHOLD) -> None:
+def draw_curves(axes: Axes, curves: Doubles, name: str = "") -> None:
     """The runs, their mean, the threshold, and the mean generation at which a run converges."""
     generations = curves.shape[1]
     drawn = np.unique(np.linspace(0, generations - 1, _DRAWN_GENERATIONS).round().astype(int))
     axes.plot(drawn, curves[:_DRAWN_RUNS, drawn].T, color=BLUE, alpha=0.3, linewidth=0.8)
     axes.plot(drawn, curves.mean(axis=0)[drawn], color=BLUE, linewidth=2.2)
-    performance, flags = performance_range(curves), converged(curves, threshold)
+    performance, flags = performance_range(curves), converged(curves)
     if performance is not None and flags is not None:
         random, optimal = performance
-        axes.axhline(random + threshold * (optimal - random), color=RED, linestyle="--", linewidth=1)
+        axes.axhline(random + THRESHOLD * (optimal - random), color=RED, linestyle="--", linewidth=1)
         axes.axvline(generations * (1 - flags.mean()), color=MUTED, linestyle="--", linewidth=1)
     if name:
         subtitle(axes, f"{name}: TIC {'undefined' if flags is None else format(flags.mean(), '.0%')}")

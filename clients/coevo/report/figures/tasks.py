@@ -17,6 +17,9 @@ from coevo.report.figures import panels
 from coevo.report.figures.planes import plane_for
 from coevo.report.figures.style import INK, new_figure, subtitle, task_label
 
+# A state, or None for one of the search starts.
+Start = Sequence[float] | None
+
 _WIDTH = 12.0
 _ROW = 2.75
 
@@ -37,10 +40,7 @@ def hitmap_figure(task: DynamicsTask) -> Figure:
 
 
 def reward_figure(
-    simulator: Simulator,
-    champion: Population | None = None,
-    start: Sequence[float] | None = None,
-    seed: int = 0,
+    simulator: Simulator, champion: Population | None = None, start: Start = None, seed: int = 0
 ) -> Figure:
     """The reward, with trajectories from one start and from each of the search starts."""
     task = simulator.task
@@ -54,10 +54,7 @@ def reward_figure(
 
 
 def episode_figure(
-    simulator: Simulator,
-    champion: Population | None = None,
-    start: Sequence[float] | None = None,
-    seed: int = 0,
+    simulator: Simulator, champion: Population | None = None, start: Start = None, seed: int = 0
 ) -> Figure:
     """The champion's episode over time, or the best random policy's. This suits a task of any shape."""
     figure = new_figure(9, 5, f"{task_label(simulator.task)}: one episode")
@@ -66,10 +63,7 @@ def episode_figure(
 
 
 def overview_figure(
-    simulator: Simulator,
-    champion: Population | None = None,
-    start: Sequence[float] | None = None,
-    seed: int = 0,
+    simulator: Simulator, champion: Population | None = None, start: Start = None, seed: int = 0
 ) -> Figure:
     """Phase portraits, hitmaps, the reward with trajectories, and an episode."""
     task = simulator.task
@@ -137,9 +131,7 @@ def _reward_from_search_starts(
     subtitle(axes, f"{_count(policies)} from {len(starts)} starts")
 
 
-def _episode(
-    figure: FigureBase, simulator: Simulator, policies: Population, start: Sequence[float] | None
-) -> None:
+def _episode(figure: FigureBase, simulator: Simulator, policies: Population, start: Start) -> None:
     starts = _start(simulator.task, start)
     returns = score(simulator, policies, starts).mean_returns
     top, bottom = figure.subplots(2, height_ratios=(3, 2))
@@ -148,7 +140,7 @@ def _episode(
     subtitle(top, f"{who} over time, with a return of {returns.max():.3g}")
 
 
-def _start(task: DynamicsTask, start: Sequence[float] | None) -> Floats:
+def _start(task: DynamicsTask, start: Start) -> Floats:
     """A batch of one: the given start, or else the search start that lies three quarters along."""
     if start is not None:
         return checked_starts(task, [start])

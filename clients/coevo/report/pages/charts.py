@@ -100,13 +100,8 @@ def episode_chart(values: Sequence[float], colours: Sequence[str], y_label: str)
     """A bar for each episode, from the worst to the best."""
     figure, axes = new_chart()
     order = np.argsort(values, kind="stable")
-    axes.bar(
-        range(1, len(order) + 1),
-        np.take(values, order),
-        1,
-        color=[colours[each] for each in order],
-        alpha=0.85,
-    )
+    heights, shades = np.take(values, order), [colours[each] for each in order]
+    axes.bar(range(1, len(order) + 1), heights, 1, color=shades, alpha=0.85)
     return _finish(figure, axes, "held-out episodes, from the worst to the best", y_label)
 
 

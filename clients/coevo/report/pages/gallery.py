@@ -128,9 +128,8 @@ def reward_picture(simulator: Simulator, policy: Population | None) -> Picture |
     colour_bar(figure, panels.draw_reward(axes, simulator), axes, "reward per second")
     caption = f"The {task.reward.treatment} reward"
     if policy:
-        panels.draw_paths(
-            axes, task, panels.episode_paths(simulator, policy, evaluation_starts(task)[:PATHS])
-        )
+        paths = panels.episode_paths(simulator, policy, evaluation_starts(task)[:PATHS])
+        panels.draw_paths(axes, task, paths)
         caption += f", and the policy's paths from {PATHS} held-out starts: from a white circle to a red dot"
     return Picture("", f"{caption}.", image_of(figure))
 

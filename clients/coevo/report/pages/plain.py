@@ -23,20 +23,15 @@ def plain_page(client: Client, run: Run) -> Page:
     timeline, sections = read_timeline(client, run), []
     numbers = [each.number for each in timeline.rounds]
     last = flatten(timeline.rounds[-1].statistics) if timeline.rounds else {}
-    pictures = [
-        Picture(
-            name,
-            "As the run reported it.",
-            charts.line_chart(numbers, {BLUE: timeline.statistic(name)}, "round", ""),
-        )
-        for name in islice((name for name, value in last.items() if is_number(value)), MAX_CHARTS)
-    ]
+    pictures = []
+    for name in islice((name for name, value in last.items() if is_number(value)), MAX_CHARTS):
+        image = charts.line_chart(numbers, {BLUE: timeline.statistic(name)}, "round", "")
+        pictures.append(Picture(name, "As the run reported it.", image))
     if pictures:
         sections.append(Section("Over time", "The statistics of each round.", pictures=pictures))
     if cards := [assessed_card(client, each) for each in client.list_assessments(run.name, limit=MAX_CARDS)]:
-        sections.append(
-            Section("Convergence", f"The first assessed tasks, up to {MAX_CARDS}. {TIC}", cards=cards)
-        )
+        text = f"The first assessed tasks, up to {MAX_CARDS}. {TIC}"
+        sections.append(Section("Convergence", text, cards=cards))
     if learners := learners_section(client, run):
         sections.append(learners)
     return Page(

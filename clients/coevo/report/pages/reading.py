@@ -106,8 +106,6 @@ def best_policy(evaluations: Iterable[Evaluation]) -> Evaluation | None:
 
 def champions_of(client: Client, assessment: Assessment) -> list[Evaluation]:
     """The evaluations of an assessment's champions."""
-    wanted, listed = (
-        set(assessment.evaluation_ids),
-        client.list_evaluations(assessment.run, task=assessment.task_id),
-    )
+    wanted = set(assessment.evaluation_ids)
+    listed = client.list_evaluations(assessment.run, task=assessment.task_id)
     return list(islice((each for each in listed if each.id in wanted), len(wanted)))

@@ -1,7 +1,5 @@
 """How good a run's CNN or GAN is at its own job, on courses that it never saw. Nothing here feeds back."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.stats import spearmanr
@@ -106,5 +104,5 @@ def _check_gan(
 
 def _spacing(points: Doubles, classes: Classes) -> float:
     """The mean distance to the nearest other point of the same class, which a collapse takes to 0."""
-    groups: Sequence[Doubles] = [points[classes == each] for each in range(len(CLASSES))]
+    groups = [points[classes == each] for each in range(len(CLASSES))]
     return float(np.mean([np.mean(KDTree(group).query(group, [2])[0]) for group in groups]))

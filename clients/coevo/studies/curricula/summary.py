@@ -67,18 +67,13 @@ def summarise(client: Client, name: str) -> CurriculumSummary:
     }
     reference = _figures(histories[REFERENCE], "test", "progress")[:, -1] if REFERENCE in histories else None
     checks = next((each.statistics for each in client.list_rounds(name)), {})
-    return CurriculumSummary(
-        dict(
-            sorted(
-                ((teacher, _result(own, reference)) for teacher, own in histories.items()),
-                key=lambda item: -item[1].test.mean,
-            )
-        ),
-        {
-            method: {figure: Estimate.of(values) for figure, values in own.items()}
-            for method, own in checks.items()
-        },
-    )
+    results = {teacher: _result(own, reference) for teacher, own in histories.items()}
+    best_first = dict(sorted(results.items(), key=lambda item: -item[1].test.mean))
+    estimates = {
+        method: {figure: Estimate.of(values) for figure, values in own.items()}
+        for method, own in checks.items()
+    }
+    return CurriculumSummary(best_first, estimates)
 
 
 def result_rows(summary: CurriculumSummary) -> list[dict[str, str]]:

@@ -96,13 +96,9 @@ class StudyRun:
 
     def pending(self) -> list[DynamicsTask]:
         """The tasks that have no assessment in this run yet. A study ends on one version of the scale."""
-        stored = {
-            each.task_id: each.scale_version
-            for each in newest_scale(self._client.list_assessments(self.name))
-        }
-        if SCALE_VERSION not in stored.values() and any(
-            each.task.id not in stored for each in self.conditions
-        ):
+        stored = self._stored()
+        is_current = any(each.scale_version == SCALE_VERSION for each in stored.values())
+        if not is_current and any(each.task.id not in stored for each in self.conditions):
             stored = {}
         return [condition.task for condition in self.conditions if condition.task.id not in stored]
 
@@ -123,12 +119,14 @@ class StudyRun:
 
     def assessed(self) -> list[Assessed]:
         """The stored conditions, in the study's order."""
-        stored = {
-            each.task_id: each for each in newest_scale(self._client.list_assessments(self.name, curves=True))
-        }
+        stored = self._stored(curves=True)
         return [
             Assessed(number, task, stored[task.id]) for number, task in self.conditions if task.id in stored
         ]
+
+    def _stored(self, curves: bool = False) -> dict[str, Assessment]:
+        listed = self._client.list_assessments(self.name, curves=curves)
+        return {each.task_id: each for each in newest_scale(listed)}
 
     def _sample(self, treatment: str) -> list[DynamicsTask]:
         hitmap = self.study.hitmap if treatment in EMPIRICAL else None
