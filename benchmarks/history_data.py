@@ -30,6 +30,8 @@ RUNS = {
     "fourth": Distribution(treatment="analytic-saddle"),
     "walkers": TerrainDistribution("walker"),
 }
+# It audits the run "first". Its controls are the tasks of "second".
+AUDIT = "audit"
 START = datetime(2030, 1, 1, tzinfo=UTC)
 SPAN = timedelta(days=100)
 
@@ -64,6 +66,9 @@ def queries(marks):
         "--sort -difficulty": {"sort": "-difficulty"},
         "--run R --sort -difficulty": {"run": "walkers", "sort": "-difficulty"},
         "--family F --min-difficulty X": {"family": "bike", "min_difficulty": 0.5},
+        "--run R --sort estimated_tic": {"run": "second", "sort": "estimated_tic"},
+        "--sort -difficulty --max-estimated-tic X": {"sort": "-difficulty", "max_estimated_tic": 0.7},
+        "--run AUDITED --sort tic": {"run": "first", "sort": "tic"},
         "--sort tic --min-gain 0.4 --limit 10": {"sort": "tic", "min_gain": 0.4, "page_size": 10},
         "--run R --sort -gain": {"run": "second", "sort": "-gain"},
         "--learner L --sort tic": {"learner": "learner1", "sort": "tic"},
@@ -90,11 +95,14 @@ def queries(marks):
         "--task T": {"task_id": marks.suite[1]},
         "--sort tic --min-gain 0.4 --confirmed": {"sort": "tic", "min_gain": 0.4, "confirmed": True},
         "--run R --sort -final_score": {"run": "fourth", "sort": "-final_score"},
+        "--run AUDITED": {"run": "first"},
+        "--run AUDIT --sort tic": {"run": AUDIT, "sort": "tic"},
         "--group G --curves": {"group": "evolved", "curves": True},
     }
     lineage = {
         "--run R --round N": {"run": "walkers", "round": 3},
         "--run R --sort -fitness": {"run": "bikes", "sort": "-fitness"},
+        "--sort estimated_tic": {"sort": "estimated_tic"},
     }
     lists = {
         "runs": ("list_runs", {"": {}}),
@@ -142,6 +150,8 @@ class _Writer:
 
     def add_run(self, run, distribution, rounds):
         self.add("runs", name=run, kind="evolve", settings="{}", rounds=rounds)
+        if run == "first":
+            self.add("runs", name=AUDIT, kind="audit", settings=json.dumps({"audited": run}), rounds=0)
         models = [json.loads(distribution.sample(0, index).definition) for index in range(20)]
         earlier = []
         for number in range(1, rounds + 1):
@@ -173,6 +183,7 @@ class _Writer:
         genome = {"key": self.count, "parent_keys": json.dumps([*parents]), "parent_ids": parent_ids}
         version = SCALE_VERSION if dynamics else None
         figures = {"species": 0, "status": "kept", "fitness": draw(), "difficulty": draw()}
+        figures["estimated_tic"] = draw() if dynamics and draw() < 0.8 else None
         self.add("members", round=number, scale_version=version, **genome, **figures, **place)
         learners = self.random.choices(LEARNERS, k=SCORES_PER_TASK)
         if self.count > self.total - 20:
@@ -191,7 +202,13 @@ class _Writer:
             **results,
         )
         for group in ("probe", "evolved") if dynamics else ():
-            self.add_assessment(learner=self.random.choice(LEARNERS[:2]), group=group, **place, **kind)
+            learner = self.random.choice(LEARNERS[:2])
+            self.add_assessment(learner=learner, group=group, main_run=run, **place, **kind)
+        if run in ("first", "second") and self.count % 2:
+            audited = {"run": AUDIT, "task_id": id}
+            group = "evolved" if run == "first" else "sampled"
+            self.add("run_tasks", **audited)
+            self.add_assessment(learner=LEARNERS[0], group=group, main_run="first", **audited, **kind)
         return self.count, id
 
     def add_entry(self, task_id, learner, version, run, score):

@@ -73,6 +73,23 @@ def test_options_sort_and_bound_as_the_client_does(coevo, stored):
     assert "course.gaps" in coevo(f"history descendants {founder[:8]}")
 
 
+@pytest.mark.parametrize("kind", ["tasks", "lineage"])
+def test_estimates_of_tic_are_in_every_format(coevo, client, kind):
+    ids = client.create_tasks(replace(PENDULUM, steps=steps) for steps in range(20, 24))
+    client.open_run("run", "evolve", {})
+    members = [
+        MemberReport(key=key, task_id=ids[key], status="kept", fitness=0, estimated_tic=estimate)
+        for key, estimate in enumerate([0.75, None, 0.25, 1])
+    ]
+    client.record_round(RoundReport(run="run", number=1, steps=1, members=members))
+    query = f"history {kind} --run run --sort estimated_tic --max-estimated-tic 0.8"
+    assert [each["estimated_tic"] for each in coevo(f"{query} --json")] == [0.25, 0.75]
+    assert [each["estimated_tic"] for each in parsed(coevo(f"{query} --csv"))] == ["0.25", "0.75"]
+    header, lowest, _ = coevo(query).splitlines()
+    assert "estimated TIC" in header
+    assert "0.25" in lowest
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

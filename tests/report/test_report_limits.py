@@ -3,7 +3,7 @@
 import html
 import re
 import shlex
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -173,6 +173,27 @@ def test_searches_on_the_gallerys_tasks_give_its_curves(client):
     text = words(client)
     assert f"{PENDULUM.name}: TIC {stored.tic:.0%}" in text
     assert "$\\frac{$" in text
+
+
+def test_estimated_tic_is_charted_and_the_summary_gives_the_measured(client):
+    client.open_run("run", "evolve", SETTINGS["evolve"])
+    client.create_tasks([PENDULUM])
+    for number, estimate in enumerate([0.6, 0.2, None], 1):
+        play(client, number, {"key": 1, "estimated_tic": estimate})
+    other = replace(PENDULUM, steps=20, name="other")
+    summary = [
+        assess(client, task, np.minimum(np.arange(20.0), top)[None], group="summary")
+        for task, top in ((PENDULUM, 8), (other, 12))
+    ]
+    client.record_assessments(
+        [AssessmentReport(task_id=PENDULUM.id, learner="later", seeds=[0], steps=1, curves=[[0, 1]])]
+    )
+    text = " ".join(words(client).split())
+    assert "Estimated TIC" in text
+    assert "60% \N{RIGHTWARDS ARROW} 20%" in text
+    assert f"estimated TIC 20% measured TIC {summary[0].tic:.0%}" in text
+    for task, stored in zip((PENDULUM, other), summary, strict=True):
+        assert f"{task.name}: TIC {stored.tic:.0%}" in text
 
 
 def test_a_large_run_is_read_in_part_and_gives_a_small_page(client, monkeypatch):

@@ -5,7 +5,8 @@ from datetime import datetime
 import grpc
 import pytest
 
-from coevo.client import AssessmentReport, RoundReport
+from coevo.client import AssessmentReport, MemberReport, RoundReport
+from coevo.core.breeding import random_population
 from coevo.core.errors import InvalidArgument, NotFound
 from coevo.dynamics.builtin import PENDULUM
 from coevo.dynamics.sampling import Distribution
@@ -120,6 +121,84 @@ def test_a_tasks_tic_history_lists_every_assessment_and_the_task_shows_the_lates
     assert [each.tic for each in client.list_assessments(task=tasks[0])] == [0.4, 0.8, 0.6]
     assert [each.tic for each in client.list_tasks()] == [0.6, 0.3, None, None]
     assert [each.tic for each in client.list_tasks(learner="y")] == [0.8, 0.3]
+
+
+def judge(client, run, *figures):
+    """Record a round with a task, a difficulty and an estimate of TIC for each member."""
+    number = client.open_run(run, "evolve", {}).rounds + 1
+    members = [
+        MemberReport(
+            key=100 * number + place,
+            task_id=task.id,
+            status="kept",
+            fitness=0,
+            difficulty=difficulty,
+            estimated_tic=estimate,
+        )
+        for place, (task, difficulty, estimate) in enumerate(figures)
+    ]
+    client.record_round(RoundReport(run=run, number=number, steps=1, members=members))
+
+
+def test_a_task_has_its_latest_estimate_even_from_another_round_than_its_difficulty(client, tasks):
+    first, second, third = tasks[:3]
+    judge(client, "a", (first, 0.1, 0.9), (second, 0.2, 0.5), (third, 0.3, None))
+    judge(client, "a", (first, None, 0.0), (second, 0.8, None))
+    judge(client, "b", (first, 0.4, 0.7))
+
+    def listed(run, **selection):
+        return [(each.difficulty, each.estimated_tic) for each in client.list_tasks(run, **selection)]
+
+    assert listed("a") == [(0.1, 0.0), (0.8, 0.5), (0.3, None)]
+    assert listed("a", sort="estimated_tic") == [(0.1, 0.0), (0.8, 0.5)]
+    assert listed("a", sort="estimated_tic", min_difficulty=0.5) == [(0.8, 0.5)]
+    assert listed("a", sort="-difficulty", max_estimated_tic=0.6) == [(0.8, 0.5), (0.1, 0.0)]
+    assert listed(None, sort="-estimated_tic") == [(0.4, 0.7), (0.8, 0.5)]
+    members = client.list_members("a", sort="-estimated_tic", max_estimated_tic=0.5)
+    assert [each.estimated_tic for each in members] == [0.5, 0.0]
+
+
+@pytest.mark.parametrize("estimate", [-0.1, 1.1, float("nan"), "low"])
+def test_an_estimate_of_tic_is_a_share(client, tasks, estimate):
+    with pytest.raises(InvalidArgument, match="estimated_tic must be a number from 0 to 1"):
+        judge(client, "a", (tasks[0], None, estimate))
+
+
+def test_audits_show_under_their_run_and_their_controls_are_not_its_tasks(client, tasks):
+    first, second, control = tasks[:3]
+    judge(client, "run", (first, 0.5, 0.5), (second, 0.5, 0.5))
+    assess(client, [(first, 6), (second, 5)], run="run", group="summary")
+    for audit, tic in (("audit", 3), ("again", 4)):
+        client.open_run(audit, "audit", {"audited": "run"})
+        assess(client, [(first, tic)], run=audit, group="evolved")
+        assess(client, [(control, tic + 5)], run=audit, group="sampled")
+    client.evaluate(control, random_population((control.observations, control.actions), 1, 0), "x")
+
+    def tics(listed):
+        return [each.tic for each in listed]
+
+    assert [(each.run, each.group) for each in client.list_assessments("run")] == [
+        *[("run", "summary")] * 2,
+        *((audit, group) for audit in ("audit", "again") for group in ("evolved", "sampled")),
+    ]
+    assert tics(client.list_assessments("run", group="sampled", sort="-tic")) == [0.9, 0.8]
+    assert tics(client.list_assessments("audit")) == [0.3, 0.8]
+    assert tics(client.list_assessments("again", group="evolved", sort="tic")) == [0.4]
+    for selection in ({}, {"sort": "tic"}, {"min_tic": 0}, {"sort": "tic", "learner": "x"}):
+        assert tics(client.list_tasks("run", **selection)) == [0.4, 0.5]
+        assert tics(client.list_tasks("audit", **selection)) == [0.3, 0.8]
+    assert not list(client.leaderboard(run="run"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "audited"), [("study", "run"), ("audit", "later"), ("audit", ["run"]), ("audit", "other")]
+)
+def test_only_an_audit_of_an_earlier_run_shows_under_it(client, tasks, kind, audited):
+    client.open_run("run", "evolve", {})
+    client.open_run("other", kind, {"audited": audited})
+    client.open_run("later", "evolve", {})
+    assess(client, [(tasks[0], 5)], run="other")
+    assert [len(list(client.list_assessments(run))) for run in ("run", "other", "later")] == [0, 1, 0]
 
 
 @pytest.mark.parametrize(

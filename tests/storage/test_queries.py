@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from datetime import timedelta
+from operator import attrgetter, itemgetter
 
 import history_data as data
 import pytest
@@ -149,31 +150,28 @@ def test_scores_are_filtered_and_sorted_whichever_index_is_read(records, plain, 
 
 
 @settings(derandomize=True, deadline=None, max_examples=80)
-@given(requests("difficulty", "tic", "gain"), FEW)
+@given(requests("difficulty", "estimated_tic", "tic", "gain"), FEW)
 def test_tasks_have_their_latest_figures_in_the_run_and_of_the_learner(records, plain, asked, few):
     def latest(method):
         scope = [name for name in ("run", "learner") if name in asked]
-        within = (
-            each
-            for each in plain[method]
-            if all(vars(each).get(key, asked[key]) == asked[key] for key in scope)
+        rows = (
+            vars(each) | {"run": "first" if each.run == data.AUDIT else each.run} for each in plain[method]
         )
-        return {each.task_id: vars(each) for each in within}
+        within = (row for row in rows if all(row.get(key, asked[key]) == asked[key] for key in scope))
+        return {row["task_id"]: row for row in within}
 
     members, assessments, evaluations = map(latest, ("list_members", "list_assessments", "list_evaluations"))
     rows = [
         {"id": each.id, "family": each.task.family, "create_time": each.create_time, "run": asked.get("run")}
         | {"learner": (assessments.get(each.id) or evaluations.get(each.id, {})).get("learner")}
-        | {"difficulty": members[each.id]["difficulty"]}
+        | {name: members[each.id][name] for name in ("difficulty", "estimated_tic")}
         | {name: assessments.get(each.id, {}).get(name) for name in ("tic", "gain")}
         for each in plain["list_tasks"]
         if each.id in members
     ]
-    found = [
-        (each.id, each.difficulty, each.tic, each.gain)
-        for each in answer(records[0], "list_tasks", asked, few)
-    ]
-    assert found == [(row["id"], row["difficulty"], row["tic"], row["gain"]) for row in expected(rows, asked)]
+    names = ("id", "difficulty", "estimated_tic", "tic", "gain")
+    found = answer(records[0], "list_tasks", asked, few)
+    assert list(map(attrgetter(*names), found)) == list(map(itemgetter(*names), expected(rows, asked)))
 
 
 def test_many_assessments_of_one_task_do_not_make_a_list_read_every_task(db, monkeypatch):

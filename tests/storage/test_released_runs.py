@@ -81,6 +81,22 @@ def test_a_stored_run_is_audited(coevo, run):
     assert len(coevo(f"audit {run} --tasks 1 --runs 2 --generations 6")["evolved"]["tasks"]) == 1
 
 
+def test_a_stored_audit_shows_under_its_run_before_and_after_it_is_finished(client, coevo):
+    run, audit = "dynamics-neat", "dynamics-neat-audit-ee9f73"
+    own = {each.task_id for each in client.list_members(run)}
+    for finish in (False, True):
+        if finish:
+            coevo(STOPPED[audit]["command"])
+        listed = coevo(f"history tic --run {run}")
+        assert listed == coevo(f"history tic --run {audit}") != []
+        measured = {each["task_id"]: each["tic"] for each in listed if each["group"] == "evolved"}
+        assert {
+            each["id"]: each["tic"] for each in coevo(f"history tasks --run {run} --sort tic")
+        } == measured
+        assert {each["id"] for each in coevo(f"history tasks --run {run}")} == own
+    assert {each["group"] for each in listed} == {"evolved", "sampled"}
+
+
 @pytest.mark.parametrize("run", ["dynamics-mutation", "bike-gan", "taught-bike-plr", "trained"])
 def test_a_stored_run_is_reported_with_its_command_and_replayed(client, coevo, run, tmp_path):
     coevo(f"report {run} -o {tmp_path / 'page.html'}")

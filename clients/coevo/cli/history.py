@@ -95,6 +95,7 @@ def _task_row(each: TaskRecord) -> Row:
         "parents": list(map(short_id, each.parents)),
         **columns,
         "difficulty": each.difficulty,
+        "estimated TIC": each.estimated_tic,
         "TIC": each.tic,
         "gain": each.gain,
         "scale": sorted({each.difficulty_scale_version or 0, each.gain_scale_version or 0} - {0}),
@@ -116,7 +117,7 @@ def tasks(
     family: FamilyFilter = None,
     **selection: Any,
 ) -> "Records[TaskRecord]":
-    """List stored tasks, each once, with their parents and their latest difficulty, TIC and gain."""
+    """List stored tasks, each once, with their parents and latest difficulty, estimated TIC, TIC and gain."""
     return client.list_tasks(run, learner=learner, treatment=treatment, family=family, **selection)
 
 
@@ -204,12 +205,14 @@ def _tic_row(each: Assessment) -> Row:
 @lists(_tic_row, sorts=Assessment, fields=lambda each: field_values(each) | {"reported": each.reported})
 def tic(
     client: "Client",
-    run: RunFilter = None,
+    run: Annotated[str | None, Option(metavar="NAME", help="Only this run and its audits.")] = None,
     task: TaskFilter = None,
     learner: LearnerFilter = None,
     treatment: TreatmentFilter = None,
     family: FamilyFilter = None,
-    group: Annotated[str | None, Option(help="Only this group, such as evolved or sampled.")] = None,
+    group: Annotated[
+        str | None, Option(help="Only this group: a run's summary, or an audit's evolved or sampled tasks.")
+    ] = None,
     confirmed: Annotated[
         bool | None, Option("--confirmed/--unconfirmed", help="Only curves that did, or did not, check out.")
     ] = None,
@@ -242,6 +245,7 @@ def _member_row(each: Member) -> Row:
         "status": each.status,
         "fitness": each.fitness,
         "difficulty": each.difficulty,
+        "estimated TIC": each.estimated_tic,
         "score": each.score,
         "scale": each.scale_version,
     }

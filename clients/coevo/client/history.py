@@ -47,6 +47,8 @@ class Selection(TypedDict, total=False):
 class _ByDifficulty(Selection, total=False):
     min_difficulty: float | None
     max_difficulty: float | None
+    min_estimated_tic: float | None
+    max_estimated_tic: float | None
 
 
 class _ByTic(Selection, total=False):
@@ -180,7 +182,7 @@ class History:
         curves: bool = False,
         **selection: Unpack[AssessmentSelection],
     ) -> Records[Assessment]:
-        """Assessments. Those of one `task` are its history of TIC."""
+        """Assessments. A run's include those of its audits, and one `task`'s are its history of TIC."""
         request = build(
             pb.ListAssessmentsRequest,
             run=run,

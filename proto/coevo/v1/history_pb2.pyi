@@ -31,16 +31,19 @@ class TaskRecord(google.protobuf.message.Message):
     GAIN_FIELD_NUMBER: builtins.int
     DIFFICULTY_SCALE_VERSION_FIELD_NUMBER: builtins.int
     GAIN_SCALE_VERSION_FIELD_NUMBER: builtins.int
+    ESTIMATED_TIC_FIELD_NUMBER: builtins.int
     difficulty: builtins.float
     """The latest that a teacher reported (in the run, if one is asked for)."""
     tic: builtins.float
-    """From its latest assessment (in the run and of the learner, if these are asked for)."""
+    """From its latest assessment (in the run or its audits, and of the learner, if these are asked for)."""
     gain: builtins.float
     """From the same assessment."""
     difficulty_scale_version: builtins.int
     """The version of the scale behind `difficulty`."""
     gain_scale_version: builtins.int
     """The version of the scale behind `gain`."""
+    estimated_tic: builtins.float
+    """The latest estimate of TIC that a teacher reported (in the run, if one is asked for)."""
     @property
     def task(self) -> coevo.v1.tasks_pb2.Task:
         """The task."""
@@ -64,13 +67,16 @@ class TaskRecord(google.protobuf.message.Message):
         gain: builtins.float | None = ...,
         difficulty_scale_version: builtins.int | None = ...,
         gain_scale_version: builtins.int | None = ...,
+        estimated_tic: builtins.float | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_difficulty", b"_difficulty", "_difficulty_scale_version", b"_difficulty_scale_version", "_gain", b"_gain", "_gain_scale_version", b"_gain_scale_version", "_tic", b"_tic", "create_time", b"create_time", "difficulty", b"difficulty", "difficulty_scale_version", b"difficulty_scale_version", "gain", b"gain", "gain_scale_version", b"gain_scale_version", "task", b"task", "tic", b"tic"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_difficulty", b"_difficulty", "_difficulty_scale_version", b"_difficulty_scale_version", "_gain", b"_gain", "_gain_scale_version", b"_gain_scale_version", "_tic", b"_tic", "create_time", b"create_time", "difficulty", b"difficulty", "difficulty_scale_version", b"difficulty_scale_version", "gain", b"gain", "gain_scale_version", b"gain_scale_version", "parents", b"parents", "task", b"task", "tic", b"tic"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_difficulty", b"_difficulty", "_difficulty_scale_version", b"_difficulty_scale_version", "_estimated_tic", b"_estimated_tic", "_gain", b"_gain", "_gain_scale_version", b"_gain_scale_version", "_tic", b"_tic", "create_time", b"create_time", "difficulty", b"difficulty", "difficulty_scale_version", b"difficulty_scale_version", "estimated_tic", b"estimated_tic", "gain", b"gain", "gain_scale_version", b"gain_scale_version", "task", b"task", "tic", b"tic"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_difficulty", b"_difficulty", "_difficulty_scale_version", b"_difficulty_scale_version", "_estimated_tic", b"_estimated_tic", "_gain", b"_gain", "_gain_scale_version", b"_gain_scale_version", "_tic", b"_tic", "create_time", b"create_time", "difficulty", b"difficulty", "difficulty_scale_version", b"difficulty_scale_version", "estimated_tic", b"estimated_tic", "gain", b"gain", "gain_scale_version", b"gain_scale_version", "parents", b"parents", "task", b"task", "tic", b"tic"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_difficulty", b"_difficulty"]) -> typing.Literal["difficulty"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_difficulty_scale_version", b"_difficulty_scale_version"]) -> typing.Literal["difficulty_scale_version"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_estimated_tic", b"_estimated_tic"]) -> typing.Literal["estimated_tic"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_gain", b"_gain"]) -> typing.Literal["gain"] | None: ...
     @typing.overload
@@ -307,6 +313,8 @@ class ListTasksRequest(google.protobuf.message.Message):
     MAX_TIC_FIELD_NUMBER: builtins.int
     MIN_GAIN_FIELD_NUMBER: builtins.int
     MAX_GAIN_FIELD_NUMBER: builtins.int
+    MIN_ESTIMATED_TIC_FIELD_NUMBER: builtins.int
+    MAX_ESTIMATED_TIC_FIELD_NUMBER: builtins.int
     page_size: builtins.int
     """The most records to return. Zero means 100, and more than 1,000 means 1,000."""
     page_token: builtins.str
@@ -320,7 +328,7 @@ class ListTasksRequest(google.protobuf.message.Message):
     learner: builtins.str
     """Only those on which this learner has an evaluation or an assessment."""
     sort: builtins.str
-    """"time" (the default), "difficulty", "tic" or "gain". A leading "-" reverses the order."""
+    """"time" (the default), "difficulty", "estimated_tic", "tic" or "gain". A leading "-" reverses the order."""
     min_difficulty: builtins.float
     """Only those whose `difficulty` is at least this."""
     max_difficulty: builtins.float
@@ -333,6 +341,10 @@ class ListTasksRequest(google.protobuf.message.Message):
     """Only those whose `gain` is at least this."""
     max_gain: builtins.float
     """Only those whose `gain` is at most this."""
+    min_estimated_tic: builtins.float
+    """Only those whose `estimated_tic` is at least this."""
+    max_estimated_tic: builtins.float
+    """Only those whose `estimated_tic` is at most this."""
     @property
     def since(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """Only those recorded at this time or later."""
@@ -359,9 +371,11 @@ class ListTasksRequest(google.protobuf.message.Message):
         max_tic: builtins.float | None = ...,
         min_gain: builtins.float | None = ...,
         max_gain: builtins.float | None = ...,
+        min_estimated_tic: builtins.float | None = ...,
+        max_estimated_tic: builtins.float | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_family", b"_family", "_learner", b"_learner", "_max_difficulty", b"_max_difficulty", "_max_gain", b"_max_gain", "_max_tic", b"_max_tic", "_min_difficulty", b"_min_difficulty", "_min_gain", b"_min_gain", "_min_tic", b"_min_tic", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_treatment", b"_treatment", "_until", b"_until", "family", b"family", "learner", b"learner", "max_difficulty", b"max_difficulty", "max_gain", b"max_gain", "max_tic", b"max_tic", "min_difficulty", b"min_difficulty", "min_gain", b"min_gain", "min_tic", b"min_tic", "run", b"run", "since", b"since", "sort", b"sort", "treatment", b"treatment", "until", b"until"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_family", b"_family", "_learner", b"_learner", "_max_difficulty", b"_max_difficulty", "_max_gain", b"_max_gain", "_max_tic", b"_max_tic", "_min_difficulty", b"_min_difficulty", "_min_gain", b"_min_gain", "_min_tic", b"_min_tic", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_treatment", b"_treatment", "_until", b"_until", "family", b"family", "learner", b"learner", "max_difficulty", b"max_difficulty", "max_gain", b"max_gain", "max_tic", b"max_tic", "min_difficulty", b"min_difficulty", "min_gain", b"min_gain", "min_tic", b"min_tic", "page_size", b"page_size", "page_token", b"page_token", "run", b"run", "since", b"since", "sort", b"sort", "treatment", b"treatment", "until", b"until"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_family", b"_family", "_learner", b"_learner", "_max_difficulty", b"_max_difficulty", "_max_estimated_tic", b"_max_estimated_tic", "_max_gain", b"_max_gain", "_max_tic", b"_max_tic", "_min_difficulty", b"_min_difficulty", "_min_estimated_tic", b"_min_estimated_tic", "_min_gain", b"_min_gain", "_min_tic", b"_min_tic", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_treatment", b"_treatment", "_until", b"_until", "family", b"family", "learner", b"learner", "max_difficulty", b"max_difficulty", "max_estimated_tic", b"max_estimated_tic", "max_gain", b"max_gain", "max_tic", b"max_tic", "min_difficulty", b"min_difficulty", "min_estimated_tic", b"min_estimated_tic", "min_gain", b"min_gain", "min_tic", b"min_tic", "run", b"run", "since", b"since", "sort", b"sort", "treatment", b"treatment", "until", b"until"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_family", b"_family", "_learner", b"_learner", "_max_difficulty", b"_max_difficulty", "_max_estimated_tic", b"_max_estimated_tic", "_max_gain", b"_max_gain", "_max_tic", b"_max_tic", "_min_difficulty", b"_min_difficulty", "_min_estimated_tic", b"_min_estimated_tic", "_min_gain", b"_min_gain", "_min_tic", b"_min_tic", "_run", b"_run", "_since", b"_since", "_sort", b"_sort", "_treatment", b"_treatment", "_until", b"_until", "family", b"family", "learner", b"learner", "max_difficulty", b"max_difficulty", "max_estimated_tic", b"max_estimated_tic", "max_gain", b"max_gain", "max_tic", b"max_tic", "min_difficulty", b"min_difficulty", "min_estimated_tic", b"min_estimated_tic", "min_gain", b"min_gain", "min_tic", b"min_tic", "page_size", b"page_size", "page_token", b"page_token", "run", b"run", "since", b"since", "sort", b"sort", "treatment", b"treatment", "until", b"until"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_family", b"_family"]) -> typing.Literal["family"] | None: ...
     @typing.overload
@@ -369,11 +383,15 @@ class ListTasksRequest(google.protobuf.message.Message):
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_difficulty", b"_max_difficulty"]) -> typing.Literal["max_difficulty"] | None: ...
     @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_max_estimated_tic", b"_max_estimated_tic"]) -> typing.Literal["max_estimated_tic"] | None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_gain", b"_max_gain"]) -> typing.Literal["max_gain"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_tic", b"_max_tic"]) -> typing.Literal["max_tic"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_min_difficulty", b"_min_difficulty"]) -> typing.Literal["min_difficulty"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_min_estimated_tic", b"_min_estimated_tic"]) -> typing.Literal["min_estimated_tic"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_min_gain", b"_min_gain"]) -> typing.Literal["min_gain"] | None: ...
     @typing.overload
@@ -502,6 +520,8 @@ class ListMembersRequest(google.protobuf.message.Message):
     MIN_FITNESS_FIELD_NUMBER: builtins.int
     MAX_FITNESS_FIELD_NUMBER: builtins.int
     SCALE_VERSION_FIELD_NUMBER: builtins.int
+    MIN_ESTIMATED_TIC_FIELD_NUMBER: builtins.int
+    MAX_ESTIMATED_TIC_FIELD_NUMBER: builtins.int
     page_size: builtins.int
     """The most records to return. Zero means 100, and more than 1,000 means 1,000."""
     page_token: builtins.str
@@ -515,7 +535,7 @@ class ListMembersRequest(google.protobuf.message.Message):
     task_id: builtins.str
     """Only those of this task."""
     sort: builtins.str
-    """"time" (the default), "difficulty" or "fitness". A leading "-" reverses the order."""
+    """"time" (the default), "difficulty", "estimated_tic" or "fitness". A leading "-" reverses the order."""
     min_difficulty: builtins.float
     """Only those whose `difficulty` is at least this."""
     max_difficulty: builtins.float
@@ -526,6 +546,10 @@ class ListMembersRequest(google.protobuf.message.Message):
     """Only those whose `fitness` is at most this."""
     scale_version: builtins.int
     """Only those on this version of the scale."""
+    min_estimated_tic: builtins.float
+    """Only those whose `estimated_tic` is at least this."""
+    max_estimated_tic: builtins.float
+    """Only those whose `estimated_tic` is at most this."""
     @property
     def since(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """Only those recorded at this time or later."""
@@ -551,17 +575,23 @@ class ListMembersRequest(google.protobuf.message.Message):
         min_fitness: builtins.float | None = ...,
         max_fitness: builtins.float | None = ...,
         scale_version: builtins.int | None = ...,
+        min_estimated_tic: builtins.float | None = ...,
+        max_estimated_tic: builtins.float | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_key", b"_key", "_max_difficulty", b"_max_difficulty", "_max_fitness", b"_max_fitness", "_min_difficulty", b"_min_difficulty", "_min_fitness", b"_min_fitness", "_round", b"_round", "_run", b"_run", "_scale_version", b"_scale_version", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_until", b"_until", "key", b"key", "max_difficulty", b"max_difficulty", "max_fitness", b"max_fitness", "min_difficulty", b"min_difficulty", "min_fitness", b"min_fitness", "round", b"round", "run", b"run", "scale_version", b"scale_version", "since", b"since", "sort", b"sort", "task_id", b"task_id", "until", b"until"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_key", b"_key", "_max_difficulty", b"_max_difficulty", "_max_fitness", b"_max_fitness", "_min_difficulty", b"_min_difficulty", "_min_fitness", b"_min_fitness", "_round", b"_round", "_run", b"_run", "_scale_version", b"_scale_version", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_until", b"_until", "key", b"key", "max_difficulty", b"max_difficulty", "max_fitness", b"max_fitness", "min_difficulty", b"min_difficulty", "min_fitness", b"min_fitness", "page_size", b"page_size", "page_token", b"page_token", "round", b"round", "run", b"run", "scale_version", b"scale_version", "since", b"since", "sort", b"sort", "task_id", b"task_id", "until", b"until"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_key", b"_key", "_max_difficulty", b"_max_difficulty", "_max_estimated_tic", b"_max_estimated_tic", "_max_fitness", b"_max_fitness", "_min_difficulty", b"_min_difficulty", "_min_estimated_tic", b"_min_estimated_tic", "_min_fitness", b"_min_fitness", "_round", b"_round", "_run", b"_run", "_scale_version", b"_scale_version", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_until", b"_until", "key", b"key", "max_difficulty", b"max_difficulty", "max_estimated_tic", b"max_estimated_tic", "max_fitness", b"max_fitness", "min_difficulty", b"min_difficulty", "min_estimated_tic", b"min_estimated_tic", "min_fitness", b"min_fitness", "round", b"round", "run", b"run", "scale_version", b"scale_version", "since", b"since", "sort", b"sort", "task_id", b"task_id", "until", b"until"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_key", b"_key", "_max_difficulty", b"_max_difficulty", "_max_estimated_tic", b"_max_estimated_tic", "_max_fitness", b"_max_fitness", "_min_difficulty", b"_min_difficulty", "_min_estimated_tic", b"_min_estimated_tic", "_min_fitness", b"_min_fitness", "_round", b"_round", "_run", b"_run", "_scale_version", b"_scale_version", "_since", b"_since", "_sort", b"_sort", "_task_id", b"_task_id", "_until", b"_until", "key", b"key", "max_difficulty", b"max_difficulty", "max_estimated_tic", b"max_estimated_tic", "max_fitness", b"max_fitness", "min_difficulty", b"min_difficulty", "min_estimated_tic", b"min_estimated_tic", "min_fitness", b"min_fitness", "page_size", b"page_size", "page_token", b"page_token", "round", b"round", "run", b"run", "scale_version", b"scale_version", "since", b"since", "sort", b"sort", "task_id", b"task_id", "until", b"until"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_key", b"_key"]) -> typing.Literal["key"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_difficulty", b"_max_difficulty"]) -> typing.Literal["max_difficulty"] | None: ...
     @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_max_estimated_tic", b"_max_estimated_tic"]) -> typing.Literal["max_estimated_tic"] | None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_fitness", b"_max_fitness"]) -> typing.Literal["max_fitness"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_min_difficulty", b"_min_difficulty"]) -> typing.Literal["min_difficulty"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_min_estimated_tic", b"_min_estimated_tic"]) -> typing.Literal["min_estimated_tic"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_min_fitness", b"_min_fitness"]) -> typing.Literal["min_fitness"] | None: ...
     @typing.overload
@@ -751,7 +781,7 @@ class ListAssessmentsRequest(google.protobuf.message.Message):
     page_token: builtins.str
     """From the previous page of the same list, or empty for the first page."""
     run: builtins.str
-    """Only those of this run."""
+    """Only those of this run and of its audits. An audit's controls have the group "sampled"."""
     task_id: builtins.str
     """Only those of this task."""
     learner: builtins.str

@@ -33,7 +33,7 @@ class Run(google.protobuf.message.Message):
     """The number of rounds done."""
     @property
     def settings(self) -> coevo.v1.values_pb2.JsonObject:
-        """Whatever fixes the run's results."""
+        """Whatever fixes the run's results. Under "audited", an audit names the earlier run that it audits."""
 
     @property
     def create_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
@@ -68,6 +68,7 @@ class MemberReport(google.protobuf.message.Message):
     DIFFICULTY_FIELD_NUMBER: builtins.int
     SCORE_FIELD_NUMBER: builtins.int
     CHAMPION_FIELD_NUMBER: builtins.int
+    ESTIMATED_TIC_FIELD_NUMBER: builtins.int
     key: builtins.int
     """Stands for the same task and parents throughout the run. Several genomes may decode to one task."""
     task_id: builtins.str
@@ -82,6 +83,8 @@ class MemberReport(google.protobuf.message.Message):
     """The teacher's figure."""
     score: builtins.float
     """The teacher's figure."""
+    estimated_tic: builtins.float
+    """The teacher's estimate of the task's time in convergence, from 0 to 1."""
     @property
     def parent_keys(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """Members of earlier rounds, or earlier members of this one."""
@@ -102,13 +105,16 @@ class MemberReport(google.protobuf.message.Message):
         difficulty: builtins.float | None = ...,
         score: builtins.float | None = ...,
         champion: coevo.v1.values_pb2.Population | None = ...,
+        estimated_tic: builtins.float | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_champion", b"_champion", "_difficulty", b"_difficulty", "_score", b"_score", "champion", b"champion", "difficulty", b"difficulty", "score", b"score"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_champion", b"_champion", "_difficulty", b"_difficulty", "_score", b"_score", "champion", b"champion", "difficulty", b"difficulty", "fitness", b"fitness", "key", b"key", "parent_keys", b"parent_keys", "score", b"score", "species", b"species", "status", b"status", "task_id", b"task_id"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_champion", b"_champion", "_difficulty", b"_difficulty", "_estimated_tic", b"_estimated_tic", "_score", b"_score", "champion", b"champion", "difficulty", b"difficulty", "estimated_tic", b"estimated_tic", "score", b"score"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_champion", b"_champion", "_difficulty", b"_difficulty", "_estimated_tic", b"_estimated_tic", "_score", b"_score", "champion", b"champion", "difficulty", b"difficulty", "estimated_tic", b"estimated_tic", "fitness", b"fitness", "key", b"key", "parent_keys", b"parent_keys", "score", b"score", "species", b"species", "status", b"status", "task_id", b"task_id"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_champion", b"_champion"]) -> typing.Literal["champion"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_difficulty", b"_difficulty"]) -> typing.Literal["difficulty"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_estimated_tic", b"_estimated_tic"]) -> typing.Literal["estimated_tic"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_score", b"_score"]) -> typing.Literal["score"] | None: ...
 
@@ -224,6 +230,7 @@ class Member(google.protobuf.message.Message):
     EVALUATION_ID_FIELD_NUMBER: builtins.int
     CREATE_TIME_FIELD_NUMBER: builtins.int
     SCALE_VERSION_FIELD_NUMBER: builtins.int
+    ESTIMATED_TIC_FIELD_NUMBER: builtins.int
     run: builtins.str
     """The run."""
     round: builtins.int
@@ -246,6 +253,8 @@ class Member(google.protobuf.message.Message):
     """The server's evaluation of its champion."""
     scale_version: builtins.int
     """The version of the scale that its task had when it was recorded. Absent on terrain."""
+    estimated_tic: builtins.float
+    """As reported."""
     @property
     def parent_keys(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """As reported."""
@@ -275,11 +284,14 @@ class Member(google.protobuf.message.Message):
         evaluation_id: builtins.str | None = ...,
         create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         scale_version: builtins.int | None = ...,
+        estimated_tic: builtins.float | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_difficulty", b"_difficulty", "_evaluation_id", b"_evaluation_id", "_scale_version", b"_scale_version", "_score", b"_score", "create_time", b"create_time", "difficulty", b"difficulty", "evaluation_id", b"evaluation_id", "scale_version", b"scale_version", "score", b"score"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_difficulty", b"_difficulty", "_evaluation_id", b"_evaluation_id", "_scale_version", b"_scale_version", "_score", b"_score", "create_time", b"create_time", "difficulty", b"difficulty", "evaluation_id", b"evaluation_id", "fitness", b"fitness", "key", b"key", "parent_ids", b"parent_ids", "parent_keys", b"parent_keys", "round", b"round", "run", b"run", "scale_version", b"scale_version", "score", b"score", "species", b"species", "status", b"status", "task_id", b"task_id"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_difficulty", b"_difficulty", "_estimated_tic", b"_estimated_tic", "_evaluation_id", b"_evaluation_id", "_scale_version", b"_scale_version", "_score", b"_score", "create_time", b"create_time", "difficulty", b"difficulty", "estimated_tic", b"estimated_tic", "evaluation_id", b"evaluation_id", "scale_version", b"scale_version", "score", b"score"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_difficulty", b"_difficulty", "_estimated_tic", b"_estimated_tic", "_evaluation_id", b"_evaluation_id", "_scale_version", b"_scale_version", "_score", b"_score", "create_time", b"create_time", "difficulty", b"difficulty", "estimated_tic", b"estimated_tic", "evaluation_id", b"evaluation_id", "fitness", b"fitness", "key", b"key", "parent_ids", b"parent_ids", "parent_keys", b"parent_keys", "round", b"round", "run", b"run", "scale_version", b"scale_version", "score", b"score", "species", b"species", "status", b"status", "task_id", b"task_id"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_difficulty", b"_difficulty"]) -> typing.Literal["difficulty"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_estimated_tic", b"_estimated_tic"]) -> typing.Literal["estimated_tic"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_evaluation_id", b"_evaluation_id"]) -> typing.Literal["evaluation_id"] | None: ...
     @typing.overload

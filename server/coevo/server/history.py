@@ -53,7 +53,7 @@ class HistoryService:
         return self._list(Run, listing.RUNS, **request)
 
     def list_tasks(self, **request: Any) -> tuple[list[TaskRecord], str]:
-        return self._list(TaskRecord, task_listing, **request)
+        return self._list(TaskRecord, task_listing, **self._with_main_run(request))
 
     def list_rounds(self, **request: Any) -> tuple[list[Round], str]:
         return self._list(Round, listing.ROUNDS, **request)
@@ -66,7 +66,7 @@ class HistoryService:
 
     def list_assessments(self, curves: bool, **request: Any) -> tuple[list[Assessment], str]:
         source = listing.ASSESSMENTS_WITH_CURVES if curves else listing.ASSESSMENTS
-        return self._list(Assessment, source, **request)
+        return self._list(Assessment, source, **listing.with_audits(self._with_main_run(request)))
 
     def list_episode_logs(self, **request: Any) -> tuple[list[EpisodeLog], str]:
         return self._list(EpisodeLog, listing.EPISODE_LOGS, **request)
@@ -118,6 +118,9 @@ class HistoryService:
         filters = self._checked(filters)
         read = partial(self._store.relatives, walk, filters["task_id"], filters.get("run"))
         return _paged(read, f"{walk.element} {filters}", page_size, page_token)
+
+    def _with_main_run(self, request: dict[str, Any]) -> dict[str, Any]:
+        return request | {"main_run": self._store.main_run(request["run"])} if "run" in request else request
 
     def _checked(self, filters: dict[str, Any]) -> dict[str, Any]:
         """Filters that name what exists, with a task's whole id."""

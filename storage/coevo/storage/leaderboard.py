@@ -1,16 +1,17 @@
 """Learners ranked on one suite of tasks, with a board for each version of the scale."""
 
+import json
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import chain
 from typing import Any
 
-from sqlalchemy import Connection, Text, func, literal, select, type_coerce
+from sqlalchemy import Connection, Text, bindparam, func, literal, select, type_coerce
 
 from coevo.records.results import Standing
-from coevo.storage.rows import select_among
 from coevo.storage.schema import baselines, entries, unfinished
 from coevo.storage.variants import Variants
 
@@ -21,6 +22,12 @@ ATTEMPTS = ("mean", "first", "last")
 _Contestant = tuple[str, str]
 # A time, a score and a number of attempts. For the mean, the score is the sum of theirs.
 _Total = tuple[str, float, int]
+
+# The suite is one JSON list, so that the statements are built once for suites of any size.
+_SUITE = select(func.json_each(bindparam("suite")).table_valued("value"))
+_TRIVIAL = select(baselines.c.task_id, baselines.c.version).where(
+    baselines.c.task_id.in_(_SUITE), func.json_extract(baselines.c.evaluation, "$.trivial")
+)
 
 
 @dataclass
@@ -33,13 +40,12 @@ class _Tally:
 
 def standings(connection: Connection, task_ids: Sequence[str], attempt: str) -> list[Standing]:
     """The learners with a score on any of the tasks: the newest board first, and each from its best."""
-    suite = list(set(task_ids))
+    suite = set(task_ids)
+    parameters = {"suite": json.dumps(list(suite))}
     trivial: dict[int, set[str]] = defaultdict(set)
-    scales = select(baselines.c.task_id, baselines.c.version, baselines.c.evaluation)
-    for task_id, version, scale in select_among(connection, scales, baselines.c.task_id, suite):
-        if scale["trivial"]:
-            trivial[version].add(task_id)
-    boards = _boards(connection, suite, trivial, attempt)
+    for task_id, version in connection.execute(_TRIVIAL, parameters):
+        trivial[version].add(task_id)
+    boards = _boards(connection, parameters, trivial, attempt)
     # Progress on terrain has no version, and counts on every board.
     terrain = boards.pop(0, {})
     found: list[Standing] = []
@@ -53,7 +59,7 @@ def standings(connection: Connection, task_ids: Sequence[str], attempt: str) -> 
 
 
 def _boards(
-    connection: Connection, suite: list[str], trivial: Mapping[int, set[str]], attempt: str
+    connection: Connection, parameters: Mapping[str, str], trivial: Mapping[int, set[str]], attempt: str
 ) -> dict[int, dict[_Contestant, _Tally]]:
     boards: dict[int, dict[_Contestant, _Tally]] = defaultdict(lambda: defaultdict(_Tally))
     variants = Variants(connection)
@@ -63,16 +69,21 @@ def _boards(
         return boards[version][learner, variants.of(learner, run, settings)]
 
     for table, query in ((entries, _finished(attempt)), (unfinished, _UNFINISHED)):
-        rows = select_among(connection, query, table.c.task_id, suite)
-        for task_id, version, learner, run, settings, time, score, attempts in rows:
-            if task_id not in trivial[version]:
-                tally, total = tally_of(version, learner, run, settings), (time, score, attempts)
-                earlier = tally.totals.get(task_id)
-                tally.totals[task_id] = _joined(earlier, total, attempt) if earlier else total
-                tally.unfinished += table is unfinished
+        rows = connection.execute(query, parameters)
+        for task_id, version, learner, run, settings, time, score, attempts in chain.from_iterable(
+            rows.partitions(1000)
+        ):
+            if task_id in trivial[version]:
+                continue
+            tally, total = tally_of(version, learner, run, settings), (time, score, attempts)
+            earlier = tally.totals.get(task_id)
+            tally.totals[task_id] = _joined(earlier, total, attempt) if earlier else total
+            if table is unfinished:
+                tally.unfinished += 1
     return boards
 
 
+@cache
 def _finished(attempt: str) -> Any:
     row = entries.c
     # Times stay text, which sorts as they do and is quicker to read.
@@ -80,7 +91,7 @@ def _finished(attempt: str) -> Any:
     score = row.score_sum if attempt == "mean" else row[f"{attempt}_score"]
     return select(
         row.task_id, row.scale_version, row.learner, row.run, row.settings, time, score, row.attempts
-    )
+    ).where(row.task_id.in_(_SUITE))
 
 
 # The same columns. Until the server has scored one, it counts as a random policy's.
@@ -93,7 +104,7 @@ _UNFINISHED: Any = select(
     type_coerce(unfinished.c.create_time, Text),
     func.ifnull(unfinished.c.score, 0.0),
     literal(1),
-)
+).where(unfinished.c.task_id.in_(_SUITE))
 
 
 def _joined(one: _Total, other: _Total, attempt: str) -> _Total:

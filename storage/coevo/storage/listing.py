@@ -25,7 +25,17 @@ FEW = 1000
 HORIZON = bindparam("horizon", type_=schema.tasks.c.position.type)
 
 # Filters from the most selective to the least.
-_SELECTIVITY = ("task_id", "run", "group", "learner", "treatment", "family", "kind", "scale_version")
+_SELECTIVITY = (
+    "task_id",
+    "run",
+    "main_run",
+    "group",
+    "learner",
+    "treatment",
+    "family",
+    "kind",
+    "scale_version",
+)
 # As a filter on `scale_version`, this passes the newest, and terrain, which has none.
 _CURRENT = object()
 
@@ -159,6 +169,12 @@ class Listing(Generic[Kept]):
             raise InvalidArgument("that page token comes from another database")
         row, last = tuple_(*keys), (value, cursor.position)[: len(keys)]
         return row < last if descending else row > last
+
+
+def with_audits(filters: Mapping[str, Any]) -> dict[str, Any]:
+    """Filters for assessments. Those of a run and its audits share a `main_run`; `run` picks one audit's."""
+    whole = filters.get("run") == filters.get("main_run")
+    return {name: value for name, value in filters.items() if name != "run" or not whole}
 
 
 def fitting_rows(found: Iterable[Row[Any]], size: int) -> tuple[list[Row[Any]], bool]:

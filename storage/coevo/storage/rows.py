@@ -1,10 +1,11 @@
 """Records to and from rows."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, Table, UnaryExpression
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy.dialects.sqlite import Insert, insert
 from sqlalchemy.sql.operators import custom_op
 
 from coevo.families.base import Task
@@ -30,8 +31,15 @@ def to_task(row: Row[Any]) -> Task:
 
 def insert_new(connection: Connection, table: Table, rows: Iterable[Mapping[str, Any]]) -> None:
     """Insert, in order, the rows whose keys are not there yet. Entries that name no column are left out."""
-    if values := [{name: value for name, value in row.items() if name in table.c} for row in rows]:
-        connection.execute(insert(table).on_conflict_do_nothing(), values)
+    statement, names = _insertion(table)
+    if values := [{name: value for name, value in row.items() if name in names} for row in rows]:
+        connection.execute(statement, values)
+
+
+@cache
+def _insertion(table: Table) -> tuple[Insert, frozenset[str]]:
+    # Building a statement takes longer than running it.
+    return insert(table).on_conflict_do_nothing(), frozenset(table.c.keys())
 
 
 def select_among(
@@ -39,7 +47,7 @@ def select_among(
 ) -> Iterator[Any]:
     """The rows of a query whose `key` is one of any number of `keys`."""
     for start in range(0, len(keys), _KEYS_PER_QUERY):
-        yield from connection.execute(query.where(key.in_(keys[start : start + _KEYS_PER_QUERY])))
+        yield from connection.execute(query.where(key.in_(keys[start : start + _KEYS_PER_QUERY]))).all()
 
 
 def unindexed(column: ColumnElement[Any]) -> ColumnElement[Any]:

@@ -202,6 +202,8 @@ assessments = _history(
     Column("confirmed", Boolean),
     _required("evaluation_ids", Json),
     _scale_version(index=True),
+    # The run that `run` audits, or else `run`. One index thus holds a run's assessments and its audits'.
+    Column("main_run", Text, index=True),
 )
 
 curves = Table(
@@ -226,6 +228,7 @@ members = _history(
     Column("score", Float),
     Column("evaluation_id", Text, ForeignKey("evaluations.id")),
     _scale_version(index=True),
+    Column("estimated_tic", Float),
     Index("ix_members_run_round", "run", "round"),
     Index("ix_members_run_key", "run", "key"),
 )
@@ -294,12 +297,12 @@ descents = _history(
 )
 
 
-def _sortable(table: Table, *figures: str) -> None:
+def _sortable(table: Table, *figures: str, run: str = "run") -> None:
     """Index the time and the figures, alone and within a run."""
     for name in ("create_time", *figures):
         Index(f"ix_{table.name}_{name}", table.c[name])
-        if "run" in table.c:
-            Index(f"ix_{table.name}_run_{name}", table.c.run, table.c[name])
+        if run in table.c:
+            Index(f"ix_{table.name}_{run}_{name}", table.c[run], table.c[name])
 
 
 _sortable(tasks)
@@ -307,5 +310,5 @@ _sortable(runs)
 _sortable(rounds)
 _sortable(episode_logs)
 _sortable(evaluations, "score")
-_sortable(assessments, "tic", "gain", "final_score")
-_sortable(members, "difficulty", "fitness")
+_sortable(assessments, "tic", "gain", "final_score", run="main_run")
+_sortable(members, "difficulty", "estimated_tic", "fitness")

@@ -49,7 +49,7 @@ class Store:
 
     def __init__(self, path: str | Path) -> None:
         self.database = Database(path)
-        self._known_runs: set[str] = set()
+        self._main_runs: dict[str, str] = {}
 
     def close(self) -> None:
         self.database.close()
@@ -163,9 +163,10 @@ class Store:
         settings = [
             text for each, champions in judged for text in [dump_json(each.settings)] * len(champions)
         ]
+        filed = [vars(each) | {"main_run": each.run and self.main_run(each.run)} for each in assessments]
         with self.database.write() as connection:
             _add_evaluations(connection, evaluated, settings)
-            insert_new(connection, schema.assessments, map(vars, assessments))
+            insert_new(connection, schema.assessments, filed)
             curves = ({"assessment_id": each.id, "curves": each.curves} for each in assessments)
             insert_new(connection, schema.curves, curves)
             link_tasks(connection, ((each.run, each.task_id, None) for each in assessments if each.run))
@@ -184,9 +185,15 @@ class Store:
             return _run(connection, name)
 
     def check_run(self, name: str) -> None:
-        """Refuse an unknown run. None is ever removed, so each is looked up once."""
-        if name not in self._known_runs:
-            self._known_runs.add(self.run(name).name)
+        """Refuse an unknown run."""
+        self.main_run(name)
+
+    def main_run(self, name: str) -> str:
+        """The run that this one audits, or else itself. That never changes, so each is looked up once."""
+        if name not in self._main_runs:
+            with self.database.read() as connection:
+                self._main_runs[name] = _audited(connection, _run(connection, name)) or name
+        return self._main_runs[name]
 
     def checkpoint(self, run: str) -> bytes | None:
         with self.database.read() as connection:
@@ -301,6 +308,16 @@ def _run(connection: Connection, name: str) -> Run:
     for row in _among(connection, schema.runs, "name", [name]):
         return to_record(Run, row)
     raise NotFound(f"there is no run named {quote(name)}")
+
+
+def _audited(connection: Connection, run: Run) -> str | None:
+    """The earlier run, itself no audit, that an audit's settings name."""
+    name, runs = run.settings.get("audited"), schema.runs.c
+    if run.kind != "audit" or not isinstance(name, str) or not name.isprintable():
+        return None
+    opened = connection.scalar(select(runs.position).filter_by(name=run.name))
+    earlier = select(runs.name).where(runs.name == name, runs.kind != "audit", runs.position < opened)
+    return name if connection.scalar(earlier) else None
 
 
 def _recorded_round(connection: Connection, report: RoundReport, digest: str) -> Round | None:

@@ -25,7 +25,9 @@ class Variants:
         # The learners of a taught run are remote, whatever they call themselves.
         if run and learner in BUILT_IN_LEARNERS and self._kind(run) != "teach":
             return f"run {self._series.get(run, run)}"
-        values = sorted(flatten(json.loads(settings or "{}")).items())
+        if not settings:
+            return ""
+        values = sorted(flatten(json.loads(settings)).items())
         text = " ".join(f"{name}={json.dumps(value, separators=(',', ':'))}" for name, value in values)
         return text if len(text) <= MAX_NAME else f"{text[:MAX_NAME]}... {content_id(values)[:8]}"
 

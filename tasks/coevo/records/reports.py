@@ -82,7 +82,8 @@ class AssessmentReport:
 class MemberReport:
     """One genome in one round. A `key` stands for the same task and parents throughout its run.
 
-    Each parent is a member of an earlier round, or comes earlier in this one.
+    Each parent is a member of an earlier round, or comes earlier in this one. `estimated_tic` is the
+    teacher's estimate of the task's time in convergence, from 0 to 1.
     """
 
     key: int
@@ -93,6 +94,7 @@ class MemberReport:
     fitness: float
     difficulty: float | None = None
     score: float | None = None
+    estimated_tic: float | None = None
     champion: Population | None = None
 
     def __post_init__(self) -> None:
@@ -105,6 +107,8 @@ class MemberReport:
         for what in ("fitness", "difficulty", "score"):
             if (value := getattr(self, what)) is not None or what == "fitness":
                 check_number(f"a member's {what}", value, -MAX_FIGURE, MAX_FIGURE)
+        if self.estimated_tic is not None:
+            check_number("a member's estimated_tic", self.estimated_tic, 0, 1)
         if self.champion is not None:
             check_single("a member's champion", self.champion)
 

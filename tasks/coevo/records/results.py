@@ -29,13 +29,15 @@ def _content(record: object) -> str:
 class TaskRecord(Record):
     """A stored task. `parents` are the task ids of the parents of the first genome that decoded to it.
 
-    `difficulty` is the latest that a teacher reported, and `tic` and `gain` are the latest assessment's:
-    within the run, and of the learner, that the list asked for. Two of them rest on a version of the scale.
+    `difficulty` and `estimated_tic` are the latest that a teacher reported, and `tic` and `gain` are the
+    latest assessment's: within the run and its audits, and of the learner, that the list asked for. Two of
+    them rest on a version of the scale.
     """
 
     task: Task
     parents: tuple[str, ...] = ()
     difficulty: float | None = None
+    estimated_tic: float | None = None
     tic: float | None = None
     gain: float | None = None
     difficulty_scale_version: int | None = None
@@ -144,6 +146,7 @@ class Member(Record):
     fitness: float
     difficulty: float | None = None
     score: float | None = None
+    estimated_tic: float | None = None
     evaluation_id: str | None = None
     scale_version: int | None = None
 
@@ -219,8 +222,8 @@ class Replay:
 
 # The figures by which each list can be sorted and bounded. Every list can also be by time.
 SORTS: dict[type, tuple[str, ...]] = {
-    TaskRecord: ("difficulty", "tic", "gain"),
-    Member: ("difficulty", "fitness"),
+    TaskRecord: ("difficulty", "estimated_tic", "tic", "gain"),
+    Member: ("difficulty", "estimated_tic", "fitness"),
     Evaluation: ("score",),
     Assessment: ("tic", "gain", "final_score"),
 }

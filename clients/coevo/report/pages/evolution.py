@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from statistics import fmean
 
-from coevo.client import Client, Evaluation, Member, Run
+from coevo.client import Assessment, Client, Evaluation, Member, Run
 from coevo.families.base import Task
 from coevo.loop.selection import best_tasks
 from coevo.loop.upgrades import stored_settings
@@ -31,6 +32,8 @@ from coevo.spaces.equations import EquationSpace
 from coevo.terrain.task import BODIES
 
 GALLERY = 6
+# The group of the assessments with which a run ends.
+SUMMARY = "summary"
 _LEARNERS = {
     "elitist": "together with the agents that solve them",
     "ppo": "as a curriculum for one agent",
@@ -58,16 +61,17 @@ def evolution_page(client: Client, run: Run) -> Page:
         # The latest rounds count again, so that the lineage of a long run is not all grey.
         members = (each for played in (*rounds, *sample.latest) for each in played.members)
         species = charts.commonest(Counter(each.species for each in members))
+        measured = _measured(client, run, [task for task, _, _ in chosen])
         sections = [
             _over_time(rounds, timeline, species, terrain),
             _lineage(sample.latest, [member for _, member, _ in chosen], species),
-            _gallery(client, chosen, _agent(run, sample), whole and not terrain),
+            _gallery(client, chosen, measured, _agent(run, sample), whole and not terrain),
         ]
         if audit := latest_audit(client, run):
             headlines += comparison_headline(audit)
             sections.append(comparison(client, audit, with_curves=True))
         elif not terrain:
-            sections.append(_searches(client, [task for task, _, _ in chosen]))
+            sections.append(_searches(client, run, measured))
     else:
         notes.append("No round with tasks is recorded yet.")
     if not whole:
@@ -95,12 +99,13 @@ def _headlines(
     yield Headline(f"{run.rounds:,}", "round" + "s" * (run.rounds != 1) + size)
     yield Headline(wording.amount(timeline.total_steps), "steps simulated")
     yield from suite_headlines(timeline)
-    for figure in ("score",) if terrain else ("difficulty", "fitness"):
+    for figure in ("score",) if terrain else ("estimated_tic", "difficulty", "fitness"):
+        name, form = ("estimated TIC", ".0%") if figure == "estimated_tic" else (figure, ".2f")
         means = [fmean(values) for each in rounds if (values := _values(each, figure))]
         if len(means) > 1:
-            yield Headline(wording.change(means[0], means[-1]), f"mean {figure}, first round to last")
+            yield Headline(wording.change(means[0], means[-1], form), f"mean {name}, first round to last")
         elif means:
-            yield Headline(wording.number(means[0]), f"mean {figure}")
+            yield Headline(wording.number(means[0], form), f"mean {name}")
     if rounds and (novel := timeline.statistic("novel")[-1]) is not None:
         solved = wording.number(timeline.statistic("novel_solved")[-1], ",.0f")
         yield Headline(f"{novel:,.0f}", f"novel tasks, of which {solved} were solved")
@@ -115,6 +120,12 @@ def _over_time(
 ) -> Section:
     numbers, pictures = [each.number for each in rounds], list(suite_pictures(timeline))
     bands = "The line is the mean, and the bands hold the middle 50% and 80% of the tasks."
+    if any(estimates := [_values(each, "estimated_tic") for each in rounds]):
+        meaning = (
+            "The teacher's estimate of time in convergence. The lower, the longer a task takes to learn."
+        )
+        image = charts.spread_chart(numbers, estimates, "estimated TIC")
+        pictures.append(Picture("Estimated TIC", f"{meaning} {bands}", image))
     meanings = {
         "difficulty": "One minus the score that the teacher saw.",
         "score": "On each round's own tasks, as the teacher saw it.",
@@ -229,10 +240,28 @@ def _agent(run: Run, sample: Sample) -> Evaluation | None:
     return next(filter(None, latest), None) if shared else None
 
 
-def _gallery(client: Client, chosen: Sequence[Chosen], agent: Evaluation | None, rank_all: bool) -> Section:
+def _measured(client: Client, run: Run, tasks: Sequence[Task]) -> dict[str, Assessment]:
+    """Each task's latest assessment in the run or its audits, or else anywhere, as from `coevo search`."""
+    measured: dict[str, Assessment] = {}
+    for task in tasks:
+        lists = (
+            client.list_assessments(name, task=task.id, sort="-time", limit=1) for name in (run.name, None)
+        )
+        if assessment := next(chain.from_iterable(lists), None):
+            measured[task.id] = assessment
+    return measured
+
+
+def _gallery(
+    client: Client,
+    chosen: Sequence[Chosen],
+    measured: Mapping[str, Assessment],
+    agent: Evaluation | None,
+    rank_all: bool,
+) -> Section:
     if not chosen:
         return Section("Gallery", "No task was kept." if rank_all else "No task was kept in the last rounds.")
-    cards = [_card(client, each, str(number), agent) for number, each in enumerate(chosen, 1)]
+    cards = [_card(client, each, measured, str(number), agent) for number, each in enumerate(chosen, 1)]
     text = (
         "The fittest tasks of the whole run, without near copies."
         if rank_all
@@ -247,25 +276,35 @@ def _gallery(client: Client, chosen: Sequence[Chosen], agent: Evaluation | None,
     return Section("Gallery", text, cards=cards)
 
 
-def _card(client: Client, chosen: Chosen, badge: str, agent: Evaluation | None) -> Card:
+def _card(
+    client: Client, chosen: Chosen, measured: Mapping[str, Assessment], badge: str, agent: Evaluation | None
+) -> Card:
     task, member, fitness = chosen
     own = best_policy(
         client.list_evaluations(member.run, round=member.round, task=task.id, limit=ROUND_EVALUATIONS)
     )
     facts = {"fitness": wording.number(fitness), "difficulty": wording.number(member.difficulty)}
     facts |= {"held-out score": wording.number(own.score)} if own else {"score": wording.number(member.score)}
+    estimates = client.list_members(member.run, task=task.id, min_estimated_tic=0, sort="-time", limit=1)
+    if estimated := next(estimates, None):
+        facts["estimated TIC"] = wording.percent(estimated.estimated_tic)
+    if task.id in measured:
+        facts["measured TIC"] = wording.percent(measured[task.id].tic)
     facts |= {"round": f"{member.round:,}", "species": str(member.species)}
     shown = agent if agent and agent.family == task.family else own
     return task_card(client, task, facts, shown, badge)
 
 
-def _searches(client: Client, tasks: Sequence[Task]) -> Section:
-    """Evolution stores no curves. Without an audit, `coevo search` may still have left some."""
+def _searches(client: Client, run: Run, measured: Mapping[str, Assessment]) -> Section:
+    """The curves of the gallery's tasks, and as room allows of the other tasks of the run's summary."""
+    shown = dict(measured)
+    for each in client.list_assessments(run.name, group=SUMMARY, sort="-time", limit=GALLERY):
+        if len(shown) < GALLERY:
+            shown.setdefault(each.task_id, each)
     pictures = [
-        curves_picture(client, assessment, f"{task_label(task)}: TIC {wording.percent(assessment.tic)}")
-        for task in tasks
-        if (assessment := next(client.list_assessments(task=task.id, sort="-time", limit=1), None))
+        curves_picture(client, each, f"{task_label(client.get_task(id))}: TIC {wording.percent(each.tic)}")
+        for id, each in shown.items()
     ]
-    text = f"Searches on the gallery's tasks. {TIC}" if pictures else "No search on these tasks is stored."
+    text = f"Searches on the run's best tasks. {TIC}" if pictures else "No search on these tasks is stored."
     advice = "After coevo audit, this part compares the run's best tasks with sampled ones."
     return Section("Convergence", f"{text} {advice}", pictures=pictures)

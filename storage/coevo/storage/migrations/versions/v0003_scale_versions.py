@@ -1,4 +1,5 @@
-"""Versions of the scale, the leaderboard's own tables, and the time until which a teacher is awaited.
+"""Versions of the scale, the leaderboard's own tables, the time until which a teacher is awaited, estimates
+of TIC, and audits under the runs that they audit.
 
 Every stored figure stays as it is, and has version 1 unless it is from terrain.
 """
@@ -35,6 +36,15 @@ CREATE TRIGGER after_{table} AFTER INSERT ON {table} BEGIN
     INSERT INTO learner_tasks (learner, task_id) VALUES (NEW.learner, NEW.task_id) ON CONFLICT DO NOTHING;
 END
 """
+_FIND_MAIN_RUNS = """
+UPDATE assessments SET main_run = (
+    SELECT ifnull(audited.name, own.name) FROM runs AS own LEFT JOIN runs AS audited
+    ON own.kind = 'audit' AND json_type(own.settings, '$.audited') = 'text'
+    AND audited.name = json_extract(own.settings, '$.audited')
+    AND audited.kind != 'audit' AND audited.position < own.position
+    WHERE own.name = assessments.run
+)
+"""
 
 
 def upgrade() -> None:
@@ -48,6 +58,8 @@ def upgrade() -> None:
     _add_entries()
     _add_unfinished()
     _drop_totals()
+    _add_estimates()
+    _add_main_runs()
 
 
 def _version(name: str, nullable: bool = True) -> sa.Column[int]:
@@ -115,3 +127,18 @@ def _drop_totals() -> None:
             pairs.drop_column(column)
     for table in tables:
         op.execute(_NOTE_PAIR.format(table=table))
+
+
+def _add_estimates() -> None:
+    op.add_column("members", sa.Column("estimated_tic", sa.Float()))
+    op.create_index("ix_members_estimated_tic", "members", ["estimated_tic"])
+    op.create_index("ix_members_run_estimated_tic", "members", ["run", "estimated_tic"])
+
+
+def _add_main_runs() -> None:
+    op.add_column("assessments", sa.Column("main_run", sa.Text()))
+    op.execute(_FIND_MAIN_RUNS)
+    op.create_index("ix_assessments_main_run", "assessments", ["main_run"])
+    for column in ("create_time", "tic", "gain", "final_score"):
+        op.drop_index(f"ix_assessments_run_{column}")
+        op.create_index(f"ix_assessments_main_run_{column}", "assessments", ["main_run", column])
