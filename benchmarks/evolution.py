@@ -1,116 +1,103 @@
-"""Are evolved tasks better than sampled ones, and is NEAT better than simpler teachers?
+"""How many distinct deep tasks does each teacher find for equal steps?
 
-    python benchmarks/evolution.py default|thorough DATABASE [cpu|cuda] [SEED...]
+    python benchmarks/evolution.py DATABASE [--teachers neat,random] [--seeds 11,12] [--steps 5e9]
 
-Everything is stored in the database, so the same command resumes. `thorough` takes three hours on two cores.
+Each run has the default settings, and stops at the budget. Its ten best distinct tasks then get ten raced
+searches each, on seeds that evolution never saw. Everything is stored, so the same command resumes.
 """
 
-import sys
+import argparse
 from collections import defaultdict
-from dataclasses import replace
 
 import numpy as np
 from harness import header, row
 
-from coevo.client import connect
-from coevo.learners.elitist.search import run_searches
-from coevo.learners.elitist.settings import SearchJob, SearchSettings
-from coevo.loop import Evolution, RunSettings
-from coevo.loop.defaults import DEFAULT_ROUNDS
-from coevo.loop.selection import best_tasks
-from coevo.server import serve
-from coevo.studies.assessing import Protocol
-from coevo.studies.audit import AuditSettings, assess_group, audit, summarise
+import coevo
+from coevo.core.forecast import DEEP_GAIN, DEEP_SCORE, DEEP_TIC
+from coevo.dynamics import Distribution
+from coevo.loop import Evolution, RunSettings, best_tasks
+from coevo.spaces import EquationSpace
+from coevo.studies import summarise_run
+from coevo.studies.audit import summarise
 from coevo.studies.statistics import bootstrap_interval
+from coevo.teachers import TEACHERS, Recipe
+from coevo.teachers.random import RandomTeacher
 
-THOROUGH = {"tasks": 24, "probes": 4, "probe": SearchSettings(generations=50), "gain_floor": 0.52}
-# A setting, and the rounds after which its best tasks are assessed.
-PLANS = {
-    "default": {
-        "tic": (RunSettings.of(), (1, DEFAULT_ROUNDS)),
-        "difficulty": (RunSettings.of(criterion="difficulty"), (DEFAULT_ROUNDS,)),
-        "regret": (RunSettings.of(criterion="regret"), (DEFAULT_ROUNDS,)),
-    },
-    "thorough": {
-        "neat": (RunSettings.of(**THOROUGH), (6, 12, 24)),
-        "mutation": (RunSettings.of(teacher="mutation", **THOROUGH), (12, 24)),
-        "random": (RunSettings.of(teacher="random", **THOROUGH), (12, 24)),
-    },
-}
-FIGURES = {
-    "mean_tic": "TIC",
-    "median_gain": "Gain",
-    "median_final_score": "Final score",
-    "median_gap": "Gap",
-    "median_best_run_lead": "Best run's lead",
-    "median_half_step_change": "Change at dt/2",
-    "median_innovation_share": "Innovation",
-    "diversity": "Diversity",
+MEASURED = 10
+CHECKPOINTS = (0.25, 0.5, 1)
+VARIANTS = {
+    "neat": {},
+    "mutation": {"teacher": "mutation"},
+    "random": {"teacher": "random"},
+    "neat-no-mating": {"mating": 0},
+    "neat-no-founders": {"founders": 0},
+    "neat-no-archive": {"teacher": "neat-paper", "criterion": "tic", "tasks": 16},
+    "one-task": {"teacher": "one-task"},
 }
 
 
-def against_direct_search(client, name, settings, device):
-    """Scores on the last round's tasks: their agents', and a fresh search's with the steps of their line."""
-    members = list(client.list_members(name))
-    line_rounds = defaultdict(int)
-    for member in members:
-        earlier = line_rounds.get(member.key) or max(
-            (line_rounds[key] for key in member.parent_keys), default=0
-        )
-        line_rounds[member.key] = earlier + 1
-    pairs = []
-    for member in members:
-        if member.round == members[-1].round and member.status == "kept":
-            task, direct = client.get_task(member.task_id), SearchSettings()
-            budget = line_rounds[member.key] * settings.learner.agents.steps(task.steps)
-            direct = replace(
-                direct, generations=round(budget * direct.generations / direct.steps(task.steps))
-            )
-            (found,) = run_searches([SearchJob(client.simulators([task])[0], member.key)], direct, device)
-            pairs.append((member.score, client.baselines([task])[0].search.score(found.curve[-1])))
-    return np.mean(pairs, axis=0)
+class OneTask(EquationSpace):
+    """The control for novelty: single mutations of one task."""
+
+    def sample(self, random):
+        return self.mutate(self.simplest(random), random)
+
+
+def perturbing(space, size, seed):
+    return RandomTeacher(OneTask(**EquationSpace.around(Distribution().sample(777, 118))), size, seed)
+
+
+def trial(client, variant, seed, budget):
+    name = f"{variant}-{seed}"
+    evolution = Evolution(RunSettings.of(seed=seed, **VARIANTS[variant])).open(client, name)
+    rounds = iter(evolution)
+    while evolution.loop.spent < budget:
+        next(rounds)
+    summary = summarise_run(client, name, MEASURED)
+    measured = {each.task_id: each for each in client.list_assessments(name, group="summary")}
+    tasks = [each.task for each in best_tasks(client, name, MEASURED)]
+    deep = [
+        each.id
+        for each in summary.hardest
+        if (each.tic or 1) <= DEEP_TIC and each.gain >= DEEP_GAIN and each.final_score >= DEEP_SCORE
+    ]
+    spent = [each.statistics["spent"] for each in client.list_rounds(name)]
+    found = [spent[next(client.list_members(name, task=id)).round - 1] / spent[-1] for id in deep]
+    figures = summarise(tasks, [measured[task.id] for task in tasks])
+    return {
+        **{f"Deep by {share:.0%}": sum(each <= share for each in found) for share in CHECKPOINTS},
+        "TIC": figures["mean_tic"],
+        "Gain": figures["median_gain"],
+        "Score": figures["median_final_score"],
+        "Diversity": figures["diversity"],
+        "Novel": summary.statistics["novel"],
+        "Rounds": summary.rounds,
+    }
 
 
 def spread(values):
-    interval = bootstrap_interval(values, np.mean, 0)
+    interval = bootstrap_interval(values)
     return f"{np.mean(values):.2f}" + (f" ({interval[0]:.2f} to {interval[1]:.2f})" if interval else "")
 
 
-def main(plan, database, device="cpu", *seeds):
-    results, duels = defaultdict(list), []
-    with serve(database) as address, connect(address) as client:
-        for seed in map(int, seeds or range(6, 11)):
-            for place, (label, (settings, stops)) in enumerate(PLANS[plan].items()):
-                name = f"{plan}-{label}-{seed}"
-                list(Evolution(replace(settings, seed=seed), stops[-1], device).open(client, name))
-                for rounds in stops:
-                    steps = sum(each.steps for each in client.list_rounds(name) if each.number <= rounds)
-                    if not place and rounds == stops[-1]:
-                        summary = audit(client, name, AuditSettings(), device)
-                        results["sampled", ""].append({**summary["sampled"], "steps": 0})
-                        figures = summary["evolved"]
-                        duels.append(against_direct_search(client, name, settings, device))
-                    else:
-                        tasks = [each.task for each in best_tasks(client, name, 10, rounds)]
-                        figures = summarise(
-                            tasks, assess_group(client, name, f"round-{rounds}", tasks, Protocol(), device)
-                        )
-                    results[label, rounds].append({**figures, "steps": steps})
-    header("Tasks", "Rounds", "Billion steps", *FIGURES.values())
-    for group, audits in results.items():
-        columns = [[each[figure] for each in audits] for figure in ("steps", *FIGURES)]
-        row(*group, np.mean(columns[0]) / 1e9, *map(spread, columns[1:3]), *map(np.mean, columns[3:]))
-    for group, audits in results.items():
-        print(
-            *group,
-            "TIC and gain by seed:",
-            *(f"{each['mean_tic']:.2f}/{each['median_gain']:.2f}" for each in audits),
-        )
-    agents, direct = np.transpose(duels)
-    print(
-        f"Co-evolved agents {spread(agents)}, direct search {spread(direct)}, lead {spread(agents - direct)}"
-    )
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("database")
+    parser.add_argument("--teachers", default="neat,mutation,random", help=", ".join(VARIANTS))
+    parser.add_argument("--seeds", default="11,12,13,14,15")
+    parser.add_argument("--steps", type=float, default=5e9)
+    options = parser.parse_args()
+    TEACHERS["one-task"] = Recipe(perturbing)
+    results = defaultdict(list)
+    with coevo.serve(options.database) as address, coevo.connect(address) as client:
+        for seed in map(int, options.seeds.split(",")):
+            for variant in options.teachers.split(","):
+                results[variant].append(figures := trial(client, variant, seed, options.steps))
+                print(variant, seed, *(f"{name} {value:.3g};" for name, value in figures.items()), flush=True)
+    header("Teacher", *figures)
+    for variant, own in results.items():
+        row(variant, *(spread([each[name] for each in own]) for name in figures))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -95,7 +95,7 @@ def evolve(bench):
     sizes = {"small": (3, 4), "usual": (24, 16), "wide": (2, 160)}
     for name, (rounds, count) in sizes.items():
         run = bench.command(
-            "evolve", f"--run={name}", f"--rounds={rounds}", f"--tasks={count}", seed, "--json"
+            "evolve", f"--run={name}", f"--rounds={rounds}", f"--tasks={count}", "--measure=0", seed, "--json"
         )
         yield Case("Evolve", f"{rounds} rounds of {count}", COMMAND, run, bench.jax_process, once=True)
     for name, (rounds, count) in sizes.items():

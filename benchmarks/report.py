@@ -59,7 +59,7 @@ def record_study(client, name, tasks):
 
 def main(folder):
     runs = {"small": "evolve, 3 rounds of 4", "usual": "evolve, 24 rounds of 16"}
-    command("evolve", "--run=small", "--rounds=3", "--tasks=4", folder=folder)
+    command("evolve", "--run=small", "--rounds=3", "--tasks=4", "--measure=0", folder=folder)
     command("evolve", "--run=usual", folder=folder)
     with serve(folder / "coevo.db") as address, connect(address) as client:
         tasks = client.generate_tasks(Distribution(), 0, 1000)

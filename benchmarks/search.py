@@ -29,7 +29,7 @@ def through_python(runs):
 
 
 def main(cores):
-    command("evolve", "--rounds", "1")
+    command("evolve", "--rounds", "1", "--measure", "0")
     command("search", "pendulum", "--runs", "1")
     through_python(1)
     inputs = (simulator_for(PENDULUM), random_population((3, 50, 20, 1), 200, 0), search_starts(PENDULUM))
@@ -45,7 +45,7 @@ def main(cores):
     for line in (
         ["search", "pendulum"],
         ["search", "pendulum", "--runs", "30"],
-        *([["evolve"]] if cores > 1 else []),
+        *([["evolve", "--measure", "0"]] if cores > 1 else []),
     ):
         result, seconds, peak = command(*line, "--json")
         report(f"`coevo {' '.join(line)}`", result["steps"], seconds, peak)

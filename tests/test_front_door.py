@@ -64,8 +64,10 @@ def test_a_search_gives_and_stores_what_the_command_does(capsys):
 
 def test_a_call_and_a_command_continue_one_run(capsys):
     heard = []
-    first = coevo.evolve(rounds=1, on_round=heard.append, **SMALL)
-    second = command("evolve --rounds 2 --tasks 4 --episode-steps 60 --probe-generations 3", capsys)
+    first = coevo.evolve(rounds=1, on_round=heard.append, measure=0, **SMALL)
+    second = command(
+        "evolve --rounds 2 --tasks 4 --episode-steps 60 --probe-generations 3 --measure 0", capsys
+    )
     assert [each.number for each in heard] == [1]
     assert (second["run"], second["rounds"]) == (first.run, 2)
     with pytest.raises(Conflict, match="tasks was 4 and is now 5"):

@@ -70,7 +70,7 @@ def test_a_trained_policy_is_evaluated_here_and_on_box2d(coevo, monkeypatch):
 
 
 def test_evolve_teaches_a_walker_and_resumes(coevo, monkeypatch):
-    monkeypatch.setattr("coevo.cli.evolve.BOX2D_EPISODES", 1)
+    monkeypatch.setattr("coevo.cli.playing.BOX2D_EPISODES", 1)
     line = "evolve --family walker --run legs --steps 20000 --episode-steps 100 --set pretraining=1"
     line += " --set PPO.hidden=[16] --set fresh=False --criterion difficulty --tasks 4"
     first = coevo(f"{line} --json")

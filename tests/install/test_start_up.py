@@ -44,7 +44,7 @@ def watched(watch, lines, folder):
 
 
 def test_no_help_and_no_history_command_loads_a_heavy_library(tmp_path):
-    recording = ["evolve --run first --rounds 2 --tasks 4", f"search pendulum {SMALL}"]
+    recording = ["evolve --run first --rounds 2 --tasks 4 --measure 0", f"search pendulum {SMALL}"]
     recording += [f"search bike {SMALL}"]
     assert "numba" in watched(IMPORTS, recording, tmp_path)[recording[0]]
     lines = ["--help", *(f"{command} --help" for command in COMMANDS)]
@@ -59,7 +59,7 @@ def test_a_warm_command_compiles_nothing_even_for_new_tasks_and_layers(tmp_path)
         options = f"--db {name}.db --seed {len(name)}"
         treatments = "analytic-stable,empirical-median --hitmap-resolution 0.1"
         return [
-            f"evolve --run {name} --rounds 1 --tasks 4 {shape} {options}",
+            f"evolve --run {name} --rounds 1 --tasks 4 --measure 0 {shape} {options}",
             f"study rewards --tasks 1 --treatments {treatments} {SMALL} {options}",
             f"search bike --hidden {hidden} {SMALL} {options}",
             f"search walker --hidden {hidden} {SMALL} {options}",

@@ -64,7 +64,7 @@ def test_the_main_job_runs_from_the_wheel_without_extras_or_a_home(installed, tm
         assert result.returncode == 0, result.stderr
         return json.loads(result.stdout)
 
-    assert coevo("evolve --run first --rounds 2 --tasks 4")["hardest"]
+    assert coevo("evolve --run first --rounds 2 --tasks 4 --measure 0")["hardest"]
     assert len(coevo("history rounds --run first")) == 2
     assert files(installed) == before
     assert not list(installed.rglob("*.nb[ci]"))

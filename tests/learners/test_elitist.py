@@ -7,8 +7,9 @@ from coevo.dynamics.builtin import PENDULUM
 from coevo.dynamics.rewards import simulator_for
 from coevo.dynamics.scoring import score, trajectories
 from coevo.dynamics.starts import evaluation_starts, search_starts
+from coevo.learners.elitist.racing import Race
 from coevo.learners.elitist.search import run_searches
-from coevo.learners.elitist.settings import SearchJob, SearchSettings
+from coevo.learners.elitist.settings import RacedSettings, SearchJob, SearchSettings
 
 SMALL = SearchSettings(population=30, elites=3, generations=8)
 
@@ -58,3 +59,39 @@ def test_a_search_begins_from_what_it_inherits(pendulum):
 def test_bad_settings_are_refused(bad):
     with pytest.raises(InvalidArgument, match="must be"):
         SearchSettings(**bad)
+
+
+def test_a_race_runs_fewer_episodes_and_ends_as_well(pendulum):
+    jobs, starts = [SearchJob(pendulum, seed) for seed in range(2)], search_starts(PENDULUM)
+    exact, raced = (run_searches(jobs, kind(generations=12)) for kind in (SearchSettings, RacedSettings))
+    for whole, result in zip(exact, raced, strict=True):
+        returns = score(pendulum, result.elites, starts).mean_returns
+        assert result.curve[0] == whole.curve[0]
+        assert result.curve[-1] == returns[0]
+        assert (np.diff(returns) <= 0).all()
+        assert result.steps < 0.75 * whole.steps
+        assert result.curve[-1] > whole.curve[5]
+
+
+def test_a_race_drops_only_children_that_the_elites_best_returns_could_not_save():
+    truth = np.random.default_rng(0).normal(size=(100, 25)) - np.linspace(0, 3, 100)[:, None]
+    truth[:10] = truth[:10][np.argsort(-truth[:10].sum(axis=1))]
+    returns, children = np.where(np.arange(100)[:, None] < 10, truth, np.nan), np.arange(10, 100)
+    truth[10:] = np.minimum(truth[10:], truth[:10].max(axis=0))
+
+    def look_up(weights, rows, chosen):
+        own = truth[rows] if chosen is None else truth[rows][:, chosen]
+        return own, own.size
+
+    episodes = Race(look_up, returns).run(None, np.arange(10), children, children % 10)
+    finished = np.isfinite(returns).all(axis=1)
+    assert (returns[finished] == truth[finished]).all()
+    assert (truth[~finished].sum(axis=1) <= truth[9].sum()).all()
+    assert 25 * (finished.sum() - 10) < episodes < 0.8 * 90 * 25
+
+
+@pytest.mark.parametrize(("population", "elites", "episodes"), [(2, 1, 1), (3, 2, 4), (9, 1, 40)])
+def test_the_smallest_races_run(pendulum, population, elites, episodes):
+    [result] = run_searches([SearchJob(pendulum, 0)], RacedSettings(population, elites, 5, episodes))
+    starts = search_starts(PENDULUM, episodes)
+    assert result.curve[-1] == score(pendulum, result.champion, starts).mean_returns[0]

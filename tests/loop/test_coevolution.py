@@ -13,7 +13,7 @@ from coevo.client import connect
 from coevo.core.checkpoint import read_checkpoint
 from coevo.core.errors import Conflict, InvalidArgument, NotFound
 from coevo.core.policy import Population
-from coevo.dynamics.distance import NEAR_COPY, diversity
+from coevo.dynamics.distance import DISTINCT, diversity
 from coevo.dynamics.polynomial import Shape, Term
 from coevo.dynamics.sampling import Distribution
 from coevo.learners.elitist.settings import SearchSettings
@@ -25,11 +25,12 @@ from coevo.server import serve
 from coevo.studies.assessing import Protocol
 from coevo.studies.audit import AuditSettings, audit
 from coevo.studies.suites.scoring import freeze_suite, load_suite, score_learner
-from coevo.teachers.catalog import TEACHERS, Recipe
-from coevo.teachers.neat.evolver import NeatTeacher
+from coevo.teachers.catalog import TEACHERS
+from coevo.teachers.neat.archive import ArchiveNeatTeacher
 
 SMALL = {"episode_steps": 60, "tasks": 8, "probe": SearchSettings(20, 2, 3)}
 COMMAND = [sys.executable, "-m", "coevo.cli", "evolve", "--run", "r", "--tasks", "6", "--episode-steps", "60"]
+COMMAND += ["--probe-generations", "4", "--measure", "0"]
 
 
 def evolve(client, name, settings, rounds):
@@ -49,14 +50,14 @@ def stored_history(db):
 def test_threads_stops_and_the_order_of_candidates_do_not_change_the_history(
     client, tmp_path, threads, monkeypatch
 ):
-    class Shuffling(NeatTeacher):
+    class Shuffling(ArchiveNeatTeacher):
         def ask(self):
             return random.Random(0).sample(super().ask(), SMALL["tasks"])
 
     threads(1)
     list(evolve(client, "r", SMALL, 4))
     threads(3)
-    monkeypatch.setitem(TEACHERS, "neat", Recipe(Shuffling))
+    monkeypatch.setitem(TEACHERS, "neat", replace(TEACHERS["neat"], make=Shuffling))
     with serve(tmp_path / "other.db") as address, connect(address) as other:
         for rounds in (1, 3, 4, 2):
             list(evolve(other, "r", SMALL, rounds))
@@ -119,9 +120,9 @@ def test_a_surviving_tasks_agents_never_get_worse_and_the_floor_prunes(client):
     for member in client.list_members("r"):
         if member.status != "trivial":
             assert (member.status == "kept") == (member.score >= 0.2)
-            assert member.score >= scores.get(member.key, -np.inf) - 1e-9
-            survivals += member.key in scores
-            scores[member.key] = member.score
+            assert member.score >= scores.get((member.key, member.round - 1), -np.inf) - 1e-9
+            survivals += (member.key, member.round - 1) in scores
+            scores[member.key, member.round] = member.score
     assert survivals > 2
 
 
@@ -154,7 +155,7 @@ def test_an_audit_stores_both_groups_and_a_second_one_adds_nothing(client):
     assert all(each.confirmed and not each.trivial for each in stored)
     assert summary["sampled"]["mean_tic"] == pytest.approx(np.mean([each.tic for each in stored[3:]]))
     assert summary["evolved"]["median_gain"] == np.median([each.gain for each in stored[:3]])
-    assert summary["evolved"]["diversity"] >= NEAR_COPY
+    assert summary["evolved"]["diversity"] >= DISTINCT
     assert audit(client, "r", settings) == summary
     assert len(list(client.list_assessments())) == 6
     with pytest.raises(NotFound):

@@ -11,7 +11,8 @@ from coevo.core.breeding import random_population
 from coevo.core.errors import InvalidArgument
 from coevo.families.catalog import FAMILIES
 from coevo.learners import LEARNERS
-from coevo.loop import Evolution, RunSettings, summarise_run
+from coevo.loop import Evolution, RunSettings
+from coevo.studies import summarise_run
 from coevo.teachers import CRITERIA, TEACHERS
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "extending" / "teacher.py"

@@ -11,7 +11,7 @@ from coevo.core.errors import Conflict, InvalidArgument
 from coevo.core.policy import Population
 from coevo.loop import Evolution, RunSettings
 
-SETTINGS = RunSettings.of(learner="remote", episode_steps=40, tasks=6, budget=100, random_policies=1)
+SETTINGS = RunSettings.of(learner="remote", episode_steps=40, tasks=6, budget=100, random_policies=4)
 
 
 def constant(bias):
@@ -53,7 +53,7 @@ def test_members_are_judged_by_their_evaluations_and_by_luck(client):
         assert (each.status == "trivial") == (each.score is None)
         if each.score is not None:
             assert each.difficulty <= 1 - each.score
-            assert each.fitness == (max(each.difficulty, 0) if each.difficulty <= 0.8 else 0)
+            assert each.fitness == (max(each.difficulty, 0) if each.score >= 0.2 else 0)
     assert any(each.difficulty < 1 - each.score for each in members if each.score is not None)
 
 
@@ -105,7 +105,7 @@ def test_the_command_teaches_a_run_that_history_and_the_audit_can_read(client, c
     with ThreadPoolExecutor(1) as pool:
         evaluations = pool.submit(lambda: list(client.work("run", "mine", learn)))
         summary = coevo(
-            "teach --run run --rounds 2 --tasks 6 --budget 100 --random-policies 1 --episode-steps 40"
+            "teach --run run --rounds 2 --tasks 6 --budget 100 --random-policies 4 --episode-steps 40"
         )
     assert (summary["rounds"], summary["learners"]) == (2, 1)
     assert [row["id"] for row in coevo("history scores --run run")] == [

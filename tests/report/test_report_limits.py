@@ -20,6 +20,7 @@ from coevo.dynamics.polynomial import Shape
 from coevo.dynamics.sampling import Distribution
 from coevo.learners.ppo.settings import PpoSettings
 from coevo.loop import RunSettings
+from coevo.loop.defaults import starting_from
 from coevo.records.reports import RUN_KINDS
 from coevo.report import wording
 from coevo.report.pages import reading
@@ -110,13 +111,16 @@ def test_no_command_is_given_for_settings_that_no_option_sets(client, kind, sett
         {"family": "bike", "learner": "elitist", "teacher": "mutation", "reach": 0.5, "episode_steps": 30},
         {"learner": "ppo", "steps": 500_000, "ppo.hidden": [8, 8], "novelty": 0, "treatment": "polynomial"},
         {"agents.population": 20, "probe_population": 50, "probe.elites": 3},
+        starting_from(PENDULUM, {"tasks": 5}),
         {"learner": "remote", "novelty": 0.5, "tasks": 3},
     ],
 )
 def test_a_runs_command_opens_the_same_run(client, monkeypatch, chosen):
     settings, played = RunSettings.of(**chosen), []
     settings.request().open(client, "run")
-    monkeypatch.setattr("coevo.cli.evolve._play", lambda settings, name, *_: played.append((settings, name)))
+    monkeypatch.setattr(
+        "coevo.cli.evolve.play", lambda run, name, *_: played.append((run.loop.settings, name))
+    )
     with pytest.raises(SystemExit, match="0"):
         main(shlex.split(re.search("coevo ((teach|evolve) --.*)", words(client))[1]))
     assert played == [(settings, "run")]

@@ -141,7 +141,7 @@ def test_a_bad_setting_for_a_teacher_gives_a_message(run, dice, scale, outcomes,
         for name in recipe.defaults_for("bike")
     ]
     for family, learner in (("bike", "ppo"), ("dynamics", "elitist"), ("dynamics", "remote")):
-        cases += [(family, "neat", learner, name) for name in chosen_values(family, "neat", learner, {})]
+        cases += [(family, "neat", learner, name) for name in chosen_values(family, "neat", learner, {})[0]]
     for family, teacher, learner, name in cases:
         for value in dice.sample(SETTINGS, min(scale, len(SETTINGS))):
             line = f"evolve --family {family} --teacher {teacher} --learner {learner} --set"

@@ -62,7 +62,7 @@ def test_the_command_that_began_a_run_continues_it(client, coevo, run):
     with ThreadPoolExecutor(1) as pool, connect(client.address) as learner:
         if stopped["kind"] == "teach":
             pool.submit(work, learner, run)
-        summary = coevo(stopped["command"])
+        summary = coevo(stopped["command"] + " --measure 0" * (stopped["kind"] == "evolve"))
     assert summary.get("audit", summary["run"]) == run
     after = records(client, run)
     if stopped["kind"] == "study":

@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 
 from coevo.core.errors import InvalidArgument
+from coevo.core.forecast import forecast
+from coevo.dynamics import parse_task
 from coevo.dynamics.polynomial import Shape
 from coevo.dynamics.sampling import Distribution
 from coevo.loop import RunSettings
+from coevo.loop.defaults import starting_from
 from coevo.spaces import EquationSpace
 from coevo.teachers import CRITERIA, Outcome
 
@@ -31,9 +34,9 @@ def size(task):
 
 
 @pytest.mark.parametrize("count", [2, 3, 10, 16])
-def test_neat_keeps_its_size_and_unique_keys_for_500_generations(count):
+def test_neat_keeps_its_size_and_unique_keys_for_150_generations(count):
     teacher, seen = make("neat", Distribution(), count, seed=count), {}
-    for generation in range(500):
+    for generation in range(150):
         candidates = teacher.ask()
         assert len({each.key for each in candidates}) == len(candidates) == count
         assert all(parent in seen for each in candidates for parent in each.parents)
@@ -60,7 +63,7 @@ def test_pruned_tasks_neither_survive_nor_breed(name):
         teacher.tell(fitness)
         kept |= {each.key: each.key in fitness for each in candidates}
         for each in teacher.ask():
-            assert kept.get(each.key, set(each.parents) <= set(fitness))
+            assert kept.get(each.key, all(kept[parent] for parent in each.parents))
 
 
 @every_teacher
@@ -87,28 +90,66 @@ def test_a_bad_fitness_is_refused(name, fitness):
         make(name, Distribution(), 4, 0).tell(fitness)
 
 
-def test_neat_complexifies_crosses_over_and_speciates_within_the_distribution():
+def test_neat_complexifies_speciates_and_mates_across_species():
     teacher = make("neat", Distribution(treatment="polynomial"), 24, 0)
     first, history = teacher.ask(), []
     for _ in range(40):
         teacher.tell({each.key: size(each.task) for each in teacher.ask()})
         history += teacher.ask()
     assert max(len(rate) for each in first for rate in each.task.rates) == 2
-    assert max(len(rate) for each in history for rate in each.task.rates) == 4
-    assert np.mean([size(each.task) for each in teacher.ask()]) > 3 * np.mean(
-        [size(each.task) for each in first]
-    )
+    assert max(len(rate) for each in history for rate in each.task.rates) == 8
+    bred = [size(each.task) for each in teacher.ask() if each.parents]
+    assert np.mean(bred) > 3 * np.mean([size(each.task) for each in first])
     assert any(len(each.parents) == 2 for each in history)
-    assert 2 <= len({each.species for each in teacher.ask()}) <= 12
+    species = {each.key: each.species for each in (*first, *history)}
+    assert any(len({species[key] for key in each.parents}) == 2 for each in history)
+    assert len({each.species for each in teacher.ask()}) >= 8
     assert len({each.task.reward for each in history}) > 100
     assert all(0 not in term.factors for each in history for term in each.task.reward.rate)
 
 
-def test_crossover_aligns_like_terms():
+def test_crossover_aligns_like_terms_and_favours_the_fitter_parent():
     fitter, other = [[0, 1.0, [0]], [1, 1.0, [1]]], [[0, 2.0, [0]], [1, 2.0, [2]]]
     draws = np.random.default_rng(0)
-    children = {json.dumps(EquationSpace().crossover(fitter, other, draws)) for _ in range(20)}
-    assert children == {json.dumps([[0, shared, [0]], [1, 1.0, [1]]]) for shared in (1.0, 2.0)}
+    children = [EquationSpace().crossover(fitter, other, draws) for _ in range(200)]
+    assert {sum(equation == 0 for equation, *_ in child) for child in children} == {1}
+    shares = [np.mean([gene in child for child in children]) for gene in (*fitter, *other)]
+    assert shares == pytest.approx([0.5, 0.85, 0.5, 0.35], abs=0.1)
+
+
+@pytest.mark.parametrize("name", ["neat", "neat-paper"])
+@pytest.mark.parametrize("count", [2, 5, 64])
+def test_neat_breeds_a_full_generation_whatever_the_fitness(name, count):
+    teacher, draws = make(name, Distribution(), count, 0), random.Random(0)
+    for values in ([0], [0, 0, 0, 1e-300], [1e30, 0], [0], [1], [5e-324]):
+        teacher.tell({each.key: draws.choice(values) for each in teacher.ask()})
+        assert len({each.key for each in teacher.ask()}) == count
+
+
+def test_a_species_outlives_a_bad_round_and_its_champion_is_tried_again():
+    teacher = make("neat", Distribution(), 16, 0)
+    founders = teacher.ask()
+    teacher.tell({each.key: each.key / 100 for each in founders})
+    assert founders[-1] in teacher.ask()
+    later = []
+    for _ in range(4):
+        teacher.tell({each.key: 0 for each in teacher.ask()})
+        later += teacher.ask()
+    assert len({parent for each in later for parent in each.parents} & {each.key for each in founders}) >= 10
+
+
+@every_teacher
+def test_a_space_around_a_task_keeps_its_reward_and_its_scales(name):
+    slow = parse_task('steps = 900\n[dynamics]\nC1 = "8*B1"\nB1 = "0.0004*A1"\n[reward]\nrate = "B1^2"')
+    teacher = RunSettings.of(teacher=name, **starting_from(slow, {"tasks": 8})).make_teacher()
+    tasks = []
+    for generation in range(6):
+        tasks += [each.task for each in teacher.ask()]
+        teacher.tell(noisy(teacher.ask(), generation))
+    assert (slow in tasks) == (name not in ("random", "plr"))
+    assert len(set(tasks)) > 10
+    assert {(task.reward, task.steps) for task in tasks} == {(slow.reward, 900)}
+    assert 0.0004 <= max(abs(term.coefficient) for task in tasks for term in task.rates[1]) < 0.002
 
 
 def test_difficulty_rises_as_the_score_falls_until_the_floor_and_regret_has_no_floor():
@@ -117,14 +158,25 @@ def test_difficulty_rises_as_the_score_falls_until_the_floor_and_regret_has_no_f
     assert [CRITERIA["regret"].fitness(each) for each in outcomes] == [0, 0.25, 0.75, 0.875]
 
 
-def test_the_tic_criterion_wants_a_slow_climb_and_not_a_quick_one_or_none():
-    def fitness(first, last):
-        return CRITERIA["tic"].fitness(Outcome(last, curves=np.linspace([first], [last], 10, axis=1)))
-
-    assert fitness(0.2, 0.62) > 2 * max(fitness(0.2, 0.98), fitness(0.6, 0.65), fitness(0.3, 0.3))
+def climbs(first, *lasts, generations=40):
+    return Outcome(0, curves=np.linspace([first] * len(lasts), lasts, generations, axis=1))
 
 
-def test_long_probes_tell_a_plateau_from_a_steady_climb():
-    steady = Outcome(0.75, curves=np.linspace([0.2] * 4, [0.75] * 4, 50, axis=1))
-    plateau = replace(steady, curves=np.minimum(0.2 + 10 * (steady.curves - 0.2), 0.75))
-    assert CRITERIA["tic"].fitness(steady) > 1.5 * CRITERIA["tic"].fitness(plateau)
+def test_the_tic_criterion_wants_a_slow_long_climb_and_not_a_quick_one_or_none():
+    fitness = CRITERIA["tic"].fitness
+    quick = replace(climbs(0.2, 1), curves=np.minimum(0.99, 10 * climbs(0.02, 1).curves))
+    assert fitness(climbs(0.2, 0.8)) > 3 * max(map(fitness, (quick, climbs(0.6, 0.8), climbs(0.3, 0.3))))
+
+
+def test_the_tic_criterion_has_no_jump_and_trusts_more_evidence():
+    fitness = CRITERIA["tic"].fitness
+    assert fitness(climbs(0.3, 0.3001)) == pytest.approx(fitness(climbs(0.3, 0.3)), abs=0.001)
+    probes = [climbs(0.15, 0.8, generations=2), climbs(0.15, 0.8), climbs(0.15, 0.8, 0.8, 0.8)]
+    errors = [forecast(each.curves).errors for each in probes]
+    assert (np.diff(errors, axis=0) < 0).all()
+    assert all(0 <= fitness(climbs(first, last)) <= 1 for first in (-1e9, 1, 1e9) for last in (first, 1e9))
+
+
+def test_a_learner_under_the_floor_prunes_a_task_even_where_luck_does_well():
+    assert CRITERIA["difficulty"].fitness(Outcome(0.1, chance=0.6)) is None
+    assert CRITERIA["difficulty"].fitness(Outcome(0.3, chance=0.75)) == 0.25

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from coevo.api.connection import load_task, open_client
 from coevo.core.arrays import Doubles
+from coevo.core.errors import InvalidArgument
 from coevo.core.policy import Population
 from coevo.core.scale import Scale
 from coevo.dynamics.simulator import Simulator
 from coevo.families.base import Task
 from coevo.families.catalog import family_of
 from coevo.learners.elitist.search import check_device
-from coevo.learners.elitist.settings import TERRAIN_EPISODES, SearchSettings, usual_elites
+from coevo.learners.elitist.settings import TERRAIN_EPISODES, RacedSettings, SearchSettings, usual_elites
 from coevo.records.results import Assessment
 from coevo.studies.assessing import Protocol, search_scale, search_tasks
 
@@ -42,6 +43,7 @@ def search(
     episodes: int | None = None,
     hidden: Sequence[int] = SearchSettings.hidden,
     mutation: float = SearchSettings.mutation,
+    race: bool = False,
     learner: str = "elitist",
     seed: int = 0,
     device: str = "cpu",
@@ -70,7 +72,11 @@ def search(
     if episodes is None:
         episodes = SearchSettings.episodes if family_of(task).calibrated else TERRAIN_EPISODES
     elites = usual_elites(population) if elites is None else elites
-    settings = SearchSettings(population, elites, generations, episodes, tuple(hidden), mutation)
+    if race and (device, learner) != ("cpu", "elitist"):
+        raise InvalidArgument("only the elitist search on the CPU can race")
+    settings = (RacedSettings if race else SearchSettings)(
+        population, elites, generations, episodes, tuple(hidden), mutation
+    )
     protocol = Protocol(settings, run_count(task, runs), seed)
     with open_client(db, server, device=device) as client:
         [simulator] = client.simulators([task])

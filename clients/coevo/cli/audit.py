@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from coevo.api.connection import open_client
 from coevo.cli.cluster import Dask, open_executor
-from coevo.cli.options import Db, Device, Json, Seed, Server, Threads
+from coevo.cli.options import Db, Device, Json, Seed, Server
 from coevo.cli.output import print_json, print_table, printable, progress
 from coevo.learners.elitist.settings import SearchSettings
 from coevo.records.content import JsonObject
@@ -20,7 +20,6 @@ def audit(
     generations: Annotated[int, Option(help="Generations in each.")] = SearchSettings.generations,
     seed: Seed = 0,
     device: Device = "cpu",
-    threads: Threads = None,
     dask: Dask = None,
     db: Db = None,
     server: Server = None,

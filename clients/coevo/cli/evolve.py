@@ -1,36 +1,31 @@
 """`coevo evolve`, and `coevo teach`, which is the same loop with remote learners."""
 
 import json
-import sys
-from concurrent.futures import Executor
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
-from coevo.api.connection import open_client
-from coevo.cli.box2d import Box2d, on_box2d, print_box2d
+from coevo.api.connection import load_task
+from coevo.cli.box2d import Box2d
 from coevo.cli.cluster import Dask, open_executor
-from coevo.cli.options import Db, Device, Json, Seed, Server, Threads, given, takes_space
-from coevo.cli.output import note, print_json, printable, progress, short_id
+from coevo.cli.options import Db, Device, Json, Seed, Server, given, takes_space
+from coevo.cli.playing import play
 from coevo.core.errors import InvalidArgument, quote
-from coevo.dynamics.equations import format_equation
-from coevo.dynamics.task import DynamicsTask
-from coevo.families.catalog import family_of
-from coevo.families.dynamics import equations
 from coevo.learners.elitist.settings import ElitistSettings
 from coevo.learners.remote import RemoteSettings
-from coevo.loop.defaults import DEFAULT_NOVELTY, DEFAULT_ROUNDS, OPTIONS, chosen_values, usual_learner
+from coevo.loop.defaults import (
+    DEFAULT_NOVELTY,
+    DEFAULT_ROUNDS,
+    LISTED_TASKS,
+    OPTIONS,
+    chosen_values,
+    starting_from,
+    usual_learner,
+)
 from coevo.loop.settings import RunSettings
-from coevo.records.content import JsonObject, field_values
-from coevo.report.wording import counted
+from coevo.records.content import JsonObject
 from coevo.teachers.catalog import TEACHERS
 from coevo.teachers.criteria import CRITERIA
-
-if TYPE_CHECKING:
-    from coevo.loop.summary import RunSummary
-
-BOX2D_EPISODES = 100
 
 
 def _option(help: str, default: object, *names: str, **more: Any) -> Any:
@@ -57,6 +52,13 @@ def evolve(
     rounds: Annotated[
         int | None, _option("Rounds in all, with those done.", f"{DEFAULT_ROUNDS}, or PPO's budget", min=1)
     ] = None,
+    start: Annotated[
+        str | None, Option("--from", metavar="TASK", help="Vary this task, and keep its shape and reward.")
+    ] = None,
+    measure: Annotated[
+        int | None,
+        _option("The best tasks whose TIC is measured at the end.", f"{LISTED_TASKS} for the criterion tic"),
+    ] = None,
     teacher: Teacher = "neat",
     learner: Annotated[str | None, _option("elitist, ppo or remote.", "elitist; on terrain, ppo")] = None,
     criterion: Criterion = None,
@@ -67,7 +69,7 @@ def evolve(
     ] = None,
     probes: Annotated[
         int | None,
-        _option("Elitist: fresh searches on each task, for the tic criterion.", ElitistSettings.probes),
+        _option("Elitist: the most fresh searches on a task, for the tic criterion.", ElitistSettings.probes),
     ] = None,
     probe_generations: Annotated[
         int | None, _option("The length of each.", ElitistSettings.probe.generations)
@@ -89,20 +91,24 @@ def evolve(
     seed: Seed = 0,
     device: Device = "cpu",
     dask: Dask = None,
-    threads: Threads = None,
     db: Db = None,
     server: Server = None,
     as_json: Json = False,
 ) -> None:
     """Co-evolve tasks and a learner, and list the hardest tasks."""
+    from coevo.loop import Evolution
+
     options = given(criterion=criterion, tasks=tasks, steps=steps, novelty=novelty, generations=generations)
     options |= given(probes=probes, probe_generations=probe_generations, probe_population=probe_population)
     options |= given(gain_floor=gain_floor, budget=budget, random_policies=random_policies)
-    settings = _settings(space, teacher, learner, seed, options, assignments)
+    origin = None if start is None else load_task(start, db, server)
+    settings = _settings(starting_from(origin, space), teacher, learner, seed, options, assignments)
     if box2d and (settings.space.family, settings.learner.name) != ("walker", "ppo"):
         raise InvalidArgument("--box2d does not apply, since it is for a walker that the learner ppo trains")
+    measure = settings.measured_tasks(measure)
     with open_executor(dask, device) as executor:
-        _play(settings, run, rounds or settings.usual_rounds, db, server, as_json, device, executor, box2d)
+        evolution = Evolution(settings, rounds or settings.usual_rounds, device, executor)
+        play(evolution, run, db, server, as_json, measure, box2d)
 
 
 @takes_space
@@ -117,14 +123,16 @@ def teach(
     random_policies: RandomPolicies = None,
     assignments: Assignments = None,
     seed: Seed = 0,
-    threads: Threads = None,
     db: Db = None,
     server: Server = None,
     as_json: Json = False,
 ) -> None:
     """Evolve tasks for remote learners, from their evaluations."""
+    from coevo.loop import Evolution
+
     options = given(criterion=criterion, tasks=tasks, budget=budget, random_policies=random_policies)
-    _play(_settings(space, teacher, "remote", seed, options, assignments), run, rounds, db, server, as_json)
+    settings = _settings(space, teacher, "remote", seed, options, assignments)
+    play(Evolution(settings, rounds), run, db, server, as_json)
 
 
 def _settings(
@@ -137,11 +145,11 @@ def _settings(
 ) -> RunSettings:
     family = space.pop("family", "dynamics")
     learner = usual_learner(family) if learner is None else learner
-    known = chosen_values(family, teacher, learner, {})
-    for name in (each for each in options if OPTIONS.get(each, each) not in known):
-        raise InvalidArgument(
-            f"--{name.replace('_', '-')} does not apply to the learner {learner} on {family}"
-        )
+    known, _ = chosen_values(family, teacher, learner, {})
+    for name in options:
+        if OPTIONS.get(name, name) not in known:
+            option = name.replace("_", "-")
+            raise InvalidArgument(f"--{option} does not apply to the learner {learner} on {family}")
     return RunSettings.of(family, teacher, learner, seed, **space | _parse(assignments) | options)
 
 
@@ -158,87 +166,3 @@ def _parse(assignments: list[str] | None) -> JsonObject:
     if taken := changes.keys() & {"family", "teacher", "learner", "seed"}:
         raise InvalidArgument(f"--set cannot change the {min(taken)}; use --{min(taken)}")
     return changes
-
-
-def _play(
-    settings: RunSettings,
-    name: str | None,
-    rounds: int | None,
-    db: Path | None,
-    server: str | None,
-    as_json: bool,
-    device: str = "cpu",
-    executor: Executor | None = None,
-    box2d: bool = False,
-) -> None:
-    from coevo.loop import Evolution, summarise_run
-
-    def waiting(number: int, tasks: int) -> None:
-        advance(0, f"round {number}: {counted(tasks, 'task')} waiting for a learner")
-
-    evolution, remote = (
-        Evolution(settings, rounds, device, executor, waiting),
-        settings.learner.name == "remote",
-    )
-    with open_client(db, server, device=device) as client:
-        name, done = evolution.open(client, name).context.run, evolution.loop.round
-        if rounds is None or done < rounds:
-            span = f"from round {done + 1}" if rounds is None else f"rounds {done + 1} to {rounds}"
-            learners = f" Learners ask {client.address} for its assignments." if remote else ""
-            note(f"Run {name}: {span}.{learners} If it is stopped, the same command resumes it.")
-        with progress(name, rounds, min(done, rounds or done)) as advance:
-            for played in evolution:
-                advance(1, status := f"round {played.number}: {_status(played.statistics)}")
-                if remote and not as_json:
-                    print(status.capitalize(), flush=True)
-                elif not sys.stderr.isatty():
-                    note(status)
-        summary = summarise_run(client, name)
-        elsewhere = on_box2d(client.get_policy(summary.policy_id), BOX2D_EPISODES) if box2d else None
-    if as_json:
-        fields = field_values(summary)
-        print_json(fields.pop("statistics") | fields | {"box2d": elsewhere})
-    else:
-        _print_summary(summary)
-        print_box2d(elsewhere)
-
-
-def _status(figures: JsonObject) -> str:
-    if "validation" in figures:
-        return f"{figures['validation']['progress']:.1%} reached"
-    kept = f"{counted(figures['kept'], 'task')} kept"
-    if "learners" in figures:
-        return (
-            f"{counted(figures['learners'], 'learner')}, {kept}, mean score {figures['mean_score'] or 0:.2f}"
-        )
-    return f"{kept}, best fitness {figures['best_fitness'] or 0:.2f}"
-
-
-def _print_summary(summary: "RunSummary") -> None:
-    figures = summary.statistics
-    totals = [counted(summary.rounds, "round"), counted(summary.steps, "step")]
-    policy = [f"policy {summary.policy_id}"] if summary.policy_id else []
-    print(f"Run {printable(summary.run)}: {', '.join(totals + policy)}.")
-    if reached := figures.get("validation"):
-        levels, base = reached["progress"], reached["base"]
-        print(f"Distance: {levels:.1%} on validation levels, {base:.1%} on the base course.")
-        print("By level: " + "  ".join(f"{each:.0%}" for each in reached["levels"]))
-    if summary.policy_id:
-        return
-    if "novel" in figures:
-        print(f"{counted(figures['novel'], 'novel task')}, {figures['novel_solved']:,} of them solved.")
-    print(
-        "\nThe fittest tasks, with scores on held-out starts:"
-        if summary.hardest
-        else "\nEvery task was pruned."
-    )
-    for each in summary.hardest:
-        score = "none" if each.score is None else f"{each.score:.2f}"
-        print(f"\n{short_id(each.id)}  fitness {each.fitness:.2f}  score {score}  round {each.round}")
-        if not isinstance(task := each.task, DynamicsTask):
-            print(f"  {family_of(task).summary(task)}")
-            continue
-        for variable, rate in equations(task).items():
-            print(f"  d{variable}/dt = {rate}")
-        if task.reward.rate:
-            print(f"  dR/dt  = {format_equation(task.reward.rate, task.shape)}")

@@ -119,6 +119,10 @@ def _terrain_distribution(
     return TerrainDistribution(family, (low, high), not new_courses, steps=steps)
 
 
+def _equation_space(distribution: Distribution) -> dict[str, Any]:
+    return {} if distribution == Distribution() else {"distribution": distribution}
+
+
 def _course_space(family: _Family = "dynamics", episode_steps: _EpisodeSteps = None) -> dict[str, Any]:
     return given(family=family, episode_steps=episode_steps)
 
@@ -160,7 +164,7 @@ def takes_distribution(command: Callable[..., None]) -> Callable[..., None]:
 
 def takes_space(command: Callable[..., None]) -> Callable[..., None]:
     """Likewise a parameter `space`, which gets the family and its settings as `RunSettings.of` takes them."""
-    return _with_options(command, "space", _course_space, lambda built: {"distribution": built})
+    return _with_options(command, "space", _course_space, _equation_space)
 
 
 def _with_options(

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from coevo.cli.cluster import Dask, open_executor
-from coevo.cli.options import Db, Device, Json, Seed, Server, TaskArgument, Threads, given
+from coevo.cli.options import Db, Device, Json, Seed, Server, TaskArgument, given
 from coevo.cli.output import print_json, print_table, progress, short_id
 from coevo.core.errors import InvalidArgument, quote
 from coevo.core.scale import Scale
@@ -27,12 +27,12 @@ def search(
     mutation: Annotated[
         float, Option(help="Noise, as a share of the initial scales.")
     ] = SearchSettings.mutation,
+    race: Annotated[bool, Option("--race", help="Stop children early that cannot become elites.")] = False,
     learner: Annotated[
         str, Option(metavar="NAME", help="The kind of search: elitist, or one that you added.")
     ] = "elitist",
     seed: Seed = 0,
     device: Device = "cpu",
-    threads: Threads = None,
     dask: Dask = None,
     db: Db = None,
     server: Server = None,
@@ -52,7 +52,7 @@ def search(
             **given(
                 runs=runs, generations=generations, population=population, elites=elites, episodes=episodes
             ),
-            **given(hidden=sizes, mutation=mutation, learner=learner, seed=seed),
+            **given(hidden=sizes, mutation=mutation, race=race, learner=learner, seed=seed),
             **given(device=device, db=db, server=server, executor=executor, advance=advance),
         )
     scale = found.scale

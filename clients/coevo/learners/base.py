@@ -57,7 +57,8 @@ class RunContext:
 class Lesson:
     """One generation's candidates, none of them trivial, with the baselines of those that have any.
 
-    `needs` is what the criterion asks beyond scores. `spent` counts the run's steps so far, of its `budget`.
+    `needs` is what the criterion asks beyond scores. Its `fitness` shows a learner which tasks are worth more
+    effort. `spent` counts the run's steps so far, of its `budget`.
     """
 
     round: int
@@ -66,6 +67,7 @@ class Lesson:
     needs: str | None
     spent: int
     budget: int | None
+    fitness: Callable[[Outcome], float | None] = lambda outcome: None
 
 
 class Learner(ABC):

@@ -1,7 +1,7 @@
 """The one loop, in which a space, a teacher, a learner and a criterion meet.
 
-`RunSettings.of` chooses the four. Iterating over an opened `Evolution` plays and records its rounds, and
-`summarise_run` and `best_tasks` read the result. `coevo.evolve` does all this in one call.
+`RunSettings.of` chooses the four. Iterating over an opened `Evolution` plays and records its rounds,
+and `best_tasks` ranks its tasks. `coevo.evolve` does all this in one call.
 """
 
 import lazy_loader

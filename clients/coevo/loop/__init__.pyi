@@ -1,5 +1,3 @@
 from .run import Evolution as Evolution
 from .selection import best_tasks as best_tasks
 from .settings import RunSettings as RunSettings
-from .summary import RunSummary as RunSummary
-from .summary import summarise_run as summarise_run

@@ -13,14 +13,14 @@ from coevo.records.content import JsonObject
 
 
 class Archive:
-    """A task is novel if it was kept, and lies `DISTINCT` from every novel task before it.
+    """A task is novel if its fitness is `notable`, and it lies `DISTINCT` from every novel task before it.
 
-    It is solved once the learner solves a task nearer to it than that. Novelty raises a fitness by up to the
-    share `weight`.
+    It is solved once the learner or a probe solves a task nearer to it than that. Novelty raises a fitness by
+    up to the share `weight`.
     """
 
-    def __init__(self, weight: float) -> None:
-        self._weight = weight
+    def __init__(self, weight: float, notable: float = 0.0) -> None:
+        self._weight, self._notable = weight, notable
         self._solved: dict[str, bool] = {}
         self._fields: Doubles = np.empty(0)
 
@@ -33,12 +33,12 @@ class Archive:
             outcome, field = outcomes[candidate.key], _field(candidate.task)
             apart = distances(field, self._fields)
             raised[candidate.key] = fitness[candidate.key] * (1 + self._weight * float(apart.min(initial=1)))
-            solved = outcome.score >= outcome.solved_score
-            if apart.min(initial=1) >= DISTINCT:
-                self._solved[candidate.task.id] = solved
+            solved = outcome.curves.max(initial=outcome.score) >= outcome.solved_score
+            if apart.min(initial=1) < DISTINCT:
+                self._solved[list(self._solved)[np.argmin(apart)]] |= bool(solved)
+            elif fitness[candidate.key] >= self._notable:
+                self._solved[candidate.task.id] = bool(solved)
                 self._fields = np.append(self._fields, field)
-            elif solved:
-                self._solved[list(self._solved)[np.argmin(apart)]] = True
         return raised
 
     def statistics(self) -> JsonObject:

@@ -5,7 +5,8 @@ from dataclasses import asdict, is_dataclass, replace
 from typing import Any
 
 from coevo.core.errors import InvalidArgument, check_choice, check_count, quote
-from coevo.families.catalog import family_named
+from coevo.families.base import Task
+from coevo.families.catalog import DYNAMICS, check_new, family_named
 from coevo.learners.catalog import LEARNERS
 from coevo.learners.elitist.settings import usual_elites
 from coevo.learners.ppo.settings import MAX_STEPS
@@ -13,12 +14,14 @@ from coevo.loop.upgrades import RENAMED
 from coevo.records.candidates import VARIETY
 from coevo.records.content import field_values, flatten
 from coevo.spaces.catalog import default_space
+from coevo.spaces.equations import EquationSpace
 from coevo.teachers.catalog import TEACHERS
 from coevo.teachers.criteria import CRITERIA
 
 DEFAULT_ROUNDS = 24
 DEFAULT_TASKS = 16
 DEFAULT_NOVELTY = 0.05
+LISTED_TASKS = 5
 # A budget is split into so many rounds, or into more where their members would not fit in a record.
 BUDGET_ROUNDS, SHORTEST_ROUND, LONGEST_ROUND = 20, 200_000, 2_000_000
 # Fields of a space that only some teachers use, and which therefore count among those teachers' settings.
@@ -40,8 +43,13 @@ def usual_learner(family: str) -> str:
     return "elitist" if family_named(family).calibrated else "ppo"
 
 
-def chosen_values(family: str, teacher: str, learner: str, changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Every setting by name: its change, or else the default of the teacher, the learner or the space."""
+def chosen_values(
+    family: str, teacher: str, learner: str, changes: Mapping[str, Any]
+) -> tuple[dict[str, Any], frozenset[str]]:
+    """Every setting by name, and the names of those that the changes set.
+
+    The others have the default of the teacher, or else of the learner or the space.
+    """
     check_choice("teacher", teacher, TEACHERS)
     check_choice("learner", learner, LEARNERS)
     kind = LEARNERS[learner]
@@ -55,12 +63,22 @@ def chosen_values(family: str, teacher: str, learner: str, changes: Mapping[str,
         _suit_separate_agents(values, given.get("criterion"))
     if "probe.population" in given:
         check_count("the population", given["probe.population"], 2, MAX_STEPS)
-        values["probe.elites"] = usual_elites(given["probe.population"])
+        given.setdefault("probe.elites", usual_elites(given["probe.population"]))
     values |= given
     if kind.shared and values["rounds"] is None:
         check_count("steps", steps := values["steps"], 0, MAX_STEPS)
         values["rounds"] = max(min(BUDGET_ROUNDS, steps // SHORTEST_ROUND), -(-steps // LONGEST_ROUND), 1)
-    return values
+    return values, frozenset(given)
+
+
+def starting_from(task: Task | None, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """The changes, with those that make a run start from a task if there is one."""
+    if task is None:
+        return dict(changes)
+    if any(OPTIONS.get(name, name).startswith("distribution") for name in changes):
+        raise InvalidArgument("a task to start from gives the distribution, so leave out its options")
+    start = DYNAMICS.check(check_new(task), "evolving from a task")
+    return {**changes, **EquationSpace.around(start)}
 
 
 def dotted(part: Any) -> dict[str, Any]:

@@ -38,11 +38,17 @@ class RunRequest:
 
     def usual_name(self, prefix: str, stored: Iterable[Run]) -> str:
         """A prefix and a hash of the settings, in the form in which they were stored if they have been."""
+        run = self.find(prefix, None, stored)
+        return run.name if run else _hashed(prefix, self.settings)
+
+    def find(self, prefix: str, name: str | None, stored: Iterable[Run]) -> Run | None:
+        """The stored run with these settings and this name, or else with their usual name."""
         for run in stored:
-            named_alike = run.name.startswith(prefix) and run.name == _hashed(prefix, run.settings)
-            if named_alike and self._as_today(run) == as_stored(self.settings):
-                return run.name
-        return _hashed(prefix, self.settings)
+            usual = run.name.startswith(prefix) and run.name == _hashed(prefix, run.settings)
+            named = usual if name is None else run.name == name
+            if named and self._as_today(run) == as_stored(self.settings):
+                return run
+        return None
 
     def _as_today(self, run: Run) -> JsonObject:
         asked, defaults = flatten(self.settings), as_stored(self.defaults)

@@ -1,7 +1,7 @@
 """The one loop: a teacher proposes tasks, a learner attempts them, and a criterion judges how it went."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from statistics import fmean
@@ -11,6 +11,7 @@ from coevo.client import Client, MemberReport, Round, RoundReport
 from coevo.core import pool
 from coevo.core.checkpoint import write_checkpoint
 from coevo.core.errors import check_count
+from coevo.core.forecast import forecast
 from coevo.core.policy import Population
 from coevo.families.base import Task
 from coevo.families.catalog import calibrated
@@ -51,11 +52,10 @@ class Evolution:
         rounds: int | None = None,
         device: str = "cpu",
         executor: Executor | None = None,
-        waiting: Callable[[int, int], None] | None = None,
     ) -> None:
         if rounds is not None:
             check_count("rounds", rounds, 1, MAX_INTEGER)
-        self.context = RunContext(device=device, executor=executor, last_round=rounds, waiting=waiting)
+        self.context = RunContext(device=device, executor=executor, last_round=rounds)
         self.loop = Loop(settings, self.context)
 
     def open(self, client: Client, name: str | None = None) -> Self:
@@ -64,10 +64,16 @@ class Evolution:
         Raises:
             Conflict: The name belongs to a run with other settings.
         """
-        request, family = self.loop.settings.request(), self.loop.settings.space.family
-        if name is None:
-            prefix = request.kind if family == "dynamics" else f"{request.kind}-{family}"
-            name = request.usual_name(prefix, client.list_runs(kind=request.kind))
+        settings = self.loop.settings
+        family, kind = settings.space.family, settings.learner.run_kind
+        prefix = kind if family == "dynamics" else f"{kind}-{family}"
+        stored = list(client.list_runs(kind=kind))
+        earlier = settings.with_earlier_defaults()
+        begun_earlier = (run for run in stored if "learner" not in run.settings)
+        if earlier != settings and earlier.request().find(prefix, name, begun_earlier):
+            self.loop = Loop(earlier, self.context)
+        request = self.loop.settings.request()
+        name = request.usual_name(prefix, stored) if name is None else name
         request.open(client, name, self.context.last_round or MAX_INTEGER)
         self.context.client, self.context.run = client, name
         self.loop.restore(client.get_checkpoint(name))
@@ -95,7 +101,9 @@ class Loop:
         self.learner = settings.learner.make(settings.space, settings.tasks, settings.seed, context)
         self.round = self.spent = 0
         self._criterion = CRITERIA[settings.criterion]
-        self._archive = None if settings.novelty is None else Archive(settings.novelty)
+        self._archive = (
+            None if settings.novelty is None else Archive(settings.novelty, self._criterion.notable)
+        )
 
     def restore(self, checkpoint: bytes | None) -> None:
         """Continue from a round's checkpoint, if there is one."""
@@ -152,6 +160,7 @@ class Loop:
             needs=self._criterion.needs,
             spent=self.spent,
             budget=self.settings.steps,
+            fitness=self._criterion.fitness,
         )
         outcomes, steps = self.learner.attempt(lesson)
         self.spent += steps
@@ -186,6 +195,7 @@ def _member(
         fitness=fitness or 0.0,
         difficulty=1 - outcome.best_score if outcome else None,
         score=outcome.score if outcome else None,
+        estimated_tic=forecast(outcome.curves).tic if outcome and outcome.curves.size else None,
         champion=outcome.policy if outcome else None,
     )
 

@@ -1,7 +1,7 @@
 """The settings of a run. With the number of rounds, they fix its whole history."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from coevo.core.errors import InvalidArgument, check_choice, check_count, check_number
@@ -12,6 +12,7 @@ from coevo.learners.catalog import LEARNERS
 from coevo.learners.ppo.settings import MAX_STEPS
 from coevo.loop.defaults import (
     DEFAULT_ROUNDS,
+    LISTED_TASKS,
     LONGEST_ROUND,
     TEACHERS_FIELDS,
     changed,
@@ -20,6 +21,7 @@ from coevo.loop.defaults import (
     usual_learner,
 )
 from coevo.loop.resuming import RunRequest
+from coevo.loop.upgrades import EARLIER_DEFAULTS
 from coevo.records.candidates import VARIETY
 from coevo.records.content import JsonObject
 from coevo.records.reports import MAX_BATCH
@@ -39,6 +41,7 @@ class RunSettings:
 
     The teacher proposes about `tasks` in a generation. A shared learner has a budget of `steps`, which is
     split into `rounds`. On equations, `novelty` is the largest share by which novelty raises a fitness.
+    `given` names the settings that do not come from defaults.
     """
 
     space: Space
@@ -51,6 +54,7 @@ class RunSettings:
     steps: int | None = None
     rounds: int | None = None
     novelty: float | None = None
+    given: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
     @staticmethod
     def of(
@@ -72,13 +76,13 @@ class RunSettings:
             'advantage'
         """
         learner = usual_learner(family) if learner is None else learner
-        values = chosen_values(family, teacher, learner, changes)
+        values, given = chosen_values(family, teacher, learner, changes)
         space, learner_settings = (
             changed(part, {name: values.pop(name) for name in dotted(part)})
             for part in (default_space(family), LEARNERS[learner]())
         )
         own = {name: values.pop(name) for name in _OWN if name in values}
-        return RunSettings(space, teacher, values, learner_settings, seed, **own)
+        return RunSettings(space, teacher, values, learner_settings, seed, given=given, **own)
 
     def __post_init__(self) -> None:
         calibrated = family_named(self.space.family).calibrated
@@ -97,11 +101,24 @@ class RunSettings:
     def usual_rounds(self) -> int:
         return self.rounds or DEFAULT_ROUNDS
 
+    def measured_tasks(self, asked: int | None) -> int:
+        """How many of the best tasks have their TIC measured at the end: by default, the listed ones."""
+        if asked is None:
+            return LISTED_TASKS if self.criterion == "tic" else 0
+        check_count("the number of tasks to measure", asked, 0, MAX_BATCH)
+        return asked
+
     def make_teacher(self) -> Teacher:
         """A new teacher, which checks its own settings."""
         own = dict(self.teacher_settings)
         space = changed(self.space, {name: own.pop(name) for name in TEACHERS_FIELDS if name in own})
         return TEACHERS[self.teacher].factory(space, self.tasks, self.seed, **own)
+
+    def with_earlier_defaults(self) -> "RunSettings":
+        """What the same command asked for in an earlier release."""
+        own = dotted(self.learner).keys() - self.given
+        earlier = {name: value for name, value in EARLIER_DEFAULTS.items() if name in own}
+        return replace(self, learner=changed(self.learner, earlier))
 
     def request(self) -> RunRequest:
         defaults = RunSettings.of(self.space.family, self.teacher, self.learner.name)
@@ -110,6 +127,7 @@ class RunSettings:
     def to_json(self) -> JsonObject:
         """The settings of the space and of the learner stand beside the run's own."""
         fields = {name: value for name, value in asdict(self).items() if value is not None}
+        del fields["given"]
         space = {name: value for name, value in fields.pop("space").items() if name not in TEACHERS_FIELDS}
         names = {"family": self.space.family, "learner": self.learner.name}
         return {**fields, **space, **fields["learner"], **names}

@@ -13,6 +13,14 @@ from coevo.records.results import Run
 LOOP_FORMAT = 2
 # The command that began a stored run may hold these names too.
 RENAMED = {"slots": "num_envs", "ppo.trace": "ppo.gae_lambda"}
+# What a run of 0.1.0 or 0.2.0 had where its command gave no value, and the default has changed since.
+EARLIER_DEFAULTS = {
+    "probes": 1,
+    "probe.population": 100,
+    "probe.elites": 10,
+    "probe.generations": 10,
+    "gain_floor": 0.45,
+}
 
 
 def stored_settings(run: Run) -> JsonObject:
@@ -44,7 +52,7 @@ def read_loop_checkpoint(checkpoint: bytes, settings: Mapping[str, Any]) -> tupl
         "round": state["round"],
         "spent": agent_steps - pretraining,
         "teacher": _teacher_state(state["teacher"], settings),
-        "learner": {"pretraining": pretraining},
+        "learner": {"pretraining": pretraining, "probes": {}},
         "archive": {task_id: solved for task_id, _, _, solved in entries},
     }, arrays
 

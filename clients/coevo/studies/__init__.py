@@ -1,7 +1,7 @@
 """Measurements that are built on the loop and the learners, and recorded through the server.
 
-`score_learner` scores your learner on the suite that `load_suite` gives. The modules hold the audit of a run,
-the two papers' studies, training on one task, and the statistics that they share.
+`score_learner` scores your learner on the suite that `load_suite` gives. `summarise_run` gives a run's
+`RunSummary`. The modules hold the audit of a run, the two papers' studies, and training on one task.
 """
 
 import lazy_loader

@@ -22,6 +22,7 @@ from coevo.dynamics.task import MAX_STEPS, DynamicsTask, HitmapSettings
 from coevo.families.catalog import DYNAMICS
 from coevo.loop.selection import best_tasks
 from coevo.records.content import JsonObject, content_id
+from coevo.spaces.equations import EquationSpace
 from coevo.studies.assessing import Protocol, assess_tasks, newest_scale, search_scale
 from coevo.studies.statistics import bootstrap_interval
 
@@ -60,7 +61,12 @@ def audit(
     if not evolved:
         raise Conflict(f"the run {quote(name)} has kept no task yet; evolve it for more rounds")
     seed = derive_seed(settings.protocol.seed, "audit", run.settings["seed"])
-    sampled = sample_nontrivial(client, _distribution(run.settings["distribution"]), seed, settings.tasks)
+    sampled = sample_nontrivial(
+        client,
+        EquationSpace(_distribution(run.settings["distribution"]), run.settings.get("start")),
+        seed,
+        settings.tasks,
+    )
     identity = {"audited": name, "rounds": run.rounds, **asdict(settings)}
     record = client.open_run(f"{name[:150]}-audit-{content_id(identity)[:6]}", "audit", identity)
     summary: JsonObject = {"run": name, "audit": record.name}
@@ -84,14 +90,14 @@ def audit(
     return summary
 
 
-def sample_nontrivial(
-    client: Client, distribution: Distribution, seed: int, count: int
-) -> list[DynamicsTask]:
+def sample_nontrivial(client: Client, space: EquationSpace, seed: int, count: int) -> list[DynamicsTask]:
     """The first `count` tasks of a seed that pass the rule which evolved tasks must pass."""
     found: list[DynamicsTask] = []
     drawn = 0
     while len(found) < count and drawn < MAX_SAMPLES_PER_TASK * count:
-        batch = [distribution.sample(seed, drawn + index) for index in range(count - len(found))]
+        batch = [space.distribution.sample(seed, drawn + index) for index in range(count - len(found))]
+        if origin := space.origin:
+            batch = [replace(origin, rates=each.rates) for each in batch]
         found += [task for task, each in zip(batch, client.baselines(batch), strict=True) if not each.trivial]
         drawn += len(batch)
     return found
@@ -135,7 +141,7 @@ def assess_group(
     """Each task's assessment under a run and a group, made now unless it is stored on today's scale."""
     listed = client.list_assessments(run, group=group, scale_version=SCALE_VERSION)
     stored = {each.task_id: each for each in listed}
-    advance(len(stored) * protocol.runs * protocol.search.generations)
+    advance(sum(task.id in stored for task in tasks) * protocol.runs * protocol.search.generations)
 
     def record(simulators: Sequence[Simulator], reports: Sequence[AssessmentReport]) -> None:
         labelled = (

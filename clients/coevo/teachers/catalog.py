@@ -9,6 +9,8 @@ from coevo.families.catalog import FAMILIES
 from coevo.spaces.base import Box, Mating, Space
 from coevo.spaces.courses import CourseSpace
 from coevo.teachers.base import Teacher
+from coevo.teachers.neat.archive import ArchiveNeatTeacher
+from coevo.teachers.neat.evolver import NeatTeacher
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,16 @@ class Recipe:
 
 
 def _neat(space: Space, *arguments: Any, **settings: Any) -> Teacher:
-    from coevo.teachers.neat import courses, evolver
+    """Only `neat` on equations has the settings of an archive."""
+    from coevo.teachers.neat.courses import CourseNeatTeacher
 
-    kind: Any = courses.CourseNeatTeacher if isinstance(space, CourseSpace) else evolver.NeatTeacher
+    kind: Any = (
+        CourseNeatTeacher
+        if isinstance(space, CourseSpace)
+        else ArchiveNeatTeacher
+        if settings
+        else NeatTeacher
+    )
     teacher: Teacher = kind(space, *arguments, **settings)
     return teacher
 
@@ -62,6 +71,7 @@ TEACHERS = {
     "neat": Recipe(
         _neat,
         {
+            "dynamics": {"founders": 0.3, "mating": 0.3},
             "terrain": {"tasks": 48, "rewards": 0.3, "fresh": True},
             "bike": {"mutation": 0.2, "growth": 2.0, "rehearsal": 0.33},
             "walker": {"mutation": 0.15, "growth": 0.5, "rehearsal": 0.15},

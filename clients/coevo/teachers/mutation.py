@@ -51,10 +51,22 @@ class MutationTeacher:
     def breed(self, fitness: Mapping[int, float], random: np.random.Generator) -> list[Genome]:
         """The next population. `fitness` is in order from the fittest down, and is empty if none is left."""
         if not fitness:
-            return [self.new_genome(self.space.simplest(random)) for _ in range(self.size)]
+            return self.found(self.size, random)
         kept = [self.population[key] for key in fitness][: max(1, int(SURVIVORS * self.size))]
         parents = [kept[place] for place in random.integers(len(kept), size=self.size - len(kept))]
-        return kept + [self.new_genome(self.space.mutate(each.genes, random), each.key) for each in parents]
+        return kept + [self.mutant(each, random) for each in parents]
+
+    def found(self, count: int, random: np.random.Generator) -> list[Genome]:
+        """Simplest members of the space. Where it has only one, the others are that one's mutants."""
+        founders = [self.new_genome(self.space.simplest(random))]
+        for genes in (self.space.simplest(random) for _ in range(count - 1)):
+            founders.append(
+                self.mutant(founders[0], random) if genes == founders[0].genes else self.new_genome(genes)
+            )
+        return founders
+
+    def mutant(self, parent: Genome, random: np.random.Generator) -> Genome:
+        return self.new_genome(self.space.mutate(parent.genes, random), parent.key)
 
     def new_genome(self, genes: Genes, *parents: int) -> Genome:
         self.last_key += 1

@@ -13,7 +13,6 @@ from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.starts import even_points
 from coevo.dynamics.task import DynamicsTask
 
-NEAR_COPY = 0.3
 DISTINCT = 0.5
 _POINTS = 256
 

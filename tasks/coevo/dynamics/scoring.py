@@ -65,18 +65,25 @@ class Scorer:
 
     def __init__(self, simulator: Simulator, layers: tuple[int, ...], starts: Floats) -> None:
         order = reading_order(layers)
-        self._inputs = (simulator.words, np.array(layers, np.int32), order, starts)
-        self._episodes = len(starts)
+        self._inputs = (simulator.words, np.array(layers, np.int32), order)
+        self._starts = starts
         self._rows = row_count(simulator.task.shape) + 2 * max(layers)
         self._parameters = len(order)
         self._chunk = max(1, int(_CHUNK_WORK / (LANES * DEPTH * simulator.task.steps * (len(order) + 100))))
         self._idle_buffers: list[tuple[Floats, Floats, Doubles]] = []
 
-    def score(self, weights: Floats, policies: Ints, paths: Floats = _NO_PATHS) -> Episodes:
-        """The episodes of some rows of `weights`. `paths` may take each block's states."""
-        shape = (len(policies), self._episodes)
+    def score(
+        self,
+        weights: Floats,
+        policies: Ints,
+        paths: Floats = _NO_PATHS,
+        chosen: NDArray[np.intp] | None = None,
+    ) -> Episodes:
+        """The episodes of some rows of `weights`, from the `chosen` starts or all. `paths` takes states."""
+        starts = self._starts if chosen is None else self._starts[chosen]
+        inputs, shape = (*self._inputs, starts, weights, policies), (len(policies), len(starts))
         episodes = Episodes(np.empty(shape, np.float64), np.empty(shape, np.int32))
-        blocks = -(-len(policies) * -(-self._episodes // DEPTH) // LANES)
+        blocks = -(-len(policies) * -(-len(starts) // DEPTH) // LANES)
         workers = min(pool.threads(), blocks)
 
         def work(claims: NDArray[np.int64]) -> None:
@@ -84,9 +91,7 @@ class Scorer:
                 buffers = self._idle_buffers.pop()
             except IndexError:
                 buffers = self._new_buffers()
-            _score(
-                *self._inputs, weights, policies, claims, episodes.returns, episodes.lengths, paths, *buffers
-            )
+            _score(*inputs, claims, episodes.returns, episodes.lengths, paths, *buffers)
             self._idle_buffers.append(buffers)
 
         for first in range(0, blocks, self._chunk * workers):

@@ -36,8 +36,9 @@ AnyDistribution = Distribution | TerrainDistribution
 AnySimulator = Simulator | TerrainSimulator
 # What episodes begin from, one to a row: states or seeds.
 Starts = Floats | Longs
-# From a matrix of weights and some of its rows, to those policies' mean returns and the steps simulated.
-RowScorer = Callable[[Floats, Ints], tuple[Doubles, int]]
+# From a matrix of weights, some of its rows, and some of the starts or all, to those episodes' returns as
+# (rows, starts), and the steps simulated.
+RowScorer = Callable[[Floats, Ints, NDArray[np.intp] | None], tuple[Doubles, int]]
 
 OwnTask = TypeVar("OwnTask", bound=Task)
 OwnSimulator = TypeVar("OwnSimulator", bound=AnySimulator)

@@ -96,9 +96,10 @@ class DynamicsFamily(Family[DynamicsTask, Simulator]):
 
         scorer = Scorer(simulator, layers, states.checked_starts(simulator.task, starts))
 
-        def score(weights: Floats, rows: Ints) -> tuple[Doubles, int]:
+        def score(weights: Floats, rows: Ints, chosen: NDArray[np.intp] | None) -> tuple[Doubles, int]:
+            returns = scorer.score(weights, rows, chosen=chosen).returns
             # The kernel runs on past an early end.
-            return scorer.score(weights, rows).mean_returns, len(rows) * len(starts) * simulator.task.steps
+            return returns, returns.size * simulator.task.steps
 
         return score
 

@@ -98,9 +98,10 @@ class TerrainFamily(Family[TerrainTask, TerrainSimulator]):
         return PopulationScores(**vars(episodes), mean_returns=mean_in_order(episodes.returns))
 
     def row_scorer(self, simulator: TerrainSimulator, layers: tuple[int, ...], starts: Starts) -> RowScorer:
-        def score(weights: Floats, rows: Ints) -> tuple[Doubles, int]:
-            scores = self.score(simulator, Population(layers, weights[rows]), starts)
-            return scores.mean_returns, int(scores.lengths.sum(dtype=np.int64))
+        def score(weights: Floats, rows: Ints, chosen: NDArray[np.intp] | None) -> tuple[Doubles, int]:
+            seeds = starts if chosen is None else starts[chosen]
+            scores = self.score(simulator, Population(layers, weights[rows]), seeds)
+            return scores.returns, int(scores.lengths.sum(dtype=np.int64))
 
         return score
 

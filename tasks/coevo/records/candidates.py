@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from coevo.core.arrays import Doubles
+from coevo.core.forecast import DEEP_GAIN
 from coevo.core.policy import Population
 from coevo.families.base import Task
 
@@ -13,8 +14,6 @@ from coevo.families.base import Task
 CURVES = "the learning curves of fresh searches"
 ADVANTAGES = "the learner's advantages"
 VARIETY = "episodes that differ"
-
-GAIN_FLOOR = 0.45
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,7 @@ class Outcome:
         policy: The policy that earned the score, for the server to evaluate.
         trained: Whether the learner learned from the task, and did not only play it.
         curves: The curves (runs, generations) of searches from scratch, if the criterion needs them.
+            They are more and longer for a task whose shorter ones earned a high fitness.
         gain_floor: The gain in score that the run wants of a full search.
         positive_value_loss: The mean positive advantage, where the learner has a value function.
     """
@@ -53,7 +53,7 @@ class Outcome:
     policy: Population | None = None
     trained: bool = True
     curves: Doubles = field(default_factory=lambda: np.empty((0, 0)))
-    gain_floor: float = GAIN_FLOOR
+    gain_floor: float = DEEP_GAIN
     positive_value_loss: float | None = None
 
     @property

@@ -1,95 +1,165 @@
 """The space of dynamics tasks. As a NEAT genome, the inputs are the factors, and a term is a product node."""
 
+import json
+import math
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
-from coevo.dynamics.polynomial import Term
+from coevo.core.arrays import Doubles
+from coevo.core.errors import InvalidArgument
+from coevo.dynamics.polynomial import MAX_TERMS, Term
 from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.task import DynamicsTask
 from coevo.spaces.base import Genes, Mating
 
 FIRST_TERMS = 2
+# An equation may grow to this many times the terms of a sampled one.
+GROWTH = 2
 # As large as sampled coefficients get. Without a bound, tasks grow hard by outrunning the integrator.
 MAX_COEFFICIENT = 3.0
 PERTURB_RATE = 0.6
 PERTURB_SCALE = 0.25
-ADD_TERM_RATE = 0.4
+ADD_TERM_RATE = 0.6
 REMOVE_TERM_RATE = 0.15
 EDIT_FACTOR_RATE = 0.4
-
-# Coefficients by equation and factors. That pair serves as a term's innovation number, so like terms
-# align even where two lines of descent found them apart.
-_Terms = dict[tuple[int, tuple[int, ...]], float]
+# The chances that a child gets a term which only the fitter parent has, or only the other.
+FITTER_RATE, OTHER_RATE = 0.85, 0.35
+# The mutations between a starting task and a sample around it.
+SAMPLE_MUTATIONS = 4
 
 
 @dataclass(frozen=True)
 class EquationSpace(Mating):
-    """Genes are terms, each as [equation, coefficient, factors]. An evolving reward is the last equation."""
+    """Genes are terms, each as [equation, coefficient, factors]. An evolving reward is the last equation.
+
+    With the definition of a task as its `start`, the space holds variations of that task's rates.
+    """
 
     distribution: Distribution = field(default_factory=Distribution)
+    start: str | None = None
 
     ability = "equations"
     family = "dynamics"
     solved_score = 0.8
-    compatibility = 0.6
+    # Tasks so far apart are distinct.
+    compatibility = 0.5
+
+    def __post_init__(self) -> None:
+        if self.origin and self.origin.shape != self.distribution.shape:
+            raise InvalidArgument("the task to start from has another shape than the distribution")
+
+    @staticmethod
+    def around(task: DynamicsTask) -> dict[str, Any]:
+        """The settings of the space that starts from a task."""
+        terms = max(Distribution.terms, *map(len, task.rates))
+        degree = max([Distribution.degree, *(len(term.factors) for rate in task.rates for term in rate)])
+        reward, viability = task.reward, task.viability is not None
+        timing = task.dt, task.steps, task.integrator
+        distribution = Distribution(
+            task.shape, terms, degree, reward.treatment, reward.hitmap, viability, *timing
+        )
+        return {"distribution": distribution, "start": task.definition}
+
+    @cached_property
+    def origin(self) -> DynamicsTask | None:
+        try:
+            return None if self.start is None else DynamicsTask.from_definition(self.start)
+        except (ValueError, TypeError, LookupError, AttributeError):
+            raise InvalidArgument("start must be the definition of a dynamics task") from None
 
     def sample(self, random: np.random.Generator) -> Genes:
-        return self._draw(random, self.distribution.terms)
+        if not self.origin:
+            return self._draw(random, self.distribution.terms)
+        genes = self.simplest(random)
+        for _ in range(SAMPLE_MUTATIONS):
+            genes = self.mutate(genes, random)
+        return genes
 
     def simplest(self, random: np.random.Generator) -> Genes:
-        return self._draw(random, min(FIRST_TERMS, self.distribution.terms))
+        if not self.origin:
+            return self._draw(random, min(FIRST_TERMS, self.distribution.terms))
+        ones = [self.origin.shape.factors] * self.distribution.degree
+        return [
+            [equation, coefficient, [*factors, *ones[len(factors) :]]]
+            for equation, rate in enumerate(self.origin.rates)
+            for coefficient, factors in rate
+        ]
 
     def mutate(self, genes: Genes, random: np.random.Generator) -> Genes:
-        genes = [
-            [equation, _bounded(random.normal(coefficient, PERTURB_SCALE)), factors]
-            if random.random() < PERTURB_RATE
-            else [equation, coefficient, factors]
-            for equation, coefficient, factors in genes
-        ]
-        if random.random() < EDIT_FACTOR_RATE:
+        genes = [list(gene) for gene in genes]
+        for gene in genes:
+            if random.random() < PERTURB_RATE:
+                gene[1] = self._coefficient(gene[0], gene[1], random.normal(0, PERTURB_SCALE))
+        if genes and random.random() < EDIT_FACTOR_RATE:
             self._redraw_factor(genes[random.integers(len(genes))], random)
         sizes = Counter(gene[0] for gene in genes)
         spare = [place for place, gene in enumerate(genes) if sizes[gene[0]] > 1]
         if spare and random.random() < REMOVE_TERM_RATE:
             del genes[random.choice(spare)]
-        roomy = [equation for equation in self._equations if sizes[equation] < self.distribution.terms]
+        roomy = [equation for equation in range(len(self._scales)) if sizes[equation] < self._most_terms]
         if roomy and random.random() < ADD_TERM_RATE:
             genes.append(self._new_term(int(random.choice(roomy)), random))
         return genes
 
     def crossover(self, fitter: Genes, other: Genes, random: np.random.Generator) -> Genes:
-        """A term that both have takes its coefficient from either, and the others come from the fitter."""
-        theirs = _terms(other)
-        return [
-            [equation, theirs.get((equation, factors), ours) if random.random() < 0.5 else ours, [*factors]]
-            for (equation, factors), ours in _terms(fitter).items()
-        ]
+        """A term's equation and factors are its innovation number, so like terms align in any two genomes."""
+        ours, theirs = ({(gene[0], *gene[2]): gene for gene in genes} for genes in (fitter, other))
+        child: Genes = []
+        for term, gene in (ours | theirs).items():
+            if term in ours and term in theirs:
+                child.append(gene if random.random() < 0.5 else ours[term])
+            elif random.random() < (FITTER_RATE if term in ours else OTHER_RATE):
+                child.append(gene)
+        equations = ([gene for gene in child if gene[0] == equation] for equation in range(len(self._scales)))
+        return [gene for own in equations for gene in own[: self._most_terms]]
 
     def distance(self, first: Genes, second: Genes) -> float:
-        """From 0 to 1: a term that one genome lacks counts in full, and a shared one by how it differs."""
-        ours, theirs = _terms(first), _terms(second)
-        alike = sum(1 - min(1, abs(ours[term] - theirs[term])) / 2 for term in ours if term in theirs)
-        return 1 - alike / len(ours | theirs)
+        """That between the tasks' rates, so that a species is a kind of task, however it is written."""
+        from coevo.dynamics.distance import distances
+
+        return float(distances(_field(self, json.dumps(first)), _field(self, json.dumps(second)))[0])
 
     def task(self, genes: Genes) -> DynamicsTask:
         polynomials: list[list[Term]] = [[] for _ in range(self.distribution.shape.states + 1)]
         for equation, coefficient, factors in genes:
             polynomials[equation].append(Term(coefficient, tuple(factors)))
         *rates, reward = map(tuple, polynomials)
-        return self.distribution.build(tuple(rates), reward)
+        return (
+            replace(self.origin, rates=tuple(rates))
+            if self.origin
+            else self.distribution.build(tuple(rates), reward)
+        )
 
     @property
-    def _equations(self) -> range:
-        return range(self.distribution.shape.states + (self.distribution.treatment == "polynomial"))
+    def _most_terms(self) -> int:
+        return min(GROWTH * self.distribution.terms, MAX_TERMS)
+
+    @cached_property
+    def _scales(self) -> list[float]:
+        """For each equation that evolves, the size of a coefficient. A starting task's may double."""
+        if not self.origin:
+            return [1.0] * (self.distribution.shape.states + (self.distribution.treatment == "polynomial"))
+        largest = (max((abs(term.coefficient) for term in rate), default=0) for rate in self.origin.rates)
+        return [2 * each / MAX_COEFFICIENT or 1.0 for each in largest]
+
+    def _coefficient(self, equation: int, old: float, change: float) -> float:
+        """Rounded, so that a printed equation is the task itself."""
+        scale = self._scales[equation]
+        bounded = np.clip(old + change * scale, -MAX_COEFFICIENT * scale, MAX_COEFFICIENT * scale)
+        return round(float(bounded), 3 - min(0, math.floor(math.log10(scale))))
 
     def _draw(self, random: np.random.Generator, terms: int) -> Genes:
-        return [self._new_term(equation, random) for equation in self._equations for _ in range(terms)]
+        return [
+            self._new_term(equation, random) for equation in range(len(self._scales)) for _ in range(terms)
+        ]
 
     def _new_term(self, equation: int, random: np.random.Generator) -> Genes:
         factors = sorted(self._draw_factor(equation, random) for _ in range(self.distribution.degree))
-        return [equation, _bounded(random.normal()), factors]
+        return [equation, self._coefficient(equation, 0, random.normal()), factors]
 
     def _draw_factor(self, equation: int, random: np.random.Generator) -> int:
         """An index into the factors and the constant 1. A reward depends on the state alone."""
@@ -103,14 +173,8 @@ class EquationSpace(Mating):
         gene[2] = sorted(factors)
 
 
-def _terms(genes: Genes) -> _Terms:
-    terms: _Terms = {}
-    for equation, coefficient, factors in genes:
-        term = equation, tuple(factors)
-        terms[term] = _bounded(terms.get(term, 0) + coefficient)
-    return terms
+@lru_cache(maxsize=4096)
+def _field(space: EquationSpace, genes: str) -> Doubles:
+    from coevo.dynamics.distance import field_of
 
-
-def _bounded(coefficient: float) -> float:
-    """Three decimals, so that a printed equation is the task itself."""
-    return round(max(-MAX_COEFFICIENT, min(MAX_COEFFICIENT, float(coefficient))), 3)
+    return field_of(space.task(json.loads(genes)))

@@ -1,7 +1,7 @@
 """The elitist search, on the CPU and on CUDA.
 
-`run_searches` turns each `SearchJob` into a `SearchResult`, under one `SearchSettings`. An entry in
-`SEARCHES`, made with `on_cpu`, adds another kind of search to `coevo search`.
+`run_searches` turns each `SearchJob` into a `SearchResult`, under one `SearchSettings` or
+`RacedSettings`. An entry in `SEARCHES`, made with `on_cpu`, adds a kind of search to `coevo search`.
 """
 
 import lazy_loader

@@ -1,8 +1,7 @@
 """The loop's elitist learner: each task has agents of its own, which a search trains a little each round."""
 
+from dataclasses import replace
 from functools import partial
-
-import numpy as np
 
 from coevo.core.devices import device_name
 from coevo.core.errors import check_count
@@ -12,6 +11,7 @@ from coevo.dynamics.starts import SEARCH_EPISODES
 from coevo.families.base import AnySimulator
 from coevo.families.catalog import family_of
 from coevo.learners.base import Arrays, Learner, Lesson, RunContext, episode_scores
+from coevo.learners.elitist.probing import Probes
 from coevo.learners.elitist.search import check_device, run_searches
 from coevo.learners.elitist.settings import ElitistSettings, SearchJob, SearchResult
 from coevo.records.candidates import CURVES, Candidate, Outcome
@@ -39,37 +39,48 @@ class ElitistLearner(Learner):
         self._settings, self._space, self._seed, self._context = settings, space, seed, context
         self._search = partial(run_searches, device=context.device, executor=context.executor)
         self._elites: dict[int, Population] = {}
+        self._probes = Probes(settings, seed, self._search)
 
     def attempt(self, lesson: Lesson) -> tuple[dict[int, Outcome], int]:
-        settings, candidates = self._settings, lesson.candidates
-        simulators, donors = (
-            self._context.simulators([each.task for each in candidates]),
-            self._donors(lesson),
-        )
+        candidates, donors = lesson.candidates, self._donors(lesson)
+        simulators = {
+            each.task.id: each for each in self._context.simulators([each.task for each in candidates])
+        }
+        jobs = [
+            SearchJob(
+                simulators[each.task.id],
+                derive_seed(self._seed, "round", lesson.round, each.task.id, "agents"),
+                self._inheritance(each, donors),
+            )
+            for each in candidates
+        ]
+        trained = self._search(jobs, self._settings.agents)
+        results = list(zip(candidates, trained, strict=True))
+        self._elites = {each.key: result.elites for each, result in results}
+        outcomes = {
+            each.key: self._outcome(lesson, simulators[each.task.id], result) for each, result in results
+        }
+        steps = sum(each.steps for each in trained)
+        if lesson.needs != CURVES:
+            return outcomes, steps
 
-        def job(
-            simulator: AnySimulator, purpose: int | str, inherited: Population | None = None
-        ) -> SearchJob[AnySimulator]:
-            seed = derive_seed(self._seed, "round", lesson.round, simulator.task.id, purpose)
-            return SearchJob(simulator, seed, inherited)
+        def probed(key: int, task_id: str) -> Outcome:
+            return replace(
+                outcomes[key], curves=lesson.baselines[task_id].search.scores(self._probes.curves[task_id])
+            )
 
-        heirs = (self._inheritance(each, donors) for each in candidates)
-        jobs = [job(each, "agents", own) for each, own in zip(simulators, heirs, strict=True)]
-        trained = self._search(jobs, settings.agents)
-        runs = settings.probes if lesson.needs == CURVES else 0
-        probes = self._search([job(each, run) for each in simulators for run in range(runs)], settings.probe)
-        outcomes = {}
-        for place, (candidate, simulator) in enumerate(zip(candidates, simulators, strict=True)):
-            own_probes = probes[place * runs : (place + 1) * runs]
-            outcomes[candidate.key] = self._outcome(lesson, simulator, trained[place], own_probes)
-        self._elites = {each.key: result.elites for each, result in zip(candidates, trained, strict=True)}
-        return outcomes, sum(each.steps for each in (*trained, *probes))
+        keys = {each.task.id: each.key for each in candidates}
+        steps += self._probes.deepen(simulators, lambda id: lesson.fitness(probed(keys[id], id)) or 0)
+        return {each.key: probed(each.key, each.task.id) for each in candidates}, steps
 
     def save(self) -> tuple[JsonObject, Arrays]:
-        return {}, {str(key): elites.weights for key, elites in self._elites.items()}
+        return {"probes": self._probes.save()}, {
+            str(key): elites.weights for key, elites in self._elites.items()
+        }
 
     def restore(self, state: JsonObject, arrays: Arrays) -> None:
         self._elites = {int(key): Population(self._layers, weights) for key, weights in arrays.items()}
+        self._probes.restore(state["probes"])
 
     def _donors(self, lesson: Lesson) -> list[Population]:
         """Last round's champions in a random order, for transfer."""
@@ -81,19 +92,15 @@ class ElitistLearner(Learner):
         agents = [self._elites[key] for key in keys if key in self._elites] + donors
         return Population.join(agents)[: self._settings.agents.population // 2] if agents else None
 
-    def _outcome(
-        self, lesson: Lesson, simulator: AnySimulator, trained: SearchResult, probes: list[SearchResult]
-    ) -> Outcome:
+    def _outcome(self, lesson: Lesson, simulator: AnySimulator, trained: SearchResult) -> Outcome:
         task, family = simulator.task, family_of(simulator.task)
         scale = lesson.baselines[task.id].search if family.calibrated else None
         starts = family.search_starts(task, self._settings.agents.episodes)
         [scores] = episode_scores(family.score(simulator, trained.champion, starts), scale)
-        curves = np.array([probe.curve for probe in probes])
         return Outcome(
             float(scores.mean()),
             scores,
             self._space.solved_score,
             policy=trained.champion,
-            curves=scale.scores(curves) if scale else curves,
             gain_floor=self._settings.gain_floor,
         )

@@ -11,11 +11,13 @@ import numpy as np
 from coevo.core import pool
 from coevo.core.breeding import check_size, mutate
 from coevo.core.devices import DEVICES, device_name
+from coevo.core.episodes import mean_in_order
 from coevo.core.errors import InvalidArgument
 from coevo.core.innovation import champion_generations
 from coevo.core.policy import Population, parameter_scales
 from coevo.families.base import AnySimulator, Task
 from coevo.families.catalog import family_of
+from coevo.learners.elitist.racing import Race
 from coevo.learners.elitist.settings import SearchJob, SearchResult, SearchSettings
 
 
@@ -44,7 +46,7 @@ def run_searches(
         check_device(job.simulator.task, device, executor)
         job.check(settings)
         check_size(settings.layers(job.simulator.task), settings.population)
-    if device_name(device) != "cpu":
+    if device_name(device) != "cpu" and not settings.race:
         from coevo.learners.elitist.cuda import search_on_cuda
 
         results = search_on_cuda(cast(Sequence[SearchJob], jobs), settings, keep_champions, advance)
@@ -84,19 +86,22 @@ def _search(
     mutate(weights, ranking, ranking, scales, draws.keys[0])
     if job.inherited:
         weights[: len(job.inherited)] = job.inherited.weights
-    returns, curve, champions = np.empty(settings.population), np.empty(settings.generations), []
+    returns, curve, champions = np.empty((settings.population, settings.episodes)), [], []
+    racing = Race(score, returns)
     for generation in range(settings.generations):
-        newcomers = ranking[elites if generation else 0 :]
+        newcomers, parents = ranking[elites if generation else 0 :], ranking[draws.parents[generation]]
         if generation:
-            mutate(
-                weights, ranking[draws.parents[generation]], newcomers, noise_scales, draws.keys[generation]
-            )
-        returns[newcomers], simulated = score(weights, newcomers)
+            mutate(weights, parents, newcomers, noise_scales, draws.keys[generation])
+        if generation and settings.race:
+            simulated = racing.run(weights, ranking[:elites], newcomers, parents)
+        else:
+            returns[newcomers], simulated = score(weights, newcomers, None)
         steps += simulated
-        ranking = ranking[np.argsort(-returns[ranking], kind="stable")]
-        curve[generation] = returns[ranking[0]]
+        means = mean_in_order(returns)
+        ranking = ranking[np.argsort(-means[ranking], kind="stable")]
+        curve.append(means[ranking[0]])
         if keep_champions and (not generation or curve[generation] > curve[generation - 1]):
             champions.append(weights[ranking[0]].copy())
         advance(1)
     history = Population(layers, np.array(champions)) if champions else None
-    return SearchResult(curve, Population(layers, weights[ranking[:elites]]), steps, history)
+    return SearchResult(np.array(curve), Population(layers, weights[ranking[:elites]]), steps, history)

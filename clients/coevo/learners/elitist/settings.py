@@ -9,6 +9,7 @@ from typing_extensions import TypeVar
 
 from coevo.core.arrays import Doubles
 from coevo.core.errors import InvalidArgument, check_count, check_number
+from coevo.core.forecast import DEEP_GAIN
 from coevo.core.policy import DEFAULT_HIDDEN, Population, parameter_count
 from coevo.core.seeds import generator
 from coevo.dynamics.polynomial import Shape
@@ -16,7 +17,7 @@ from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.starts import SEARCH_EPISODES
 from coevo.families.base import AnySimulator, Task
 from coevo.learners.base import Learner, LearnerSettings, RunContext
-from coevo.records.candidates import CURVES, GAIN_FLOOR
+from coevo.records.candidates import CURVES
 from coevo.spaces.base import Space
 
 MAX_POLICIES_TRIED = 10**8
@@ -45,13 +46,24 @@ class SearchSettings:
         check_number("mutation", self.mutation, 0, 100)
         parameter_count(self.layers(Shape()))
 
+    @property
+    def race(self) -> bool:
+        return False
+
     def layers(self, shape: Shape | Task) -> tuple[int, ...]:
         return (shape.observations, *self.hidden, shape.actions)
 
     def steps(self, episode_steps: int) -> int:
-        """The steps that one search simulates. Starts are fixed, so elites are not scored again."""
+        """The steps that one search simulates without racing. Elites are not scored again."""
         policies = self.population + (self.generations - 1) * (self.population - self.elites)
         return policies * self.episodes * episode_steps
+
+
+@dataclass(frozen=True)
+class RacedSettings(SearchSettings):
+    """With `race`, children that cannot become elites stop early. A race runs on the CPU."""
+
+    race: bool = True
 
 
 def usual_elites(population: int) -> int:
@@ -114,13 +126,13 @@ class SearchResult:
 class ElitistSettings(LearnerSettings):
     """`agents` is the search that trains each task's own agents in each round.
 
-    A criterion may ask for `probes` fresh searches of the kind `probe`, and wants a gain of `gain_floor`.
+    A criterion may ask for up to `probes` fresh searches of the kind `probe`, and a gain of `gain_floor`.
     """
 
     agents: SearchSettings = SearchSettings(population=48, elites=4, generations=6)
-    probe: SearchSettings = SearchSettings(population=100, elites=10, generations=10)
-    probes: int = 1
-    gain_floor: float = GAIN_FLOOR
+    probe: SearchSettings = RacedSettings(generations=40)
+    probes: int = 3
+    gain_floor: float = DEEP_GAIN
 
     name = "elitist"
 

@@ -29,11 +29,11 @@ from coevo.report.pages.reading import (
 from coevo.report.pages.reproducing import loop_command, settings_section
 from coevo.report.pages.suite_charts import suite_headlines, suite_pictures
 from coevo.spaces.equations import EquationSpace
+from coevo.studies.summary import SUMMARY
 from coevo.terrain.task import BODIES
 
 GALLERY = 6
 # The group of the assessments with which a run ends.
-SUMMARY = "summary"
 _LEARNERS = {
     "elitist": "together with the agents that solve them",
     "ppo": "as a curriculum for one agent",
@@ -263,7 +263,7 @@ def _gallery(
         return Section("Gallery", "No task was kept." if rank_all else "No task was kept in the last rounds.")
     cards = [_card(client, each, measured, str(number), agent) for number, each in enumerate(chosen, 1)]
     text = (
-        "The fittest tasks of the whole run, without near copies."
+        "The fittest tasks of the whole run, each distinct from the others."
         if rank_all
         else "The fittest of the latest tasks."
     )

@@ -3,13 +3,9 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from itertools import count
 from statistics import fmean
-from types import SimpleNamespace
 
 import numpy as np
-from neat.reporting import ReporterSet
-from neat.species import DefaultSpeciesSet, Species
 
 from coevo.records.content import JsonObject
 from coevo.spaces.base import Mating
@@ -35,8 +31,7 @@ class NeatTeacher(MutationTeacher):
 
     def breed(self, fitness: Mapping[int, float], random: np.random.Generator) -> list[Genome]:
         if not fitness:
-            founders = [self.new_genome(self.space.simplest(random)) for _ in range(self._founders)]
-            return self._speciate(founders, [])
+            return self.speciate(self.found(self._founders, random), [])
         by_species: dict[int, list[Genome]] = defaultdict(list)
         for key in fitness:
             by_species[self.population[key].species].append(self.population[key])
@@ -45,12 +40,14 @@ class NeatTeacher(MutationTeacher):
         shares = [fmean(fitness[genome.key] - least for genome in members) for members in breeding]
         elites = min(ELITES, self.size - 1)
         extra_places = _apportion(self.size - (elites + 1) * len(breeding), shares)
-        genomes = []
+        survivors, children = [], []
         for members, extra in zip(breeding, extra_places, strict=True):
+            survivors += members[:elites]
             parents = members[: max(2, math.ceil(SURVIVAL * len(members)))]
-            children = elites + 1 + extra - len(members[:elites])
-            genomes += members[:elites] + [self._child(parents, random) for _ in range(children)]
-        return self._speciate(genomes, [members[0] for members in breeding])
+            for _ in range(elites + 1 + extra - len(members[:elites])):
+                fitter, other = sorted(random.integers(len(parents), size=2))
+                children.append(self.child(parents[fitter], parents[other], random))
+        return survivors + self.speciate(children, [members[0] for members in breeding])
 
     def save(self) -> JsonObject:
         return super().save() | {"last_species": self._last_species}
@@ -59,30 +56,24 @@ class NeatTeacher(MutationTeacher):
         super().restore(state)
         self._last_species = state["last_species"]
 
-    def _child(self, parents: list[Genome], random: np.random.Generator) -> Genome:
-        fitter, other = (parents[place] for place in sorted(random.integers(len(parents), size=2)))
+    def child(self, fitter: Genome, other: Genome, random: np.random.Generator) -> Genome:
+        if fitter is other:
+            return self.mutant(fitter, random)
         genes = self.space.mutate(self.space.crossover(fitter.genes, other.genes, random), random)
-        return self.new_genome(genes, *dict.fromkeys((fitter.key, other.key)))
+        return self.new_genome(genes, fitter.key, other.key)
 
-    def _speciate(self, genomes: list[Genome], representatives: list[Genome]) -> list[Genome]:
-        """Each genome in the species of the nearest compatible representative, or in a new one."""
-        settings = SimpleNamespace(compatibility_threshold=self.space.compatibility)
-        species = DefaultSpeciesSet(settings, ReporterSet())
-        species.indexer = count(self._last_species + 1)
-        for genome in representatives:
-            species.species[genome.species] = Species(genome.species, self.generation)
-            species.species[genome.species].representative = _Comparable(*genome)
-        population = {genome.key: _Comparable(*genome) for genome in genomes}
-        species.speciate(SimpleNamespace(genome_config=self.space), population, self.generation)
-        self._last_species = next(species.indexer) - 1
-        return [genome._replace(species=species.get_species_id(genome.key)) for genome in genomes]
-
-
-class _Comparable(Genome):
-    """A genome as neat-python compares it."""
-
-    def distance(self, other: Genome, space: Mating) -> float:
-        return space.distance(self.genes, other.genes)
+    def speciate(self, genomes: list[Genome], representatives: list[Genome]) -> list[Genome]:
+        """Each genome in the species of the nearest compatible representative, or else in a new one."""
+        placed, representatives = [], list(representatives)
+        for genome in genomes:
+            apart = [self.space.distance(genome.genes, each.genes) for each in representatives]
+            if apart and min(apart) < self.space.compatibility:
+                placed.append(genome._replace(species=representatives[np.argmin(apart)].species))
+            else:
+                self._last_species += 1
+                placed.append(genome._replace(species=self._last_species))
+                representatives.append(placed[-1])
+        return placed
 
 
 def _apportion(places: int, shares: list[float]) -> list[int]:
