@@ -9,8 +9,6 @@ from coevo.families.catalog import FAMILIES
 from coevo.spaces.base import Box, Mating, Space
 from coevo.spaces.courses import CourseSpace
 from coevo.teachers.base import Teacher
-from coevo.teachers.neat.archive import ArchiveNeatTeacher
-from coevo.teachers.neat.evolver import NeatTeacher
 
 
 @dataclass(frozen=True)
@@ -42,21 +40,6 @@ class Recipe:
         return settings
 
 
-def _neat(space: Space, *arguments: Any, **settings: Any) -> Teacher:
-    """Only `neat` on equations has the settings of an archive."""
-    from coevo.teachers.neat.courses import CourseNeatTeacher
-
-    kind: Any = (
-        CourseNeatTeacher
-        if isinstance(space, CourseSpace)
-        else ArchiveNeatTeacher
-        if settings
-        else NeatTeacher
-    )
-    teacher: Teacher = kind(space, *arguments, **settings)
-    return teacher
-
-
 def _labelling(make: str, needs: tuple[type[Space], ...], reach: float, medium: float, hard: float) -> Recipe:
     defaults = {"all": {"labels": 16, "medium": medium, "hard": hard}, "bike": {"reach": reach}}
     return Recipe(f"coevo.teachers.generative.{make}", defaults, needs, "progress")
@@ -69,7 +52,7 @@ _REPLAYED_COURSES = {"criterion": "advantage", "fresh": True}
 # On terrain, each but `mutation` has the best of its trials in benchmarks/curricula_tuning.py.
 TEACHERS = {
     "neat": Recipe(
-        _neat,
+        "coevo.teachers.neat.choice:neat_teacher",
         {
             "dynamics": {"founders": 0.3, "mating": 0.3},
             "terrain": {"tasks": 48, "rewards": 0.3, "fresh": True},
@@ -79,7 +62,7 @@ TEACHERS = {
         (Mating, CourseSpace),
     ),
     "neat-paper": Recipe(
-        _neat,
+        "coevo.teachers.neat.choice:neat_teacher",
         {
             "all": {"criterion": "difficulty", "tasks": 10},
             "terrain": {"mutation": 0.25, "rewards": 1.0, "fresh": False, "growth": 0.0, "rehearsal": 0.0},
