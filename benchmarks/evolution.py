@@ -1,6 +1,6 @@
 """How many distinct deep tasks does each teacher find for equal steps?
 
-    python benchmarks/evolution.py DATABASE [--teachers neat,random] [--seeds 11,12] [--steps 5e9]
+    python benchmarks/evolution.py DATABASE [--teachers neat,random] [--seeds 21,22] [--steps 4.5e9]
 
 Each run has the default settings, and stops at the budget. Its ten best distinct tasks then get ten raced
 searches each, on seeds that evolution never saw. Everything is stored, so the same command resumes.
@@ -84,8 +84,8 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("database")
     parser.add_argument("--teachers", default="neat,mutation,random", help=", ".join(VARIANTS))
-    parser.add_argument("--seeds", default="11,12,13,14,15")
-    parser.add_argument("--steps", type=float, default=5e9)
+    parser.add_argument("--seeds", default="21,22,23,24,25")
+    parser.add_argument("--steps", type=float, default=4.5e9)
     options = parser.parse_args()
     TEACHERS["one-task"] = Recipe(perturbing)
     results = defaultdict(list)

@@ -1,7 +1,8 @@
-"""Fit the forecast of TIC, gain and score, and check it: `forecast.py RESULTS.jsonl [TASKS]`.
+"""Fit the forecast of TIC, gain and score, and check it: `forecast.py RESULTS.jsonl [TASKS [DATABASE...]]`.
 
 Of the first TASKS sampled tasks, those that leave a search much to gain get eight raced searches. Results are
-appended to the file, so a stopped run resumes. A forecast is always set against the runs that it did not see.
+appended to the file, so a stopped run resumes. The tasks that were measured in each DATABASE of
+`evolution.py` are added to them. A forecast is always set against the runs that it did not see.
 """
 
 import json
@@ -12,6 +13,7 @@ import numpy as np
 from harness import header, row
 from scipy.stats import spearmanr
 
+import coevo
 from coevo.core.forecast import features
 from coevo.core.policy import Population
 from coevo.core.tic import time_in_convergence
@@ -54,6 +56,15 @@ def measure(index):
     }
 
 
+def evolved(database):
+    with coevo.serve(database) as address, coevo.connect(address) as client:
+        for each in client.list_assessments(group="summary", curves=True):
+            [baselines] = client.baselines([client.get_task(each.task_id)])
+            scores = {found.id: found.score for found in client.list_evaluations(task=each.task_id)}
+            curves = baselines.search.scores(each.curves)
+            yield {"curves": curves[:RUNS], "scores": [scores[id] for id in each.evaluation_ids[:RUNS]]}
+
+
 def examples(tasks):
     """For each probe of each task: the task's number, the probe's size, its features and the true figures."""
     for number, task in enumerate(tasks):
@@ -71,17 +82,19 @@ def fit(inputs, truths):
     return np.linalg.solve(inputs.T @ inputs + penalty, inputs.T @ truths)
 
 
-def main(path, count=600):
+def main(path, count=300, *databases):
     results = Path(path)
     results.touch()
     for index in range(len(results.read_text().splitlines()), int(count)):
         with results.open("a") as file:
             print(json.dumps(measure(index)), file=file, flush=True)
     tasks = [task for task in map(json.loads, results.read_text().splitlines()) if task]
+    tasks += [task for database in databases for task in evolved(database)]
     numbers, sizes, inputs, truths = map(np.array, zip(*examples(tasks), strict=True))
     unseen = np.empty_like(truths)
     for fold in range(FOLDS):
-        held = numbers % FOLDS == fold
+        # In tens, so that the related tasks of one run mostly stay together.
+        held = numbers // 10 % FOLDS == fold
         unseen[held] = inputs[held] @ fit(inputs[~held], truths[~held])
     print(f"{len(tasks)} tasks. Each is forecast by weights that were fitted without it.\n")
     header("Runs", "Generations", "Rank correlation: TIC", "gain", "score")

@@ -52,7 +52,7 @@ def test_a_run_stores_every_estimate_and_ends_with_measured_tic(command, client)
     for member in client.list_members("r"):
         assert (member.estimated_tic is None) == (member.status == "trivial")
     text = command(line)
-    assert "ranked by their estimated chance of being deep" in text
+    assert "ranked by how likely they are to be deep" in text
     assert f"TIC {first['tic']:.2f}  gain" in text
     assert len(list(client.list_assessments())) == 1
 

@@ -92,7 +92,7 @@ def _print_summary(summary: "RunSummary") -> None:
         return
     if "novel" in figures:
         print(f"{counted(figures['novel'], 'novel task')}, {figures['novel_solved']:,} of them solved.")
-    ranking = "their estimated chance of being deep" if summary.criterion == "tic" else summary.criterion
+    ranking = "how likely they are to be deep" if summary.criterion == "tic" else summary.criterion
     print(
         f"\nThe best distinct tasks, ranked by {ranking}:" if summary.hardest else "\nEvery task was pruned."
     )

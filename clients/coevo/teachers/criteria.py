@@ -34,8 +34,8 @@ def regret(outcome: Outcome) -> float:
 
 
 def depth(outcome: Outcome) -> float:
-    """The chance that full searches would show a low TIC, a large gain and a good score, by the probes."""
-    return forecast(outcome.curves).chance_of_depth(outcome.gain_floor)
+    """How likely full searches are to show a low TIC, a large gain and a good score, by the probes."""
+    return forecast(outcome.curves).promise(outcome.gain_floor)
 
 
 CRITERIA = {

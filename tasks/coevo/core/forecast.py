@@ -14,13 +14,13 @@ DEEP_TIC, DEEP_GAIN, DEEP_SCORE = 0.15, 0.55, 0.7
 # `benchmarks/forecast.py` fits these. Each row weighs the features of `features`, in their order.
 _WEIGHTS = np.array(
     [
-        [-0.85, -1.315, 1.818, -0.384, 0.03, -0.208, -3.049, 0.628, 1.064, 0.536, -0.442, -1.465],
-        [0.737, -0.616, 0.008, -0.123, 0.036, 0.184, -0.27, -0.103, 0.261, 0.071, -0.041, -0.301],
-        [0.7, -0.046, 0.201, -0.104, 0.027, 0.206, -0.367, 0.137, 0.238, 0.058, -0.034, -0.309],
+        [-1.972, 0.35, 1.794, -0.783, 0.072, 0.277, -2.071, 0.252, 0.237, 0.695, -0.422, -1.669],
+        [0.811, -0.465, -0.073, -0.092, 0.027, 0.049, -0.101, -0.224, 0.053, 0.018, -0.023, -0.192],
+        [0.726, 0.093, 0.185, -0.082, 0.027, 0.129, -0.272, 0.042, 0.061, 0.01, -0.029, -0.229],
     ]
 )
 # For each figure, the logarithm of its error: a constant, and the weights of log generations and log runs.
-_ERRORS = np.array([[-0.128, -0.046, -0.089], [-2.102, -0.106, -0.154], [-1.948, -0.09, -0.141]])
+_ERRORS = np.array([[-0.1, -0.033, -0.122], [-2.377, -0.082, -0.083], [-2.123, -0.084, -0.082]])
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,15 @@ class Forecast:
     score: float
     errors: tuple[float, float, float]
 
-    def chance_of_depth(self, gain_floor: float = DEEP_GAIN) -> float:
-        """The chance that all three figures pass, were their errors logistic and independent."""
+    def promise(self, gain_floor: float = DEEP_GAIN) -> float:
+        """The product of the chances that each figure is that of a deep task.
+
+        That of TIC counts twice. On measured tasks, this chose lower TICs and as many deep tasks.
+        """
         margins = np.array([math.log(DEEP_TIC / self.tic), self.gain - gain_floor, self.score - DEEP_SCORE])
-        return float(np.prod(0.5 + 0.5 * np.tanh(0.9 * margins / self.errors)))
+        # A logistic curve that is close to the normal distribution's.
+        tic, gain, score = 0.5 + 0.5 * np.tanh(0.9 * margins / self.errors)
+        return float(tic**2 * gain * score)
 
 
 def forecast(curves: Doubles) -> Forecast:
