@@ -29,7 +29,7 @@ KINDS = ("evolve", "teach", "train", "audit", "study", "curriculum", "curricula"
 EVOLVE = (
     "--rounds 3 --tasks 3 --generations 2 --probes 2 --probe-generations 2 --probe-population 30 --seed 5 "
     "--gain-floor 0.3 --novelty 0.1 --terms 3 --degree 2 --dt 0.1 --episode-steps 40 "
-    "--integrator semi-implicit --treatment empirical-stable --hitmap-resolution 0.1 --measure 1"
+    "--integrator semi-implicit --treatment empirical-stable --hitmap-resolution 0.1"
 )
 TEACH = (
     "--rounds 2 --tasks 3 --budget 50 --teacher mutation --criterion regret --random-policies 3 --seed 2 "
