@@ -30,8 +30,8 @@ class HistoryServiceStub(object):
     into what is recorded meanwhile; with another order or a bound on time, it holds what there was at its first
     page. Sorting by a figure, or bounding it, leaves out the records that lack it. A page may hold fewer records
     than asked for where they are large. A filter that names an unknown run or task gives NOT_FOUND.
-    A list that is sorted by any figure but TIC gives each version of the scale in turn, from the newest.
-    Terrain has no scale, and comes with the newest.
+    A list that is sorted by any figure but TIC or its estimate gives each version of the scale in turn, from the
+    newest. Terrain has no scale, and comes with the newest.
     """
 
     def __init__(self, channel):
@@ -97,8 +97,8 @@ class HistoryServiceServicer(object):
     into what is recorded meanwhile; with another order or a bound on time, it holds what there was at its first
     page. Sorting by a figure, or bounding it, leaves out the records that lack it. A page may hold fewer records
     than asked for where they are large. A filter that names an unknown run or task gives NOT_FOUND.
-    A list that is sorted by any figure but TIC gives each version of the scale in turn, from the newest.
-    Terrain has no scale, and comes with the newest.
+    A list that is sorted by any figure but TIC or its estimate gives each version of the scale in turn, from the
+    newest. Terrain has no scale, and comes with the newest.
     """
 
     def ListRuns(self, request, context):
@@ -109,7 +109,7 @@ class HistoryServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def ListTasks(self, request, context):
-        """Lists tasks, each once. A run's tasks are those of its members and assessments.
+        """Lists tasks, each once. A run's tasks are those of its members and its own assessments, not its audits'.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -237,8 +237,8 @@ class HistoryService(object):
     into what is recorded meanwhile; with another order or a bound on time, it holds what there was at its first
     page. Sorting by a figure, or bounding it, leaves out the records that lack it. A page may hold fewer records
     than asked for where they are large. A filter that names an unknown run or task gives NOT_FOUND.
-    A list that is sorted by any figure but TIC gives each version of the scale in turn, from the newest.
-    Terrain has no scale, and comes with the newest.
+    A list that is sorted by any figure but TIC or its estimate gives each version of the scale in turn, from the
+    newest. Terrain has no scale, and comes with the newest.
     """
 
     @staticmethod

@@ -22,8 +22,8 @@ class HistoryServiceStub:
     into what is recorded meanwhile; with another order or a bound on time, it holds what there was at its first
     page. Sorting by a figure, or bounding it, leaves out the records that lack it. A page may hold fewer records
     than asked for where they are large. A filter that names an unknown run or task gives NOT_FOUND.
-    A list that is sorted by any figure but TIC gives each version of the scale in turn, from the newest.
-    Terrain has no scale, and comes with the newest.
+    A list that is sorted by any figure but TIC or its estimate gives each version of the scale in turn, from the
+    newest. Terrain has no scale, and comes with the newest.
     """
 
     def __init__(self, channel: typing.Union[grpc.Channel, grpc.aio.Channel]) -> None: ...
@@ -37,7 +37,7 @@ class HistoryServiceStub:
         coevo.v1.history_pb2.ListTasksRequest,
         coevo.v1.history_pb2.ListTasksResponse,
     ]
-    """Lists tasks, each once. A run's tasks are those of its members and assessments."""
+    """Lists tasks, each once. A run's tasks are those of its members and its own assessments, not its audits'."""
 
     ListRounds: grpc.UnaryUnaryMultiCallable[
         coevo.v1.history_pb2.ListRoundsRequest,
@@ -92,8 +92,8 @@ class HistoryServiceAsyncStub:
     into what is recorded meanwhile; with another order or a bound on time, it holds what there was at its first
     page. Sorting by a figure, or bounding it, leaves out the records that lack it. A page may hold fewer records
     than asked for where they are large. A filter that names an unknown run or task gives NOT_FOUND.
-    A list that is sorted by any figure but TIC gives each version of the scale in turn, from the newest.
-    Terrain has no scale, and comes with the newest.
+    A list that is sorted by any figure but TIC or its estimate gives each version of the scale in turn, from the
+    newest. Terrain has no scale, and comes with the newest.
     """
 
     ListRuns: grpc.aio.UnaryUnaryMultiCallable[
@@ -106,7 +106,7 @@ class HistoryServiceAsyncStub:
         coevo.v1.history_pb2.ListTasksRequest,
         coevo.v1.history_pb2.ListTasksResponse,
     ]
-    """Lists tasks, each once. A run's tasks are those of its members and assessments."""
+    """Lists tasks, each once. A run's tasks are those of its members and its own assessments, not its audits'."""
 
     ListRounds: grpc.aio.UnaryUnaryMultiCallable[
         coevo.v1.history_pb2.ListRoundsRequest,
@@ -161,8 +161,8 @@ class HistoryServiceServicer(metaclass=abc.ABCMeta):
     into what is recorded meanwhile; with another order or a bound on time, it holds what there was at its first
     page. Sorting by a figure, or bounding it, leaves out the records that lack it. A page may hold fewer records
     than asked for where they are large. A filter that names an unknown run or task gives NOT_FOUND.
-    A list that is sorted by any figure but TIC gives each version of the scale in turn, from the newest.
-    Terrain has no scale, and comes with the newest.
+    A list that is sorted by any figure but TIC or its estimate gives each version of the scale in turn, from the
+    newest. Terrain has no scale, and comes with the newest.
     """
 
     @abc.abstractmethod
@@ -179,7 +179,7 @@ class HistoryServiceServicer(metaclass=abc.ABCMeta):
         request: coevo.v1.history_pb2.ListTasksRequest,
         context: _ServicerContext,
     ) -> typing.Union[coevo.v1.history_pb2.ListTasksResponse, collections.abc.Awaitable[coevo.v1.history_pb2.ListTasksResponse]]:
-        """Lists tasks, each once. A run's tasks are those of its members and assessments."""
+        """Lists tasks, each once. A run's tasks are those of its members and its own assessments, not its audits'."""
 
     @abc.abstractmethod
     def ListRounds(
