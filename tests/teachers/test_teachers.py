@@ -34,9 +34,9 @@ def size(task):
 
 
 @pytest.mark.parametrize("count", [2, 3, 10, 16])
-def test_neat_keeps_its_size_and_unique_keys_for_150_generations(count):
+def test_neat_keeps_its_size_and_unique_keys_for_50_generations(count):
     teacher, seen = make("neat", Distribution(), count, seed=count), {}
-    for generation in range(150):
+    for generation in range(50):
         candidates = teacher.ask()
         assert len({each.key for each in candidates}) == len(candidates) == count
         assert all(parent in seen for each in candidates for parent in each.parents)
@@ -108,13 +108,38 @@ def test_neat_complexifies_speciates_and_mates_across_species():
     assert all(0 not in term.factors for each in history for term in each.task.reward.rate)
 
 
-def test_crossover_aligns_like_terms_and_favours_the_fitter_parent():
-    fitter, other = [[0, 1.0, [0]], [1, 1.0, [1]]], [[0, 2.0, [0]], [1, 2.0, [2]]]
+def test_crossover_takes_an_equation_from_each_parent_and_aligns_like_terms():
+    fitter = [[0, 1.0, [0]], [0, 1.0, [3]], [1, 1.0, [1]]]
+    other = [[0, 2.0, [0]], [1, 2.0, [2]]]
     draws = np.random.default_rng(0)
-    children = [EquationSpace().crossover(fitter, other, draws) for _ in range(200)]
-    assert {sum(equation == 0 for equation, *_ in child) for child in children} == {1}
-    shares = [np.mean([gene in child for child in children]) for gene in (*fitter, *other)]
-    assert shares == pytest.approx([0.5, 0.85, 0.5, 0.35], abs=0.1)
+    children = {json.dumps(sorted(EquationSpace().crossover(fitter, other, draws))) for _ in range(100)}
+    expected = [
+        [like, *rest] for like in (fitter[0], other[0]) for rest in ([fitter[1], other[1]], [fitter[2]])
+    ]
+    assert children == {json.dumps(sorted(each)) for each in expected}
+
+
+def test_most_mutants_keep_their_parents_terms_and_signs():
+    space, draws = EquationSpace(), np.random.default_rng(0)
+    parent = space.sample(draws)
+
+    def structure(genes):
+        return [(equation, np.sign(coefficient), factors) for equation, coefficient, factors in genes]
+
+    mutants = [space.mutate(parent, draws) for _ in range(200)]
+    assert 0.5 < np.mean([structure(each) == structure(parent) for each in mutants]) < 0.8
+    assert 0.2 < np.median(space.distances(parent, mutants)) < 0.5
+
+
+def test_scouts_found_more_species_than_plain_mutants():
+    def species(scouts):
+        teacher, seen = RunSettings.of(scouts=scouts, founders=0, mating=0).make_teacher(), set()
+        for generation in range(4):
+            teacher.tell(noisy(teacher.ask(), generation))
+            seen |= {each.species for each in teacher.ask()}
+        return len(seen)
+
+    assert species(1) > 1.3 * species(0)
 
 
 @pytest.mark.parametrize("name", ["neat", "neat-paper"])

@@ -54,7 +54,7 @@ TEACHERS = {
     "neat": Recipe(
         "coevo.teachers.neat.choice:neat_teacher",
         {
-            "dynamics": {"founders": 0.3, "mating": 0.3},
+            "dynamics": {"founders": 0.2, "mating": 0.15, "scouts": 0.5},
             "terrain": {"tasks": 48, "rewards": 0.3, "fresh": True},
             "bike": {"mutation": 0.2, "growth": 2.0, "rehearsal": 0.33},
             "walker": {"mutation": 0.15, "growth": 0.5, "rehearsal": 0.15},

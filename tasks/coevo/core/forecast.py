@@ -14,13 +14,13 @@ DEEP_TIC, DEEP_GAIN, DEEP_SCORE = 0.15, 0.55, 0.7
 # `benchmarks/forecast.py` fits these. Each row weighs the features of `features`, in their order.
 _WEIGHTS = np.array(
     [
-        [-1.972, 0.35, 1.794, -0.783, 0.072, 0.277, -2.071, 0.252, 0.237, 0.695, -0.422, -1.669],
-        [0.811, -0.465, -0.073, -0.092, 0.027, 0.049, -0.101, -0.224, 0.053, 0.018, -0.023, -0.192],
-        [0.726, 0.093, 0.185, -0.082, 0.027, 0.129, -0.272, 0.042, 0.061, 0.01, -0.029, -0.229],
+        [-1.549, 0.604, 0.936, -0.926, 0.045, -0.271, -1.169, -0.244, -0.353, 0.766, -0.371, -1.73],
+        [0.749, -0.453, 0.035, -0.058, 0.034, 0.088, -0.181, -0.208, 0.167, 0.014, -0.026, -0.248],
+        [0.69, 0.131, 0.213, -0.076, 0.031, 0.144, -0.273, 0.018, 0.123, 0.024, -0.031, -0.278],
     ]
 )
 # For each figure, the logarithm of its error: a constant, and the weights of log generations and log runs.
-_ERRORS = np.array([[-0.1, -0.033, -0.122], [-2.377, -0.082, -0.083], [-2.123, -0.084, -0.082]])
+_ERRORS = np.array([[-0.087, -0.031, -0.085], [-2.237, -0.091, -0.122], [-2.058, -0.085, -0.082]])
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Forecast:
     def promise(self, gain_floor: float = DEEP_GAIN) -> float:
         """The product of the chances that each figure is that of a deep task.
 
-        That of TIC counts twice. On measured tasks, this chose lower TICs and as many deep tasks.
+        That of TIC counts twice. On measured tasks, this chose lower TICs and about as many deep tasks.
         """
         margins = np.array([math.log(DEEP_TIC / self.tic), self.gain - gain_floor, self.score - DEEP_SCORE])
         # A logistic curve that is close to the normal distribution's.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from itertools import chain
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from coevo.core.arrays import Doubles
 from coevo.dynamics import reference
+from coevo.dynamics.polynomial import Shape
 from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.starts import even_points
 from coevo.dynamics.task import DynamicsTask
@@ -19,12 +21,16 @@ _POINTS = 256
 
 def field_of(task: DynamicsTask) -> Doubles:
     """The task's equations, with a polynomial reward, at fixed states and actions: (equations, points)."""
-    shape = task.shape
-    points = even_points(_POINTS, shape.states + shape.actions) * 2 - 1
-    points[:, : shape.cyclic] = (points[:, : shape.cyclic] + 1) * math.pi
-    states, actions = np.split(points, [shape.states], axis=1)
+    states, actions = _points(task.shape)
     reward = reference.reward_rate(task, ResolvedReward(task.reward.rate), states, actions)
     return np.vstack([reference.rates(task, states, actions).T, reward])
+
+
+@cache
+def _points(shape: Shape) -> tuple[Doubles, Doubles]:
+    points = even_points(_POINTS, shape.states + shape.actions) * 2 - 1
+    points[:, : shape.cyclic] = (points[:, : shape.cyclic] + 1) * math.pi
+    return points[:, : shape.states], points[:, shape.states :]
 
 
 def distances(field: Doubles, others: ArrayLike) -> Doubles:

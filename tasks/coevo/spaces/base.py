@@ -1,6 +1,7 @@
 """What a space is, and the abilities that some spaces add."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -68,8 +69,8 @@ class Mating(Space):
         """A child of two members."""
 
     @abstractmethod
-    def distance(self, first: Genes, second: Genes) -> float:
-        """How far apart two genomes are, from 0 up."""
+    def distances(self, genes: Genes, others: Sequence[Genes]) -> Doubles:
+        """How far a genome is from each of some others, from 0 up."""
 
 
 def inside(points: Doubles) -> Doubles:

@@ -3,6 +3,7 @@
 import json
 import math
 from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -21,15 +22,15 @@ FIRST_TERMS = 2
 GROWTH = 2
 # As large as sampled coefficients get. Without a bound, tasks grow hard by outrunning the integrator.
 MAX_COEFFICIENT = 3.0
-PERTURB_RATE = 0.6
-PERTURB_SCALE = 0.25
-ADD_TERM_RATE = 0.6
-REMOVE_TERM_RATE = 0.15
-EDIT_FACTOR_RATE = 0.4
-# The chances that a child gets a term which only the fitter parent has, or only the other.
-FITTER_RATE, OTHER_RATE = 0.85, 0.35
+# How hard a task is rests on its terms and their signs, far more than on their sizes. So coefficients are
+# multiplied, by factors whose logarithms have a spread in this range, and the terms change seldom.
+SPREADS = (0.2, 1.0)
+ADD_TERM_RATE = 0.2
+REMOVE_TERM_RATE = 0.05
+EDIT_FACTOR_RATE = 0.1
+FLIP_SIGN_RATE = 0.05
 # The mutations between a starting task and a sample around it.
-SAMPLE_MUTATIONS = 4
+SAMPLE_MUTATIONS = 2
 
 
 @dataclass(frozen=True)
@@ -90,10 +91,13 @@ class EquationSpace(Mating):
         ]
 
     def mutate(self, genes: Genes, random: np.random.Generator) -> Genes:
-        genes = [list(gene) for gene in genes]
-        for gene in genes:
-            if random.random() < PERTURB_RATE:
-                gene[1] = self._coefficient(gene[0], gene[1], random.normal(0, PERTURB_SCALE))
+        spread = random.uniform(*SPREADS)
+        genes = [
+            [equation, self._bounded(equation, coefficient * random.lognormal(0, spread)), factors]
+            for equation, coefficient, factors in genes
+        ]
+        if genes and random.random() < FLIP_SIGN_RATE:
+            genes[random.integers(len(genes))][1] *= -1
         if genes and random.random() < EDIT_FACTOR_RATE:
             self._redraw_factor(genes[random.integers(len(genes))], random)
         sizes = Counter(gene[0] for gene in genes)
@@ -106,22 +110,21 @@ class EquationSpace(Mating):
         return genes
 
     def crossover(self, fitter: Genes, other: Genes, random: np.random.Generator) -> Genes:
-        """A term's equation and factors are its innovation number, so like terms align in any two genomes."""
-        ours, theirs = ({(gene[0], *gene[2]): gene for gene in genes} for genes in (fitter, other))
-        child: Genes = []
-        for term, gene in (ours | theirs).items():
-            if term in ours and term in theirs:
-                child.append(gene if random.random() < 0.5 else ours[term])
-            elif random.random() < (FITTER_RATE if term in ours else OTHER_RATE):
-                child.append(gene)
-        equations = ([gene for gene in child if gene[0] == equation] for equation in range(len(self._scales)))
-        return [gene for own in equations for gene in own[: self._most_terms]]
+        """Each equation has the terms of one parent, and each parent gives some.
 
-    def distance(self, first: Genes, second: Genes) -> float:
-        """That between the tasks' rates, so that a species is a kind of task, however it is written."""
+        A term's equation and factors are its innovation number. Like terms take either parent's coefficient.
+        """
+        from_fitter = random.permutation(len(self._scales)) % 2 == 0
+        ours, theirs = ({(gene[0], *gene[2]): gene for gene in genes} for genes in (fitter, other))
+        child = [gene for gene in fitter if from_fitter[gene[0]]]
+        child += [gene for gene in other if not from_fitter[gene[0]]]
+        return [(ours if random.random() < 0.5 else theirs).get((gene[0], *gene[2]), gene) for gene in child]
+
+    def distances(self, genes: Genes, others: Sequence[Genes]) -> Doubles:
+        """Those between the tasks' rates, so that a species is a kind of task, however it is written."""
         from coevo.dynamics.distance import distances
 
-        return float(distances(_field(self, json.dumps(first)), _field(self, json.dumps(second)))[0])
+        return distances(self._field(json.dumps(genes)), [self._field(json.dumps(each)) for each in others])
 
     def task(self, genes: Genes) -> DynamicsTask:
         polynomials: list[list[Term]] = [[] for _ in range(self.distribution.shape.states + 1)]
@@ -133,6 +136,12 @@ class EquationSpace(Mating):
             if self.origin
             else self.distribution.build(tuple(rates), reward)
         )
+
+    @cached_property
+    def _field(self) -> Callable[[str], Doubles]:
+        from coevo.dynamics.distance import field_of
+
+        return lru_cache(4096)(lambda genes: field_of(self.task(json.loads(genes))))
 
     @property
     def _most_terms(self) -> int:
@@ -146,11 +155,11 @@ class EquationSpace(Mating):
         largest = (max((abs(term.coefficient) for term in rate), default=0) for rate in self.origin.rates)
         return [2 * each / MAX_COEFFICIENT or 1.0 for each in largest]
 
-    def _coefficient(self, equation: int, old: float, change: float) -> float:
+    def _bounded(self, equation: int, coefficient: float) -> float:
         """Rounded, so that a printed equation is the task itself."""
         scale = self._scales[equation]
-        bounded = np.clip(old + change * scale, -MAX_COEFFICIENT * scale, MAX_COEFFICIENT * scale)
-        return round(float(bounded), 3 - min(0, math.floor(math.log10(scale))))
+        bounded = min(max(coefficient, -MAX_COEFFICIENT * scale), MAX_COEFFICIENT * scale)
+        return round(bounded, 3 - min(0, math.floor(math.log10(scale))))
 
     def _draw(self, random: np.random.Generator, terms: int) -> Genes:
         return [
@@ -159,7 +168,7 @@ class EquationSpace(Mating):
 
     def _new_term(self, equation: int, random: np.random.Generator) -> Genes:
         factors = sorted(self._draw_factor(equation, random) for _ in range(self.distribution.degree))
-        return [equation, self._coefficient(equation, 0, random.normal()), factors]
+        return [equation, self._bounded(equation, self._scales[equation] * random.normal()), factors]
 
     def _draw_factor(self, equation: int, random: np.random.Generator) -> int:
         """An index into the factors and the constant 1. A reward depends on the state alone."""
@@ -171,10 +180,3 @@ class EquationSpace(Mating):
         factors = list(gene[2])
         factors[random.integers(len(factors))] = self._draw_factor(gene[0], random)
         gene[2] = sorted(factors)
-
-
-@lru_cache(maxsize=4096)
-def _field(space: EquationSpace, genes: str) -> Doubles:
-    from coevo.dynamics.distance import field_of
-
-    return field_of(space.task(json.loads(genes)))

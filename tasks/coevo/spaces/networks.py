@@ -1,5 +1,6 @@
 """Courses from networks, which map a place along the track to the sizes there, and to a reward."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -85,11 +86,13 @@ class NetworkSpace(Mating):
         links |= {link: theirs[link] for link in links if link in theirs and random.random() < 0.5}
         return _genes(links, random)
 
-    def distance(self, first: Genes, second: Genes) -> float:
+    def distances(self, genes: Genes, others: Sequence[Genes]) -> Doubles:
         """The mean difference of weights, where a link that a genome lacks has the weight 0."""
-        ours, theirs = _links(first), _links(second)
-        apart = sum(abs(ours.get(link, 0) - theirs.get(link, 0)) for link in ours | theirs)
-        return apart / max(len(ours), len(theirs))
+        ours, apart = _links(genes), []
+        for theirs in map(_links, others):
+            total = sum(abs(ours.get(link, 0) - theirs.get(link, 0)) for link in ours | theirs)
+            apart.append(total / max(len(ours), len(theirs)))
+        return np.array(apart)
 
     def task(self, genes: Genes, shrink: float = 1.0) -> TerrainTask:
         fresh = self.courses.fresh

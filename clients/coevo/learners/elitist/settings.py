@@ -131,7 +131,7 @@ class ElitistSettings(LearnerSettings):
 
     agents: SearchSettings = SearchSettings(population=48, elites=4, generations=6)
     probe: SearchSettings = RacedSettings(generations=40)
-    probes: int = 3
+    probes: int = 2
     gain_floor: float = DEEP_GAIN
 
     name = "elitist"

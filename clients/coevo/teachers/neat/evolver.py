@@ -66,8 +66,8 @@ class NeatTeacher(MutationTeacher):
         """Each genome in the species of the nearest compatible representative, or else in a new one."""
         placed, representatives = [], list(representatives)
         for genome in genomes:
-            apart = [self.space.distance(genome.genes, each.genes) for each in representatives]
-            if apart and min(apart) < self.space.compatibility:
+            apart = self.space.distances(genome.genes, [each.genes for each in representatives])
+            if apart.min(initial=math.inf) < self.space.compatibility:
                 placed.append(genome._replace(species=representatives[np.argmin(apart)].species))
             else:
                 self._last_species += 1
