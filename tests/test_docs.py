@@ -68,7 +68,7 @@ def session(text, folder):
             (folder / f"block{number}.py").write_text(code if language == "python" else QUERY.format(code))
             yield f"python block{number}.py"
         else:
-            assert language in ("text", "toml"), f"nothing checks a block of {language!r}"
+            assert language in ("text", "toml", "diff"), f"nothing checks a block of {language!r}"
 
 
 @pages(*RUN)
@@ -97,7 +97,18 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
 
 @pages("toml")
 def test_a_pages_task_files_load(page):
-    assert all(parse_task(text).id for text in blocks(page, "toml"))
+    tasks = [text for text in blocks(page, "toml") if 'family = "parameters"' not in text]
+    assert all(parse_task(text).id for text in tasks)
+
+
+def test_the_readmes_change_to_a_script_is_short_and_runs(tmp_path):
+    [lines] = map(str.splitlines, blocks(ROOT / "README.md", "diff"))
+    assert sum(line[0] in "+-" for line in lines) <= 10
+    script = "\n".join(line[1:] for line in lines if line[0] != "-").replace("100_000", "64")
+    subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | {"OMP_NUM_THREADS": "1"}, check=True
+    )
+    assert (tmp_path / "coevo.db").exists()
 
 
 @cache

@@ -1,7 +1,8 @@
 """coevo generates control tasks, and co-evolves them with learners.
 
-`search` trains policies on one task, and `evolve` breeds tasks. `load_task` reads a task, and a `Population`
-holds policies. `serve` runs a server, and `connect` gives a client of one.
+`curriculum` teaches in your own environment. `search` trains policies on one task, and `evolve` breeds tasks.
+`load_task` reads a task, and a `Population` holds policies. `serve` runs a server, and `connect` gives a
+client of one.
 
 Example:
     >>> import coevo

@@ -1,4 +1,5 @@
 from .api.connection import load_task as load_task
+from .api.curricula import curriculum as curriculum
 from .api.evolving import evolve as evolve
 from .api.searching import search as search
 from .client import connect as connect

@@ -1,30 +1,13 @@
-// A learner made from the .proto files alone. Run it with ADDRESS RUN NAME, after `npm install`,
-// and with the server's token in COEVO_TOKEN: on loopback, COEVO_TOKEN=$(coevo token show ADDRESS).
+// A learner made from the .proto files alone. Run it with ADDRESS RUN NAME, after `npm install`.
 // It tries a constant action in each slot, and is evaluated on the best.
-import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import grpc from "@grpc/grpc-js";
-import loader from "@grpc/proto-loader";
+import { connect } from "./connection.js";
 
 const SLOTS = 32;
 const [address, run, learner] = process.argv.slice(2);
-const { COEVO_CA, COEVO_TOKEN } = process.env;
-
-const definitions = loader.loadSync(["coevo/v1/assignments.proto", "coevo/v1/episodes.proto"], {
-  includeDirs: [fileURLToPath(new URL("../../proto", import.meta.url))],
-  longs: Number,
-});
-const api = grpc.loadPackageDefinition(definitions).coevo.v1;
-const tls = COEVO_CA ? grpc.credentials.createSsl(readFileSync(COEVO_CA)) : grpc.credentials.createInsecure();
-const isLoopback = /^(localhost|127(\.\d+){3}|\[::1\]):\d+$/i.test(address);
-const connect = (Service) => new Service(address, tls, { "grpc.enable_http_proxy": isLoopback ? 0 : 1 });
-const assignments = connect(api.AssignmentService);
-const episodes = connect(api.EpisodeService);
-const metadata = new grpc.Metadata();
-// The token leaves this machine only under TLS.
-if (COEVO_TOKEN && (COEVO_CA || isLoopback)) metadata.set("authorization", `Bearer ${COEVO_TOKEN}`);
+const { clients, metadata } = connect(address, ["assignments", "episodes"], ["AssignmentService", "EpisodeService"]);
+const [assignments, episodes] = clients;
 
 // Opens a stream, and runs one episode in each slot under the actions that `choose` gives for the batch.
 async function play(opening, choose) {

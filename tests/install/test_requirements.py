@@ -36,6 +36,6 @@ def test_every_dependency_has_a_floor_for_make_floors_to_pin():
 def test_scikit_learn_is_an_extra_that_its_teacher_asks_for(monkeypatch):
     assert "scikit-learn" not in REQUIRED
     monkeypatch.setitem(sys.modules, "sklearn.mixture", None)
-    monkeypatch.delitem(sys.modules, "coevo.teachers.alp_gmm", raising=False)
+    monkeypatch.delitem(sys.modules, "coevo.teachers.sampling.alp_gmm", raising=False)
     with pytest.raises(Unavailable, match=r"alp-gmm needs an extra.*\[sklearn\]"):
-        importlib.import_module("coevo.teachers.alp_gmm")
+        importlib.import_module("coevo.teachers.sampling.alp_gmm")

@@ -9,7 +9,7 @@ import pytest
 
 from coevo.core.breeding import random_population
 from coevo.core.errors import InvalidArgument
-from coevo.families.catalog import FAMILIES
+from coevo.families.catalog import SIMULATED
 from coevo.learners import LEARNERS
 from coevo.loop import Evolution, RunSettings
 from coevo.studies import summarise_run
@@ -17,9 +17,7 @@ from coevo.teachers import CRITERIA, TEACHERS
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "extending" / "teacher.py"
 NOT_ON_EQUATIONS = {
-    "alp-gmm": "a box of numbers",
-    "labelling": "a box of numbers",
-    "gan": "a box of numbers",
+    **dict.fromkeys(["alp-gmm", "frontier", "adr", "sfl", "labelling", "gan"], "a box of numbers"),
     "cnn": "courses",
     "base": "courses",
 }
@@ -56,7 +54,7 @@ def play(client, settings, rounds):
 
 
 @pytest.mark.parametrize(
-    ("teacher", "family", "learner"), list(product([*TEACHERS, "halving"], FAMILIES, LEARNERS))
+    ("teacher", "family", "learner"), list(product([*TEACHERS, "halving"], SIMULATED, LEARNERS))
 )
 def test_a_pairing_runs_and_resumes_or_is_refused_with_the_reason(client, teacher, family, learner):
     if family == "dynamics" and teacher in NOT_ON_EQUATIONS:

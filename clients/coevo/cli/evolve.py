@@ -1,6 +1,7 @@
 """`coevo evolve`, and `coevo teach`, which is the same loop with remote learners."""
 
 import json
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -116,7 +117,10 @@ def teach(
     space: JsonObject,
     run: Annotated[str, Option(metavar="NAME", help="What learners ask for. The same name resumes.")],
     rounds: Annotated[int | None, _option("Rounds in all, with those done.", "until Ctrl-C", min=1)] = None,
-    teacher: Teacher = "neat",
+    parameters: Annotated[
+        Path | None, Option("--space", metavar="FILE", help="Teach the parameters of your own environment.")
+    ] = None,
+    teacher: Annotated[str | None, _option(f"{', '.join(TEACHERS)}.", "neat; with --space, frontier")] = None,
     criterion: Criterion = None,
     tasks: Tasks = None,
     budget: Budget = None,
@@ -127,12 +131,19 @@ def teach(
     server: Server = None,
     as_json: Json = False,
 ) -> None:
-    """Evolve tasks for remote learners, from their evaluations."""
+    """Evolve tasks for remote learners, from their evaluations or from the returns that they report."""
+    from coevo.cli.teaching import teach_space
     from coevo.loop import Evolution
 
     options = given(criterion=criterion, tasks=tasks, budget=budget, random_policies=random_policies)
-    settings = _settings(space, teacher, "remote", seed, options, assignments)
-    play(Evolution(settings, rounds), run, db, server, as_json)
+    if parameters is None:
+        settings = _settings(space, teacher or "neat", "remote", seed, options, assignments)
+        play(Evolution(settings, rounds), run, db, server, as_json)
+    elif space:
+        raise InvalidArgument("--space gives the tasks, so leave out the options of a task distribution")
+    else:
+        changes = _parse(assignments) | options | given(teacher=teacher)
+        teach_space(parameters, run, rounds, seed, changes, db, server, as_json)
 
 
 def _settings(

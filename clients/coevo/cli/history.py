@@ -12,6 +12,7 @@ from coevo.cli.options import TaskArgument
 from coevo.cli.output import short_id, task_columns, task_json
 from coevo.core.arrays import Doubles
 from coevo.core.errors import InvalidArgument
+from coevo.parameters.task import format_values
 from coevo.records.changes import Change
 from coevo.records.content import field_values
 from coevo.records.results import (
@@ -26,6 +27,7 @@ from coevo.records.results import (
     Standing,
     TaskRecord,
 )
+from coevo.records.trials import TrialResult
 from coevo.studies.suites.files import V1, read_entries
 
 if TYPE_CHECKING:
@@ -43,7 +45,9 @@ TaskFilter = Annotated[
 ]
 LearnerFilter = Annotated[str | None, Option("--learner", metavar="NAME", help="Only this learner.")]
 TreatmentFilter = Annotated[str | None, Option("--treatment", help="Only tasks with this reward treatment.")]
-FamilyFilter = Annotated[str | None, Option("--family", help="Only dynamics, bike or walker tasks.")]
+FamilyFilter = Annotated[
+    str | None, Option("--family", help="Only dynamics, bike, walker or parameters tasks.")
+]
 RoundFilter = Annotated[int | None, Option("--round", help="Only this round of the run.")]
 ScaleFilter = Annotated[int | None, Option("--scale-version", help="Only this version of the scale.")]
 
@@ -180,6 +184,26 @@ def episodes(
 ) -> "Records[EpisodeLog]":
     """List the returns of remote learners' training episodes, a row for each task and commit."""
     return client.list_episode_logs(run, task=task, learner=learner, **selection)
+
+
+def _trial_row(each: TrialResult) -> Row:
+    return {
+        "id": each.id,
+        "round": "held out" if each.held_out else each.round,
+        "reported return": "not built" if each.episode_return is None else each.episode_return,
+        "steps": each.steps,
+        "parameters": format_values(each.parameters),
+    }
+
+
+@lists(_trial_row)
+def trials(
+    client: "Client",
+    run: Annotated[str, Option("--run", metavar="NAME", help="The curriculum.")],
+    **selection: Any,
+) -> "Records[TrialResult]":
+    """List the results that learners reported to a curriculum, in the order in which they came."""
+    return client.list_trials(run, **selection)
 
 
 def _tic_row(each: Assessment) -> Row:

@@ -42,6 +42,7 @@ COMMANDS = {
     "history tasks": "history:tasks",
     "history scores": "history:scores",
     "history episodes": "history:episodes",
+    "history trials": "history:trials",
     "history tic": "history:tic",
     "history lineage": "history:lineage",
     "history ancestors": "history:ancestors",

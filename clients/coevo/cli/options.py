@@ -15,7 +15,7 @@ from coevo.core.seeds import MAX_SEED
 from coevo.dynamics.polynomial import Shape
 from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.task import INTEGRATORS, TREATMENTS, HitmapSettings
-from coevo.families.catalog import BUILTIN, FAMILIES
+from coevo.families.catalog import BUILTIN, SIMULATED
 from coevo.terrain.sampling import TerrainDistribution
 
 _TASK_HELP = f"A task file, {', '.join(BUILTIN)}, or a stored id or a unique prefix of one."
@@ -60,7 +60,7 @@ def _sampling(help: str, *names: str, **settings: Any) -> Any:
     return Option(*names, help=help, rich_help_panel="Task distribution", **settings)
 
 
-_Family = Annotated[str, _sampling(f"The kind of task: {', '.join(FAMILIES)}.")]
+_Family = Annotated[str, _sampling(f"The kind of task: {', '.join(SIMULATED)}.")]
 _EpisodeSteps = Annotated[
     int | None,
     _sampling(
@@ -180,7 +180,7 @@ def _with_options(
     @functools.wraps(command)
     def with_options(**given: Any) -> None:
         values = {name: given.pop(name) for name in options}
-        check_choice("family", family := values["family"], FAMILIES)
+        check_choice("family", family := values["family"], SIMULATED)
         build: Callable[..., Any] = _distribution if family == "dynamics" else for_terrain
         taken = inspect.signature(build).parameters
         for name in options:

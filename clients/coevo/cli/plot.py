@@ -14,6 +14,7 @@ from coevo.core.policy import Population
 from coevo.dynamics.starts import checked_starts
 from coevo.dynamics.task import DynamicsTask
 from coevo.families.base import Task
+from coevo.parameters.task import ParameterTask
 from coevo.report.files import DPI, file_stem, prepare_path, save_figure
 from coevo.terrain.task import TerrainTask
 
@@ -61,6 +62,8 @@ def plot(
 ) -> None:
     """Draw a task: its flow, equilibria, hitmaps and reward, or its course; or an episode on it."""
     task = load_task(argument, db, server)
+    if isinstance(task, ParameterTask):
+        task.refuse_simulation()
     if champion and policy is not None:
         raise InvalidArgument("give --champion or --policy, not both")
     named, animated = champion or policy is not None, output is not None and output.suffix.lower() == ".gif"

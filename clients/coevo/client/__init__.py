@@ -2,6 +2,7 @@
 
 from coevo.client.client import Client, Policy, connect
 from coevo.client.credentials import Credentials
+from coevo.client.curriculum import Curriculum
 from coevo.client.history import Records
 from coevo.client.stream import RemoteBatch
 from coevo.core.errors import StreamLost, Unauthenticated
@@ -21,6 +22,7 @@ from coevo.records.results import (
     Standing,
     TaskRecord,
 )
+from coevo.records.trials import Trial, TrialResult
 
 __all__ = [
     "Assessment",
@@ -29,6 +31,7 @@ __all__ = [
     "Change",
     "Client",
     "Credentials",
+    "Curriculum",
     "Descent",
     "EpisodeLog",
     "Evaluation",
@@ -46,6 +49,8 @@ __all__ = [
     "Standing",
     "StreamLost",
     "TaskRecord",
+    "Trial",
+    "TrialResult",
     "Unauthenticated",
     "connect",
 ]

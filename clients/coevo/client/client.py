@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from coevo.client.channel import Channel, batches, pause
 from coevo.client.credentials import Credentials
 from coevo.client.heartbeat import Heartbeat
-from coevo.client.history import History
 from coevo.client.stream import RemoteBatch
+from coevo.client.trials import Trials
 from coevo.core.arrays import Floats
 from coevo.core.episodes import play_out, whole_numbers
 from coevo.core.errors import InvalidArgument, NotFound, StreamLost, Unavailable, check_count, quote
@@ -61,7 +61,7 @@ def connect(address: str, credentials: Credentials | None = None, patience: floa
     return Client(Channel(address, credentials or Credentials.from_environment(), patience))
 
 
-class Client(History):
+class Client(Trials):
     """Threads may share one client, and every call is safe to repeat. An id may be a unique prefix."""
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -284,12 +284,6 @@ class Client(History):
         content = codec.JSON.encode(settings)
         request = build(runs_pb2.OpenRunRequest, name=name, kind=kind, settings=content, rounds=rounds)
         return codec.RUN.decode(self._call(lambda api: api.runs.OpenRun, request))
-
-    def get_run(self, name: str) -> Run:
-        """A stored run."""
-        check_type("a run's name", name, str)
-        request = build(runs_pb2.GetRunRequest, name=name)
-        return codec.RUN.decode(self._call(lambda api: api.runs.GetRun, request))
 
     def get_checkpoint(self, name: str) -> bytes | None:
         """The checkpoint of a run's latest round, or None before its first."""

@@ -23,6 +23,7 @@ from coevo.records.results import (
 )
 from coevo.records.rows import columns_of
 from coevo.v1 import history_pb2 as pb
+from coevo.v1 import runs_pb2
 from coevo.wire import codec
 from coevo.wire.codec import Codec, Wire, build
 
@@ -108,6 +109,12 @@ class History:
 
     def __init__(self, channel: Channel) -> None:
         self._channel, self._call, self.address = channel, channel.call, channel.address
+
+    def get_run(self, name: str) -> Run:
+        """A stored run."""
+        check_type("a run's name", name, str)
+        request = build(runs_pb2.GetRunRequest, name=name)
+        return codec.RUN.decode(self._call(lambda api: api.runs.GetRun, request))
 
     def list_runs(self, *, kind: str | None = None, **selection: Unpack[Selection]) -> Records[Run]:
         request = build(pb.ListRunsRequest, kind=kind)

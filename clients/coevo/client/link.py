@@ -12,6 +12,7 @@ from coevo.v1.replays_pb2_grpc import ReplayServiceStub
 from coevo.v1.runs_pb2_grpc import RunServiceStub
 from coevo.v1.scores_pb2_grpc import ScoreServiceStub
 from coevo.v1.tasks_pb2_grpc import TaskServiceStub
+from coevo.v1.trials_pb2_grpc import TrialServiceStub
 from coevo.wire.local_tokens import LocalToken
 from coevo.wire.secrets import authorization
 from coevo.wire.transport import client_options
@@ -50,6 +51,7 @@ class Link:
         self.runs = RunServiceStub(self.channel)
         self.scores = ScoreServiceStub(self.channel)
         self.tasks = TaskServiceStub(self.channel)
+        self.trials = TrialServiceStub(self.channel)
 
     def is_to_our_server(self) -> bool:
         """Whether this has the token that a server of this user's made, and that server still runs."""

@@ -1,4 +1,4 @@
-"""The batch as a Stable-Baselines3 `VecEnv`."""
+"""For Stable-Baselines3: the batch as a `VecEnv`, and your own environments under a curriculum."""
 
 import inspect
 import time
@@ -9,14 +9,17 @@ import numpy as np
 from gymnasium.utils.seeding import np_random
 from numpy.typing import NDArray
 
+from coevo.client import Curriculum
 from coevo.core.arrays import Floats
 from coevo.core.episodes import Bools
 from coevo.core.errors import InvalidArgument, Unavailable
 from coevo.envs.attributes import SourceAttributes
+from coevo.envs.curricula import Apply, CurriculumWrapper
 from coevo.envs.seeds import checked_seeds
 from coevo.envs.source import Source, endings
 
 try:
+    from stable_baselines3.common.env_util import make_vec_env
     from stable_baselines3.common.monitor import Monitor
     from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices
 except ImportError as error:
@@ -24,6 +27,19 @@ except ImportError as error:
 
 # What only the constructor reads, so that setting it later would change nothing.
 _FIXED = {"num_envs", *inspect.signature(Source).parameters} - {"task"}
+
+
+def make_curriculum_env(
+    env_id: Any, curriculum: Curriculum, n_envs: int = 1, apply: Apply | None = None, **keywords: Any
+) -> VecEnv:
+    """Stable-Baselines3's `make_vec_env`, with each environment in a `CurriculumWrapper`."""
+    own, its_keywords = keywords.pop("wrapper_class", None), keywords.pop("wrapper_kwargs", None) or {}
+
+    def wrap(env: Any) -> Any:
+        taught = CurriculumWrapper(env, curriculum, apply)
+        return own(taught, **its_keywords) if own else taught
+
+    return make_vec_env(env_id, n_envs, wrapper_class=wrap, **keywords)
 
 
 class CoevoVecEnv(SourceAttributes, VecEnv):

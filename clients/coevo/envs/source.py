@@ -16,7 +16,7 @@ from coevo.core.episodes import MAX_TASKS, Batch, EndedEpisodes, Longs, checked_
 from coevo.core.errors import Conflict, InvalidArgument, check_choice, check_count, quote
 from coevo.core.seeds import MAX_SEED
 from coevo.families.base import AnyDistribution, AnySimulator, Task
-from coevo.families.catalog import DYNAMICS, family_named, family_of
+from coevo.families.catalog import DYNAMICS, simulated_family, simulation_of
 from coevo.records.naming import local_task
 from coevo.terrain.task import CAUSES
 
@@ -52,7 +52,7 @@ class Source:
         family: str | None = None,
         max_episode_steps: int | None = None,
     ) -> None:
-        wanted = DYNAMICS if family is None else family_named(family)
+        wanted = DYNAMICS if family is None else simulated_family(family)
         if render_mode is not None:
             check_choice("render mode", render_mode, RENDER_MODES)
         if isinstance(task, Assignment):
@@ -78,7 +78,7 @@ class Source:
             self._first = first = self._task_of(ids[0])
             if family is not None:
                 wanted.check(first, f"coevo/{family.title()}-v0")
-            self._family = family_of(first)
+            self._family = simulation_of(first)
             self.episode_steps = self._most_steps(ids)
             self.batch = self._open(ids, slots, autoreset, learner or "gymnasium", run)
             stack.callback(self.batch.close)
@@ -172,7 +172,7 @@ class Source:
         return min(self._time_limit, max(int(self._task_of(id).steps) for id in set(ids)))
 
     def _simulators(self, ids: Sequence[str]) -> list[AnySimulator]:
-        return [family_of(self._local[id]).simulator(self._local[id]) for id in ids]
+        return [simulation_of(self._local[id]).simulator(self._local[id]) for id in ids]
 
     def _ids(self, tasks: Tasks) -> list[str]:
         """The ids under which the batch can load these tasks."""

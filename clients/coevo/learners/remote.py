@@ -13,7 +13,7 @@ from coevo.core.scale import Scale
 from coevo.core.seeds import derive_seed
 from coevo.dynamics.starts import EVALUATION_EPISODES
 from coevo.families.base import Task
-from coevo.families.catalog import family_of
+from coevo.families.catalog import simulation_of
 from coevo.learners.base import Learner, LearnerSettings, Lesson, RunContext, episode_scores
 from coevo.records.candidates import Outcome
 from coevo.records.content import JsonObject
@@ -105,5 +105,5 @@ class RemoteLearners(Learner):
         layers = (task.observations, *DEFAULT_HIDDEN, task.actions)
         seed = derive_seed(self._seed, "chance", number, task.id)
         policies = random_population(layers, self._settings.random_policies, seed)
-        scores = self._context.connected.score(task.id, policies, family_of(task).evaluation_starts(task))
+        scores = self._context.connected.score(task.id, policies, simulation_of(task).evaluation_starts(task))
         return float(scale.scores(scores.mean_returns).max())

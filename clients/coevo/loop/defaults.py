@@ -6,7 +6,7 @@ from typing import Any
 
 from coevo.core.errors import InvalidArgument, check_choice, check_count, quote
 from coevo.families.base import Task
-from coevo.families.catalog import DYNAMICS, check_new, family_named
+from coevo.families.catalog import DYNAMICS, check_new, simulated_family
 from coevo.learners.catalog import LEARNERS
 from coevo.learners.elitist.settings import usual_elites
 from coevo.learners.ppo.settings import MAX_STEPS
@@ -40,7 +40,7 @@ OPTIONS = {
 
 
 def usual_learner(family: str) -> str:
-    return "elitist" if family_named(family).calibrated else "ppo"
+    return "elitist" if simulated_family(family).calibrated else "ppo"
 
 
 def chosen_values(
@@ -55,10 +55,10 @@ def chosen_values(
     kind = LEARNERS[learner]
     values: dict[str, Any] = {"criterion": "spread", "tasks": DEFAULT_TASKS}
     values |= dotted(default_space(family)) | dotted(kind()) | kind.defaults(family)
-    if family_named(family).calibrated:
+    if simulated_family(family).calibrated:
         values["novelty"] = DEFAULT_NOVELTY
     values |= TEACHERS[teacher].defaults_for(family)
-    given = _checked(changes, values, f"{teacher} with the learner {learner} on {family}")
+    given = checked_changes(changes, values, f"{teacher} with the learner {learner} on {family}")
     if not kind.shared:
         _suit_separate_agents(values, given.get("criterion"))
     if "probe.population" in given:
@@ -99,7 +99,7 @@ def changed(part: Any, changes: Mapping[str, Any]) -> Any:
     return replace(part, **fields, **{name: changed(getattr(part, name), nested[name]) for name in nested})
 
 
-def _checked(changes: Mapping[str, Any], defaults: Mapping[str, Any], owner: str) -> dict[str, Any]:
+def checked_changes(changes: Mapping[str, Any], defaults: Mapping[str, Any], owner: str) -> dict[str, Any]:
     """The changes under their full names. A dataclass, such as a `Distribution`, stands for its fields."""
     given: dict[str, Any] = {}
     for written, value in changes.items():
@@ -108,7 +108,7 @@ def _checked(changes: Mapping[str, Any], defaults: Mapping[str, Any], owner: str
             name = OPTIONS[name]
         if name not in defaults and is_dataclass(value):
             fields = {f"{name}.{field}": each for field, each in field_values(value).items()}
-            given |= _checked(fields, defaults, owner)
+            given |= checked_changes(fields, defaults, owner)
             continue
         check_choice(f"setting of {owner}:", name, defaults)
         if any(isinstance(defaults[name], kind) != isinstance(value, kind) for kind in (bool, tuple | list)):

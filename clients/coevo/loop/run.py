@@ -168,7 +168,7 @@ class Loop:
         fitness = {key: value for key, value in judged.items() if value is not None}
         self.teacher.tell(self._archive.observe(candidates, outcomes, fitness) if self._archive else fitness)
         return [
-            _member(each, outcomes.get(each.key), fitness.get(each.key), each.task.id in trivial)
+            member_report(each, outcomes.get(each.key), fitness.get(each.key), each.task.id in trivial)
             for each in candidates
         ]
 
@@ -179,8 +179,8 @@ class Loop:
         return write_checkpoint(state | parts, arrays)
 
 
-def _member(
-    candidate: Candidate, outcome: Outcome | None, fitness: float | None, trivial: bool
+def member_report(
+    candidate: Candidate, outcome: Outcome | None, fitness: float | None, trivial: bool = False
 ) -> MemberReport:
     if outcome is None:
         status = "trivial" if trivial else "unfinished"

@@ -6,7 +6,7 @@ from typing import Any
 
 from coevo.core.errors import InvalidArgument, check_choice, check_count, check_number
 from coevo.core.seeds import MAX_SEED
-from coevo.families.catalog import family_named
+from coevo.families.catalog import simulated_family
 from coevo.learners.base import LearnerSettings
 from coevo.learners.catalog import LEARNERS
 from coevo.learners.ppo.settings import MAX_STEPS
@@ -85,7 +85,7 @@ class RunSettings:
         return RunSettings(space, teacher, values, learner_settings, seed, given=given, **own)
 
     def __post_init__(self) -> None:
-        calibrated = family_named(self.space.family).calibrated
+        calibrated = simulated_family(self.space.family).calibrated
         fewest, most = 1 if self.teacher == "base" else 2, MAX_BATCH if calibrated else MAX_COURSES
         check_count("tasks in a generation", self.tasks, fewest, most)
         check_count("the seed", self.seed, 0, MAX_SEED)
@@ -95,7 +95,9 @@ class RunSettings:
             )
         if calibrated:
             check_number("the weight of novelty", self.novelty, 0, 100)
-        self._check_pairing()
+        fresh = self.teacher_settings.get("fresh", True)
+        provided = self.learner.provides(self.space.family) | ({VARIETY} if fresh else set())
+        check_pairing(self.space, self.teacher, self.criterion, self.learner.name, provided)
 
     @property
     def usual_rounds(self) -> int:
@@ -132,23 +134,20 @@ class RunSettings:
         names = {"family": self.space.family, "learner": self.learner.name}
         return {**fields, **space, **fields["learner"], **names}
 
-    def _check_pairing(self) -> None:
-        recipe, family = TEACHERS[self.teacher], self.space.family
-        if not isinstance(self.space, recipe.needs):
-            needs = " or ".join(kind.ability for kind in recipe.needs)
-            raise InvalidArgument(
-                f"the teacher {self.teacher} needs {needs}, and cannot serve {family} tasks"
-            )
-        check_choice("criterion", self.criterion, CRITERIA)
-        if recipe.criterion not in (None, self.criterion):
-            raise InvalidArgument(f"{self.teacher} goes by {recipe.criterion}, and takes no other criterion")
-        provided = {None, *self.learner.provides(family)}
-        if self.teacher_settings.get("fresh", True):
-            provided.add(VARIETY)
-        if (needed := CRITERIA[self.criterion].needs) not in provided:
-            where = "fixed ground" if needed == VARIETY else f"{family} tasks"
-            usable = ", ".join(name for name, each in CRITERIA.items() if each.needs in provided)
-            raise InvalidArgument(
-                f"the criterion {self.criterion} needs {needed}, which the learner {self.learner.name} "
-                f"does not give on {where}; choose from {usable}"
-            )
+
+def check_pairing(space: Space, teacher: str, criterion: str, learner: str, provided: set[str]) -> None:
+    """Refuse parts that cannot work together. `provided` is what the learner gives beyond scores."""
+    recipe = TEACHERS[teacher]
+    if not isinstance(space, recipe.needs):
+        needs = " or ".join(kind.ability for kind in recipe.needs)
+        raise InvalidArgument(f"the teacher {teacher} needs {needs}, and cannot serve {space.family} tasks")
+    check_choice("criterion", criterion, CRITERIA)
+    if recipe.criterion not in (None, criterion):
+        raise InvalidArgument(f"{teacher} goes by {recipe.criterion}, and takes no other criterion")
+    if (needed := CRITERIA[criterion].needs) not in {None, *provided}:
+        where = "fixed ground" if needed == VARIETY else f"{space.family} tasks"
+        usable = ", ".join(name for name, each in CRITERIA.items() if each.needs in {None, *provided})
+        raise InvalidArgument(
+            f"the criterion {criterion} needs {needed}, which the learner {learner} "
+            f"does not give on {where}; choose from {usable}"
+        )

@@ -8,6 +8,7 @@ from coevo.core.errors import InvalidArgument
 from coevo.core.seeds import derive_seed
 from coevo.records.content import JsonObject, flatten
 from coevo.records.results import Run
+from coevo.records.trials import CURRICULUM
 
 # The form of the loop's checkpoints. Those of 0.1.0 and 0.2.0 have none.
 LOOP_FORMAT = 2
@@ -31,7 +32,7 @@ def stored_settings(run: Run) -> JsonObject:
         space = flatten(tuition)
         settings |= {"reach": space.get("space.reach"), "episode_steps": space.get("space.steps")}
         settings["teacher_settings"] = tuition.get("options")
-    if "teacher" in settings:
+    if "teacher" in settings and run.kind != CURRICULUM:
         local = "ppo" if "ppo" in settings else "elitist"
         settings.setdefault("learner", "remote" if run.kind == "teach" else local)
     return {RENAMED.get(name, name): value for name, value in flatten(settings).items()}

@@ -22,7 +22,7 @@ from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.starts import SEARCH_EPISODES, search_starts
 from coevo.dynamics.task import DynamicsTask
 from coevo.families.base import AnySimulator
-from coevo.families.catalog import family_of
+from coevo.families.catalog import simulation_of
 from coevo.learners.elitist.catalog import SEARCHES, Job, Search
 from coevo.learners.elitist.search import check_device
 from coevo.learners.elitist.settings import Searched, SearchJob, SearchResult, SearchSettings
@@ -235,7 +235,7 @@ def _search_batch(
 
     def measure(index: int) -> Found:
         simulator, result = jobs[index].simulator, results[index]
-        family = family_of(simulator.task)
+        family = simulation_of(simulator.task)
         starts = family.search_starts(simulator.task, min(settings.episodes, SEARCH_EPISODES))
         behaviours = family.behaviours(simulator, result.champions, starts) if result.champions else None
         innovation = None if behaviours is None else split_gain(result.curve, behaviours)

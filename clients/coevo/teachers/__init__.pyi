@@ -7,3 +7,4 @@ from .criteria import Criterion as Criterion
 from .criteria import Outcome as Outcome
 from .points import PointTeacher as PointTeacher
 from .points import picks_at as picks_at
+from .sampling.base import SamplingTeacher as SamplingTeacher

@@ -18,8 +18,8 @@ class Recipe:
     Attributes:
         make: Gives the teacher from `(space, tasks, seed, **teacher_settings)`. As the text "module:name",
             it is imported on first use.
-        defaults: Settings for "all" families, for "dynamics" or "terrain", and for one body, which override
-            each other in that order. A name that is no setting of the run is one of the teacher's own.
+        defaults: Settings for "all" families, for "dynamics", "terrain" or "parameters", and for one body,
+            which override each other in that order. A name that is no setting of the run is its own.
         needs: The kinds of space that the teacher can serve.
         criterion: The only criterion that the teacher can go by, if there is one.
     """
@@ -90,8 +90,18 @@ TEACHERS = {
         },
     ),
     "alp-gmm": Recipe(
-        "coevo.teachers.alp_gmm:AlpGmmTeacher",
+        "coevo.teachers.sampling.alp_gmm:AlpGmmTeacher",
         {"all": {"window": 250, "explore": 0.2}, "bike": {"reach": 2.0}},
+        (Box,),
+        "progress",
+    ),
+    "frontier": Recipe("coevo.teachers.sampling.frontier:FrontierTeacher", {}, (Box,), "progress"),
+    "adr": Recipe(
+        "coevo.teachers.sampling.adr:AdrTeacher", {"all": {"step": 0.1, "window": 2}}, (Box,), "progress"
+    ),
+    "sfl": Recipe(
+        "coevo.teachers.sampling.sfl:SflTeacher",
+        {"all": {"buffer": 12, "repeats": 4}, "terrain": {"repeats": 1}},
         (Box,),
         "progress",
     ),
@@ -100,7 +110,12 @@ TEACHERS = {
         {"terrain": {"fresh": True, "stride": 0.3}},
     ),
     "random": Recipe(
-        "coevo.teachers.random:RandomTeacher", {"terrain": {"criterion": "progress"}, "bike": {"reach": 1.25}}
+        "coevo.teachers.random:random_teacher",
+        {
+            "terrain": {"criterion": "progress"},
+            "parameters": {"criterion": "progress"},
+            "bike": {"reach": 1.25},
+        },
     ),
     "base": Recipe(
         "coevo.teachers.random:BaseCourseTeacher",

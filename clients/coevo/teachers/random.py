@@ -7,7 +7,16 @@ from coevo.records.candidates import Candidate
 from coevo.records.content import JsonObject
 from coevo.spaces.base import Space
 from coevo.spaces.courses import CourseSpace
-from coevo.teachers.base import check_fitness
+from coevo.spaces.parameters import ParameterSpace
+from coevo.teachers.base import Teacher, check_fitness
+from coevo.teachers.sampling.base import UniformTeacher
+
+
+def random_teacher(space: Space, size: int, seed: int) -> Teacher:
+    """A curriculum asks for any number of points at once."""
+    if isinstance(space, ParameterSpace):
+        return UniformTeacher(space, size, seed)
+    return RandomTeacher(space, size, seed)
 
 
 class RandomTeacher:

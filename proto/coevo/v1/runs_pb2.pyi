@@ -28,7 +28,7 @@ class Run(google.protobuf.message.Message):
     name: builtins.str
     """Unique in the database."""
     kind: builtins.str
-    """"evolve", "teach", "train", "study" or "audit"."""
+    """"evolve", "teach", "curriculum", "train", "study" or "audit"."""
     rounds: builtins.int
     """The number of rounds done."""
     @property

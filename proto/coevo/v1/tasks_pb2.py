@@ -24,39 +24,42 @@ _sym_db = _symbol_database.Default()
 
 from coevo.v1 import dynamics_pb2 as coevo_dot_v1_dot_dynamics__pb2
 from coevo.v1 import terrain_pb2 as coevo_dot_v1_dot_terrain__pb2
+from coevo.v1 import values_pb2 as coevo_dot_v1_dot_values__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14\x63oevo/v1/tasks.proto\x12\x08\x63oevo.v1\x1a\x17\x63oevo/v1/dynamics.proto\x1a\x16\x63oevo/v1/terrain.proto\"\x80\x01\n\x04Task\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12*\n\x08\x64ynamics\x18\x03 \x01(\x0b\x32\x16.coevo.v1.DynamicsTaskH\x00\x12(\n\x07terrain\x18\x04 \x01(\x0b\x32\x15.coevo.v1.TerrainTaskH\x00\x42\x08\n\x06\x66\x61mily\"I\n\x05Scale\x12\x15\n\rrandom_return\x18\x01 \x01(\x01\x12\x18\n\x10reference_return\x18\x02 \x01(\x01\x12\x0f\n\x07trivial\x18\x03 \x01(\x08\"r\n\tBaselines\x12\x1f\n\x06search\x18\x01 \x01(\x0b\x32\x0f.coevo.v1.Scale\x12#\n\nevaluation\x18\x02 \x01(\x0b\x32\x0f.coevo.v1.Scale\x12\x0e\n\x06method\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\x05\"\xad\x01\n\x14GenerateTasksRequest\x12.\n\x0c\x64istribution\x18\x01 \x01(\x0b\x32\x16.coevo.v1.DistributionH\x00\x12\x30\n\x07terrain\x18\x05 \x01(\x0b\x32\x1d.coevo.v1.TerrainDistributionH\x00\x12\x0c\n\x04seed\x18\x02 \x01(\x03\x12\r\n\x05\x63ount\x18\x03 \x01(\x05\x12\x0c\n\x04skip\x18\x04 \x01(\x03\x42\x08\n\x06source\"6\n\x15GenerateTasksResponse\x12\x1d\n\x05tasks\x18\x01 \x03(\x0b\x32\x0e.coevo.v1.Task\"3\n\x12\x43reateTasksRequest\x12\x1d\n\x05tasks\x18\x01 \x03(\x0b\x32\x0e.coevo.v1.Task\"\'\n\x13\x43reateTasksResponse\x12\x10\n\x08task_ids\x18\x01 \x03(\t\"!\n\x0eGetTaskRequest\x12\x0f\n\x07task_id\x18\x01 \x01(\t\")\n\x15ResolveRewardsRequest\x12\x10\n\x08task_ids\x18\x01 \x03(\t\"C\n\x16ResolveRewardsResponse\x12)\n\x07rewards\x18\x01 \x03(\x0b\x32\x18.coevo.v1.ResolvedReward\"+\n\x17ResolveBaselinesRequest\x12\x10\n\x08task_ids\x18\x01 \x03(\t\"B\n\x18ResolveBaselinesResponse\x12&\n\tbaselines\x18\x01 \x03(\x0b\x32\x13.coevo.v1.Baselines2\x90\x03\n\x0bTaskService\x12P\n\rGenerateTasks\x12\x1e.coevo.v1.GenerateTasksRequest\x1a\x1f.coevo.v1.GenerateTasksResponse\x12J\n\x0b\x43reateTasks\x12\x1c.coevo.v1.CreateTasksRequest\x1a\x1d.coevo.v1.CreateTasksResponse\x12\x33\n\x07GetTask\x12\x18.coevo.v1.GetTaskRequest\x1a\x0e.coevo.v1.Task\x12S\n\x0eResolveRewards\x12\x1f.coevo.v1.ResolveRewardsRequest\x1a .coevo.v1.ResolveRewardsResponse\x12Y\n\x10ResolveBaselines\x12!.coevo.v1.ResolveBaselinesRequest\x1a\".coevo.v1.ResolveBaselinesResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14\x63oevo/v1/tasks.proto\x12\x08\x63oevo.v1\x1a\x17\x63oevo/v1/dynamics.proto\x1a\x16\x63oevo/v1/terrain.proto\x1a\x15\x63oevo/v1/values.proto\"\xaf\x01\n\x04Task\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12*\n\x08\x64ynamics\x18\x03 \x01(\x0b\x32\x16.coevo.v1.DynamicsTaskH\x00\x12(\n\x07terrain\x18\x04 \x01(\x0b\x32\x15.coevo.v1.TerrainTaskH\x00\x12-\n\nparameters\x18\x05 \x01(\x0b\x32\x17.coevo.v1.ParameterTaskH\x00\x42\x08\n\x06\x66\x61mily\"D\n\rParameterTask\x12\r\n\x05space\x18\x01 \x01(\t\x12$\n\x06values\x18\x02 \x01(\x0b\x32\x14.coevo.v1.JsonObject\"I\n\x05Scale\x12\x15\n\rrandom_return\x18\x01 \x01(\x01\x12\x18\n\x10reference_return\x18\x02 \x01(\x01\x12\x0f\n\x07trivial\x18\x03 \x01(\x08\"r\n\tBaselines\x12\x1f\n\x06search\x18\x01 \x01(\x0b\x32\x0f.coevo.v1.Scale\x12#\n\nevaluation\x18\x02 \x01(\x0b\x32\x0f.coevo.v1.Scale\x12\x0e\n\x06method\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\x05\"\xad\x01\n\x14GenerateTasksRequest\x12.\n\x0c\x64istribution\x18\x01 \x01(\x0b\x32\x16.coevo.v1.DistributionH\x00\x12\x30\n\x07terrain\x18\x05 \x01(\x0b\x32\x1d.coevo.v1.TerrainDistributionH\x00\x12\x0c\n\x04seed\x18\x02 \x01(\x03\x12\r\n\x05\x63ount\x18\x03 \x01(\x05\x12\x0c\n\x04skip\x18\x04 \x01(\x03\x42\x08\n\x06source\"6\n\x15GenerateTasksResponse\x12\x1d\n\x05tasks\x18\x01 \x03(\x0b\x32\x0e.coevo.v1.Task\"3\n\x12\x43reateTasksRequest\x12\x1d\n\x05tasks\x18\x01 \x03(\x0b\x32\x0e.coevo.v1.Task\"\'\n\x13\x43reateTasksResponse\x12\x10\n\x08task_ids\x18\x01 \x03(\t\"!\n\x0eGetTaskRequest\x12\x0f\n\x07task_id\x18\x01 \x01(\t\")\n\x15ResolveRewardsRequest\x12\x10\n\x08task_ids\x18\x01 \x03(\t\"C\n\x16ResolveRewardsResponse\x12)\n\x07rewards\x18\x01 \x03(\x0b\x32\x18.coevo.v1.ResolvedReward\"+\n\x17ResolveBaselinesRequest\x12\x10\n\x08task_ids\x18\x01 \x03(\t\"B\n\x18ResolveBaselinesResponse\x12&\n\tbaselines\x18\x01 \x03(\x0b\x32\x13.coevo.v1.Baselines2\x90\x03\n\x0bTaskService\x12P\n\rGenerateTasks\x12\x1e.coevo.v1.GenerateTasksRequest\x1a\x1f.coevo.v1.GenerateTasksResponse\x12J\n\x0b\x43reateTasks\x12\x1c.coevo.v1.CreateTasksRequest\x1a\x1d.coevo.v1.CreateTasksResponse\x12\x33\n\x07GetTask\x12\x18.coevo.v1.GetTaskRequest\x1a\x0e.coevo.v1.Task\x12S\n\x0eResolveRewards\x12\x1f.coevo.v1.ResolveRewardsRequest\x1a .coevo.v1.ResolveRewardsResponse\x12Y\n\x10ResolveBaselines\x12!.coevo.v1.ResolveBaselinesRequest\x1a\".coevo.v1.ResolveBaselinesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'coevo.v1.tasks_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_TASK']._serialized_start=84
-  _globals['_TASK']._serialized_end=212
-  _globals['_SCALE']._serialized_start=214
-  _globals['_SCALE']._serialized_end=287
-  _globals['_BASELINES']._serialized_start=289
-  _globals['_BASELINES']._serialized_end=403
-  _globals['_GENERATETASKSREQUEST']._serialized_start=406
-  _globals['_GENERATETASKSREQUEST']._serialized_end=579
-  _globals['_GENERATETASKSRESPONSE']._serialized_start=581
-  _globals['_GENERATETASKSRESPONSE']._serialized_end=635
-  _globals['_CREATETASKSREQUEST']._serialized_start=637
-  _globals['_CREATETASKSREQUEST']._serialized_end=688
-  _globals['_CREATETASKSRESPONSE']._serialized_start=690
-  _globals['_CREATETASKSRESPONSE']._serialized_end=729
-  _globals['_GETTASKREQUEST']._serialized_start=731
-  _globals['_GETTASKREQUEST']._serialized_end=764
-  _globals['_RESOLVEREWARDSREQUEST']._serialized_start=766
-  _globals['_RESOLVEREWARDSREQUEST']._serialized_end=807
-  _globals['_RESOLVEREWARDSRESPONSE']._serialized_start=809
-  _globals['_RESOLVEREWARDSRESPONSE']._serialized_end=876
-  _globals['_RESOLVEBASELINESREQUEST']._serialized_start=878
-  _globals['_RESOLVEBASELINESREQUEST']._serialized_end=921
-  _globals['_RESOLVEBASELINESRESPONSE']._serialized_start=923
-  _globals['_RESOLVEBASELINESRESPONSE']._serialized_end=989
-  _globals['_TASKSERVICE']._serialized_start=992
-  _globals['_TASKSERVICE']._serialized_end=1392
+  _globals['_TASK']._serialized_start=107
+  _globals['_TASK']._serialized_end=282
+  _globals['_PARAMETERTASK']._serialized_start=284
+  _globals['_PARAMETERTASK']._serialized_end=352
+  _globals['_SCALE']._serialized_start=354
+  _globals['_SCALE']._serialized_end=427
+  _globals['_BASELINES']._serialized_start=429
+  _globals['_BASELINES']._serialized_end=543
+  _globals['_GENERATETASKSREQUEST']._serialized_start=546
+  _globals['_GENERATETASKSREQUEST']._serialized_end=719
+  _globals['_GENERATETASKSRESPONSE']._serialized_start=721
+  _globals['_GENERATETASKSRESPONSE']._serialized_end=775
+  _globals['_CREATETASKSREQUEST']._serialized_start=777
+  _globals['_CREATETASKSREQUEST']._serialized_end=828
+  _globals['_CREATETASKSRESPONSE']._serialized_start=830
+  _globals['_CREATETASKSRESPONSE']._serialized_end=869
+  _globals['_GETTASKREQUEST']._serialized_start=871
+  _globals['_GETTASKREQUEST']._serialized_end=904
+  _globals['_RESOLVEREWARDSREQUEST']._serialized_start=906
+  _globals['_RESOLVEREWARDSREQUEST']._serialized_end=947
+  _globals['_RESOLVEREWARDSRESPONSE']._serialized_start=949
+  _globals['_RESOLVEREWARDSRESPONSE']._serialized_end=1016
+  _globals['_RESOLVEBASELINESREQUEST']._serialized_start=1018
+  _globals['_RESOLVEBASELINESREQUEST']._serialized_end=1061
+  _globals['_RESOLVEBASELINESRESPONSE']._serialized_start=1063
+  _globals['_RESOLVEBASELINESRESPONSE']._serialized_end=1129
+  _globals['_TASKSERVICE']._serialized_start=1132
+  _globals['_TASKSERVICE']._serialized_end=1532
 # @@protoc_insertion_point(module_scope)

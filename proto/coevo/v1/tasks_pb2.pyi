@@ -6,6 +6,7 @@ Generating, storing and serving tasks."""
 import builtins
 import coevo.v1.dynamics_pb2
 import coevo.v1.terrain_pb2
+import coevo.v1.values_pb2
 import collections.abc
 import google.protobuf.descriptor
 import google.protobuf.internal.containers
@@ -24,6 +25,7 @@ class Task(google.protobuf.message.Message):
     NAME_FIELD_NUMBER: builtins.int
     DYNAMICS_FIELD_NUMBER: builtins.int
     TERRAIN_FIELD_NUMBER: builtins.int
+    PARAMETERS_FIELD_NUMBER: builtins.int
     id: builtins.str
     """A hash of the content and the simulator's revision. A request may leave it empty; if given, it must match."""
     name: builtins.str
@@ -36,6 +38,10 @@ class Task(google.protobuf.message.Message):
     def terrain(self) -> coevo.v1.terrain_pb2.TerrainTask:
         """The bike or the walker."""
 
+    @property
+    def parameters(self) -> global___ParameterTask:
+        """A point that a teacher kept in a user's own environment. Calls that simulate give INVALID_ARGUMENT."""
+
     def __init__(
         self,
         *,
@@ -43,12 +49,38 @@ class Task(google.protobuf.message.Message):
         name: builtins.str = ...,
         dynamics: coevo.v1.dynamics_pb2.DynamicsTask | None = ...,
         terrain: coevo.v1.terrain_pb2.TerrainTask | None = ...,
+        parameters: global___ParameterTask | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["dynamics", b"dynamics", "family", b"family", "terrain", b"terrain"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["dynamics", b"dynamics", "family", b"family", "id", b"id", "name", b"name", "terrain", b"terrain"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["family", b"family"]) -> typing.Literal["dynamics", "terrain"] | None: ...
+    def HasField(self, field_name: typing.Literal["dynamics", b"dynamics", "family", b"family", "parameters", b"parameters", "terrain", b"terrain"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["dynamics", b"dynamics", "family", b"family", "id", b"id", "name", b"name", "parameters", b"parameters", "terrain", b"terrain"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["family", b"family"]) -> typing.Literal["dynamics", "terrain", "parameters"] | None: ...
 
 global___Task = Task
+
+@typing.final
+class ParameterTask(google.protobuf.message.Message):
+    """Values for the parameters of an environment that the server does not simulate."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SPACE_FIELD_NUMBER: builtins.int
+    VALUES_FIELD_NUMBER: builtins.int
+    space: builtins.str
+    """The name of the space."""
+    @property
+    def values(self) -> coevo.v1.values_pb2.JsonObject:
+        """From 1 to 256 names, each with a number, a text, true or false."""
+
+    def __init__(
+        self,
+        *,
+        space: builtins.str = ...,
+        values: coevo.v1.values_pb2.JsonObject | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["values", b"values"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["space", b"space", "values", b"values"]) -> None: ...
+
+global___ParameterTask = ParameterTask
 
 @typing.final
 class Scale(google.protobuf.message.Message):

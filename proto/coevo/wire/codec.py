@@ -23,9 +23,11 @@ from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.task import DynamicsTask, HitmapSettings, Reward
 from coevo.families.base import PopulationScores, Task
 from coevo.families.catalog import family_of
+from coevo.parameters.task import ParameterTask
 from coevo.records import reports, results
 from coevo.records.changes import Change
 from coevo.records.content import JsonObject, dump_json, load_json
+from coevo.records.trials import TrialLog
 from coevo.terrain.course import Course, Profile
 from coevo.terrain.sampling import TerrainDistribution
 from coevo.terrain.task import RewardWeights, TerrainTask, Variation
@@ -39,6 +41,7 @@ from coevo.v1 import (
     scores_pb2,
     tasks_pb2,
     terrain_pb2,
+    trials_pb2,
     values_pb2,
 )
 
@@ -51,13 +54,17 @@ RECORDS: tuple[type, ...] = (
     *(reports.AssessmentReport, reports.MemberReport, reports.RoundReport, PopulationScores),
     *(results.TaskRecord, results.Evaluation, results.Assessment, results.Run, results.Round, results.Member),
     *(EndedEpisodes, results.EpisodeLog, reports.Offer, results.Assignment),
-    *(Change, results.Descent, results.Standing, results.Replay),
+    *(Change, results.Descent, results.Standing, results.Replay, TrialLog),
     *(Course, Profile, RewardWeights, Variation, TerrainDistribution),
 )
 
 _UNFIT = (TypeError, ValueError, AttributeError, OverflowError)
 _EPOCH = datetime.fromtimestamp(0, UTC)
-_GENOMES: dict[str, Callable[..., Task]] = {"dynamics": DynamicsTask, "terrain": TerrainTask}
+_GENOMES: dict[str, Callable[..., Task]] = {
+    "dynamics": DynamicsTask,
+    "terrain": TerrainTask,
+    "parameters": ParameterTask,
+}
 
 Fields = ParamSpec("Fields")
 Wire = TypeVar("Wire", bound=Message)
@@ -200,7 +207,7 @@ def _split_task(task: Task) -> Mapping[str, Any]:
 
 def _build_task(id: str, name: str, **genomes: dict[str, Any]) -> Task:
     if not genomes:
-        raise InvalidArgument("a task needs a genome, in its field `dynamics` or `terrain`")
+        raise InvalidArgument("a task needs a genome, in its field `dynamics`, `terrain` or `parameters`")
     [(field, genome)] = genomes.items()
     task = _GENOMES[field](**genome, name=name)
     if id and id != task.id:
@@ -259,3 +266,4 @@ STANDING = Codec(history_pb2.Standing, results.Standing)
 TASK: Codec[tasks_pb2.Task, Task] = Codec(tasks_pb2.Task, Task)  # type: ignore[arg-type]
 TASK_RECORD = Codec(history_pb2.TaskRecord, results.TaskRecord)
 TERRAIN_DISTRIBUTION = Codec(terrain_pb2.TerrainDistribution, TerrainDistribution)
+TRIAL_LOG = Codec(trials_pb2.TrialLog, TrialLog)

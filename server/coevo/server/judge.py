@@ -18,7 +18,7 @@ from coevo.core.tic import time_in_convergence
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.starts import MAX_EPISODES, SEARCH_EPISODES, search_starts
 from coevo.families.base import AnySimulator, PopulationScores, Starts, Task
-from coevo.families.catalog import family_of
+from coevo.families.catalog import family_of, simulation_of
 from coevo.records.content import content_id
 from coevo.records.reports import AssessmentReport
 from coevo.records.results import Assessment, Evaluation
@@ -37,7 +37,7 @@ def check_work(jobs: Iterable[tuple[Task, Population, int]]) -> None:
     episodes = work = 0
     for task, population, count in jobs:
         episodes += len(population) * count
-        step_work = population.weights.shape[1] + family_of(task).step_work(task)
+        step_work = population.weights.shape[1] + simulation_of(task).step_work(task)
         work += len(population) * count * task.steps * step_work
     if episodes > MAX_EPISODES or work > MAX_WORK:
         raise InvalidArgument(
@@ -105,14 +105,16 @@ class Judge:
     device: str
 
     def score(self, simulator: AnySimulator, population: Population, starts: Starts) -> PopulationScores:
-        return family_of(simulator.task).score(simulator, population, starts, self._device(simulator.task))
+        return simulation_of(simulator.task).score(
+            simulator, population, starts, self._device(simulator.task)
+        )
 
     def evaluate(
         self, simulator: AnySimulator, baselines: Baselines | None, policies: Population, origin: Origin
     ) -> list[Evaluated]:
         """Each policy with its evaluation."""
         task, device = simulator.task, device_name(self._device(simulator.task))
-        results = results_of(self.score(simulator, policies, family_of(task).evaluation_starts(task)))
+        results = results_of(self.score(simulator, policies, simulation_of(task).evaluation_starts(task)))
         rows = (dict(zip(results, row, strict=True)) for row in zip(*results.values(), strict=True))
         return [
             evaluation_of(task, baselines, row, policies[index], device, origin)
@@ -149,12 +151,12 @@ class Judge:
         return assessment, evaluated
 
     def _device(self, task: Task) -> str:
-        return self.device if self.device in family_of(task).devices else "cpu"
+        return self.device if self.device in simulation_of(task).devices else "cpu"
 
     def _confirm(self, simulator: AnySimulator, gap: float, report: AssessmentReport) -> bool | None:
         if report.champions is None or report.episodes is None:
             return None
-        starts = family_of(simulator.task).search_starts(simulator.task, report.episodes)
+        starts = simulation_of(simulator.task).search_starts(simulator.task, report.episodes)
         scores, tolerance = self.score(simulator, report.champions, starts), CONFIRMATION_TOLERANCE * abs(gap)
         # The relative part allows for float32 rounding where a trivial task's scale is next to nothing.
         return np.allclose(report.curves[:, -1], scores.mean_returns, rtol=1e-6, atol=tolerance)

@@ -9,7 +9,7 @@ from coevo.core.errors import InvalidArgument, NotFound, check_count
 from coevo.core.pool import check_cancelled, parallel_map
 from coevo.dynamics.starts import EVALUATION_EPISODES, SEARCH_EPISODES
 from coevo.families.base import AnySimulator, Starts, Task
-from coevo.families.catalog import check_new, family_of, simulators_for
+from coevo.families.catalog import check_new, simulation_of, simulators_for
 from coevo.records.content import check_name
 from coevo.records.reports import MAX_BATCH, MAX_INTEGER, check_single
 from coevo.records.results import Assessment
@@ -42,7 +42,7 @@ def checked_origin(store: Store, request: api.EvaluatePolicyRequest | Examinatio
 
 
 def _chosen_starts(task: Task, request: api.ScorePopulationRequest) -> Starts:
-    family = family_of(task)
+    family = simulation_of(task)
     given: dict[str, Starts] = {}
     if request.HasField("starts"):
         given["states"] = codec.decode(request.starts)

@@ -21,6 +21,7 @@ from coevo.server.scores import ScoreService
 from coevo.server.sessions import Sessions
 from coevo.server.streams import EpisodeService, StreamLimits
 from coevo.server.tasks import TaskService
+from coevo.server.trials import TrialService
 from coevo.storage.database import READERS
 from coevo.storage.store import Store
 from coevo.v1.assignments_pb2_grpc import add_AssignmentServiceServicer_to_server
@@ -31,10 +32,11 @@ from coevo.v1.replays_pb2_grpc import add_ReplayServiceServicer_to_server
 from coevo.v1.runs_pb2_grpc import add_RunServiceServicer_to_server
 from coevo.v1.scores_pb2_grpc import add_ScoreServiceServicer_to_server
 from coevo.v1.tasks_pb2_grpc import add_TaskServiceServicer_to_server
+from coevo.v1.trials_pb2_grpc import add_TrialServiceServicer_to_server
 from coevo.wire.codec import checked_fields, parse_request
 
 PACKAGE = "coevo.v1"
-_LIGHT = ("Get", "Offer", "Request", "Send")
+_LIGHT = ("Ask", "Get", "Offer", "Request", "Send", "Tell")
 _READING = ("List", "Rank")
 
 
@@ -50,6 +52,7 @@ class Servicer(grpc.aio.ServerInterceptor):
         tasks, judge = TaskService(store, device), Judge(device)
         sessions = Sessions(store, tasks)
         self._scores = ScoreService(store, tasks, judge)
+        self._trials = TrialService(store)
         self.attendance = Attendance(store.is_over)
         self.episodes = EpisodeService(sessions, self._recorder, self.attendance, self._working, limits)
         # Each service, and the generated function that gives it to a server.
@@ -62,6 +65,7 @@ class Servicer(grpc.aio.ServerInterceptor):
             RunService(store, tasks, judge): add_RunServiceServicer_to_server,
             self._scores: add_ScoreServiceServicer_to_server,
             tasks: add_TaskServiceServicer_to_server,
+            self._trials: add_TrialServiceServicer_to_server,
         }
 
     def close(self) -> None:
@@ -71,6 +75,7 @@ class Servicer(grpc.aio.ServerInterceptor):
         self.episodes.close()
         self._recorder.close()
         self._scores.close()
+        self._trials.close()
 
     async def intercept_service(self, continuation: Any, details: grpc.HandlerCallDetails) -> Any:
         """gRPC would parse a request on the event loop, and report bytes that are none as its own fault."""

@@ -9,8 +9,8 @@ from coevo.core.errors import check_count
 from coevo.core.pool import check_cancelled
 from coevo.core.scale import Baselines
 from coevo.dynamics.starts import EVALUATION_EPISODES
-from coevo.families.base import AnySimulator, Family, Task
-from coevo.families.catalog import family_of
+from coevo.families.base import AnySimulator, SimulatedFamily, Task
+from coevo.families.catalog import simulation_of
 from coevo.server.examination import Entry, Examination
 from coevo.server.judge import Origin
 from coevo.server.scores import checked_origin
@@ -34,7 +34,7 @@ class Loader:
     def __call__(self, task_ids: Sequence[str]) -> list[AnySimulator]:
         simulators = self._tasks.simulators(self._store.tasks(task_ids))
         for simulator in simulators:
-            work, values = family_of(simulator.task).slot_cost(simulator)
+            work, values = simulation_of(simulator.task).slot_cost(simulator)
             most = min(MAX_STEP_WORK // work, MAX_STEP_VALUES // values)
             check_count("the number of slots for so large a task", self._slots, 1, most)
             self.work = max(self.work, self._slots * work)
@@ -47,7 +47,7 @@ class Session:
 
     origin: Origin
     loader: Loader
-    family: Family[Any, Any]
+    family: SimulatedFamily[Any, Any]
     batch: Batch
 
 
@@ -60,7 +60,7 @@ class Sessions:
     def training(self, request: api.Training) -> Session:
         origin, task_ids = checked_origin(self._store, request), tuple(request.task_ids)
         check_count("the number of tasks", len(task_ids), 1, MAX_TASKS)
-        family = family_of(self._tasks.get_task(task_ids[0]))
+        family = simulation_of(self._tasks.get_task(task_ids[0]))
         loader = Loader(self._store, self._tasks, request.slots)
         autoreset = request.autoreset if request.HasField("autoreset") else "disabled"
         limit = request.max_episode_steps if request.HasField("max_episode_steps") else None
@@ -82,7 +82,7 @@ class Sessions:
         return Examination(self._held_out(task, origin).batch, task, baselines, origin)
 
     def _held_out(self, task: Task, origin: Origin) -> Session:
-        family, loader = family_of(task), Loader(self._store, self._tasks, EVALUATION_EPISODES)
+        family, loader = simulation_of(task), Loader(self._store, self._tasks, EVALUATION_EPISODES)
         batch = family.open_batch(loader, [task.id], EVALUATION_EPISODES)
         starts: dict[str, Any] = {family.start_kind: family.evaluation_starts(task)}
         batch.reset(**starts)

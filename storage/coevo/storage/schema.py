@@ -23,7 +23,7 @@ from sqlalchemy import (
 from coevo.storage.columns import Array, Json, Time
 
 # The newest file in migrations/versions.
-REVISION = "0003"
+REVISION = "0004"
 APPLICATION_ID = int.from_bytes(b"CoEv")
 
 metadata = MetaData()
@@ -294,6 +294,28 @@ descents = _history(
     _required("parent_id", Text, ForeignKey("tasks.id"), index=True),
     UniqueConstraint("run", "key", "parent_key"),
     Index("ix_descents_run_parent_key", "run", "parent_key"),
+)
+
+
+def _of_curriculum(name: str, counter: str, *parts: Any, **options: Any) -> Table:
+    """A table of many small rows, which name their run by its position to save room."""
+    run = _required("run_position", Integer, ForeignKey("runs.position"), primary_key=True)
+    return Table(name, metadata, run, _required(counter, Integer, primary_key=True), *parts, **options)
+
+
+# Each round's points as float32, and how many trials it has given out. Round 0 has the held-out ones.
+point_offers = _of_curriculum("point_offers", "round", _required("points", LargeBinary))
+trial_counts = _of_curriculum("trial_counts", "round", _required("asked", Integer), sqlite_with_rowid=False)
+
+# Results, numbered in the order in which they were told. A rejected trial has no return.
+trials = _of_curriculum(
+    "trials",
+    "number",
+    _required("id", Integer),
+    Column("episode_return", Float),
+    _required("steps", Integer),
+    UniqueConstraint("run_position", "id"),
+    sqlite_with_rowid=False,
 )
 
 

@@ -39,7 +39,7 @@ def read_table(content: object, place: str, layout: Mapping[str, Collection[str]
         raise InvalidArgument(f"there must be a heading with keys {place}, not {quote(content)}")
     table = {}
     for written, value in content.items():
-        key = "_".join(written.lower().replace("-", " ").split())
+        key = "_".join(str(written).lower().replace("-", " ").split())
         homes = [home for home, keys in layout.items() if key in keys]
         if homes and place not in homes:
             raise InvalidArgument(f"{key} belongs {homes[0]}, not {place}")
@@ -55,9 +55,14 @@ def format_tables(top: Mapping[str, object], **tables: Mapping[str, object]) -> 
     """A file's text. Empty tables and values of None are left out."""
     sections = {"": top, **{f"[{name}]\n": table for name, table in tables.items() if table}}
     return "\n".join(
-        heading + "".join(f"{key} = {_written(value)}\n" for key, value in table.items() if value is not None)
+        heading
+        + "".join(f"{_key(key)} = {_written(value)}\n" for key, value in table.items() if value is not None)
         for heading, table in sections.items()
     )
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _written(name)
 
 
 def _written(value: object) -> str:

@@ -17,6 +17,7 @@ from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.task import DynamicsTask
+from coevo.parameters.task import ParameterTask
 from coevo.terrain.sampling import TerrainDistribution
 from coevo.terrain.task import TerrainTask
 
@@ -31,7 +32,7 @@ class TerrainSimulator:
     task: TerrainTask
 
 
-Task = DynamicsTask | TerrainTask
+Task = DynamicsTask | TerrainTask | ParameterTask
 AnyDistribution = Distribution | TerrainDistribution
 AnySimulator = Simulator | TerrainSimulator
 # What episodes begin from, one to a row: states or seeds.
@@ -60,19 +61,14 @@ class PopulationScores:
     causes: Ints | None = None
 
 
-class Family(ABC, Generic[OwnTask, OwnSimulator]):
-    """Kernels are imported where they are first used, because numba is slow to load."""
+class Family(ABC, Generic[OwnTask]):
+    """How a kind of task is stored, read and shown."""
 
     name: str
-    default_task: OwnTask
     # Its field in the message Task.
     genome: str
-    # "states" or "seeds": the argument of `Batch.reset` that takes its starts.
-    start_kind: str
-    # Whether its tasks have resolved rewards and baselines. Without them, a score is the mean progress.
-    calibrated: bool
-    devices: tuple[str, ...]
-    observation_limit: float
+    # Whether its tasks have resolved rewards and baselines.
+    calibrated = False
 
     @abstractmethod
     def from_definition(self, definition: str, name: str) -> OwnTask:
@@ -94,9 +90,28 @@ class Family(ABC, Generic[OwnTask, OwnSimulator]):
     def details(self, task: OwnTask) -> dict[str, object]:
         """The exact genome and settings, for JSON."""
 
-    @abstractmethod
     def treatment(self, task: OwnTask) -> str | None:
         """The reward treatment, where the family has them."""
+        return None
+
+    def check(self, task: Task, user: str) -> OwnTask:
+        """Refuse a task of another family, in the name of what was to use it."""
+        if task.family != self.name:
+            raise InvalidArgument(f"{user} is for {self.name} tasks, but {task.id} is a {task.family} task")
+        return task  # type: ignore[return-value]
+
+
+class SimulatedFamily(Family[OwnTask], Generic[OwnTask, OwnSimulator]):
+    """A family with kernels. They are imported where they are first used, because numba is slow to load.
+
+    Unless it is `calibrated`, a score is the mean progress.
+    """
+
+    default_task: OwnTask
+    # "states" or "seeds": the argument of `Batch.reset` that takes its starts.
+    start_kind: str
+    devices: tuple[str, ...]
+    observation_limit: float
 
     @abstractmethod
     def step_seconds(self, task: OwnTask) -> float:
@@ -168,9 +183,3 @@ class Family(ABC, Generic[OwnTask, OwnSimulator]):
         for each in simulators:
             self.check(each.task, "this batch")
         return simulators
-
-    def check(self, task: Task, user: str) -> OwnTask:
-        """Refuse a task of another family, in the name of what was to use it."""
-        if task.family != self.name:
-            raise InvalidArgument(f"{user} is for {self.name} tasks, but {task.id} is a {task.family} task")
-        return task  # type: ignore[return-value]

@@ -11,29 +11,46 @@ from coevo.dynamics import builtin as dynamics_tasks
 from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.stability import check_stable
 from coevo.dynamics.task import DynamicsTask
-from coevo.families.base import AnySimulator, Family, Task
+from coevo.families.base import AnySimulator, Family, SimulatedFamily, Task
 from coevo.families.dynamics import DynamicsFamily
+from coevo.families.parameters import ParameterFamily
 from coevo.families.terrain import TerrainFamily
+from coevo.parameters.task import ParameterTask
 from coevo.terrain import builtin as terrain_tasks
 from coevo.terrain.task import BODIES
 
 MAX_FILE_CHARACTERS = 4 * 2**20
 
 DYNAMICS = DynamicsFamily()
-FAMILIES: dict[str, Family[Any, Any]] = {
+SIMULATED: dict[str, SimulatedFamily[Any, Any]] = {
     "dynamics": DYNAMICS,
     **{body: TerrainFamily(body) for body in BODIES},
 }
+FAMILIES: dict[str, Family[Any]] = {**SIMULATED, ParameterFamily.name: ParameterFamily()}
 BUILTIN: dict[str, Task] = {**dynamics_tasks.BUILTIN, **terrain_tasks.BUILTIN}
 
 
-def family_named(name: str) -> Family[Any, Any]:
+def family_named(name: str) -> Family[Any]:
     check_choice("family", name, FAMILIES)
     return FAMILIES[name]
 
 
-def family_of(task: Task) -> Family[Any, Any]:
+def family_of(task: Task) -> Family[Any]:
     return FAMILIES[task.family]
+
+
+def simulated_family(name: str) -> SimulatedFamily[Any, Any]:
+    if name == ParameterFamily.name:
+        raise InvalidArgument("coevo cannot simulate parameters; use coevo.curriculum or coevo teach --space")
+    check_choice("family", name, SIMULATED)
+    return SIMULATED[name]
+
+
+def simulation_of(task: Task) -> SimulatedFamily[Any, Any]:
+    """The family of a task that is to be simulated."""
+    if isinstance(task, ParameterTask):
+        task.refuse_simulation()
+    return SIMULATED[task.family]
 
 
 def calibrated(tasks: Sequence[Task]) -> list[DynamicsTask]:
@@ -47,7 +64,7 @@ def simulators_for(
     """Each task's simulator. `resolve` is asked once, for the rewards of the tasks that need them."""
     needy = calibrated(tasks)
     rewards = {task.id: reward for task, reward in zip(needy, resolve(needy), strict=True)}
-    return [family_of(task).simulator(task, rewards.get(task.id)) for task in tasks]
+    return [simulation_of(task).simulator(task, rewards.get(task.id)) for task in tasks]
 
 
 def check_new(task: Task, find_stored: Callable[[str], Task] | None = None) -> Task:

@@ -18,7 +18,7 @@ from coevo.dynamics.equations import format_equation
 from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.task import DynamicsTask
-from coevo.families.base import Family, Load, PopulationScores, RowScorer, Starts
+from coevo.families.base import Load, PopulationScores, RowScorer, SimulatedFamily, Starts
 
 _STEP_OVERHEAD = 100
 
@@ -29,7 +29,7 @@ def equations(task: DynamicsTask, digits: int | None = None) -> dict[str, str]:
     return {name: format_equation(rate, task.shape, digits) for name, rate in rates}
 
 
-class DynamicsFamily(Family[DynamicsTask, Simulator]):
+class DynamicsFamily(SimulatedFamily[DynamicsTask, Simulator]):
     name = genome = "dynamics"
     default_task = PENDULUM
     start_kind = "states"

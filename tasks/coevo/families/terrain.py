@@ -14,7 +14,7 @@ from coevo.core.policy import Population
 from coevo.core.seeds import MAX_SEED, generator
 from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.starts import EVALUATION_EPISODES
-from coevo.families.base import Family, Load, PopulationScores, RowScorer, Starts, TerrainSimulator
+from coevo.families.base import Load, PopulationScores, RowScorer, SimulatedFamily, Starts, TerrainSimulator
 from coevo.terrain import taskfile
 from coevo.terrain.builtin import BUILTIN
 from coevo.terrain.course import Course, Profile
@@ -33,10 +33,9 @@ class _Scenic(Protocol):
     def scene(self, slot: int) -> "Scene": ...
 
 
-class TerrainFamily(Family[TerrainTask, TerrainSimulator]):
+class TerrainFamily(SimulatedFamily[TerrainTask, TerrainSimulator]):
     genome = "terrain"
     start_kind = "seeds"
-    calibrated = False
     devices = ("cpu",)
     # Speeds and angles have no bound of their own.
     observation_limit = float(np.finfo(np.float32).max)
@@ -63,9 +62,6 @@ class TerrainFamily(Family[TerrainTask, TerrainSimulator]):
 
     def details(self, task: TerrainTask) -> dict[str, object]:
         return {part: getattr(task, part) for part in ("course", "reward", "variation", "steps")}
-
-    def treatment(self, task: TerrainTask) -> None:
-        return None
 
     def step_seconds(self, task: TerrainTask) -> float:
         from coevo.terrain.state import DT

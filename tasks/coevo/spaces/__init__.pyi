@@ -4,3 +4,4 @@ from .base import Space as Space
 from .courses import CourseSpace as CourseSpace
 from .equations import EquationSpace as EquationSpace
 from .networks import NetworkSpace as NetworkSpace
+from .parameters import ParameterSpace as ParameterSpace

@@ -47,7 +47,9 @@ class Box(Space):
     """A space whose tasks lie at points with `dimensions` coordinates, each from 0 to 1."""
 
     ability = "a box of numbers"
-    dimensions: ClassVar[int]
+    dimensions: int
+    # The coordinates at which a learner can begin, with NaN for those that are not known.
+    easy: Doubles
 
     @abstractmethod
     def task_at(self, point: Doubles, seed: int | None = None) -> Task:

@@ -1,6 +1,6 @@
 """The space of each family."""
 
-from coevo.families.catalog import family_named
+from coevo.families.catalog import simulated_family
 from coevo.spaces.base import Space
 from coevo.spaces.courses import CourseSpace
 from coevo.spaces.equations import EquationSpace
@@ -10,4 +10,4 @@ _COURSES = {"bike": CourseSpace("bike", 1.5, 1500), "walker": CourseSpace("walke
 
 def default_space(family: str) -> Space:
     """The space that a run on a family begins with, before its teacher's and its user's settings."""
-    return _COURSES.get(family_named(family).name) or EquationSpace()
+    return _COURSES.get(simulated_family(family).name) or EquationSpace()

@@ -34,6 +34,7 @@ class CourseSpace(Box):
     ability = "courses"
     solved_score = 1.0
     dimensions = len(SIZES)
+    easy = np.zeros(len(SIZES))
 
     def __post_init__(self) -> None:
         check_number("reach", self.reach, 0.01, MAX_DIFFICULTY)

@@ -9,7 +9,7 @@ from coevo.core.policy import Population, parameter_count
 from coevo.core.seeds import derive_seed, generator
 from coevo.dynamics.starts import SEARCH_EPISODES
 from coevo.families.base import AnySimulator
-from coevo.families.catalog import family_of
+from coevo.families.catalog import family_of, simulation_of
 from coevo.learners.base import Arrays, Learner, Lesson, RunContext, episode_scores
 from coevo.learners.elitist.probing import Probes
 from coevo.learners.elitist.search import check_device, run_searches
@@ -93,7 +93,7 @@ class ElitistLearner(Learner):
         return Population.join(agents)[: self._settings.agents.population // 2] if agents else None
 
     def _outcome(self, lesson: Lesson, simulator: AnySimulator, trained: SearchResult) -> Outcome:
-        task, family = simulator.task, family_of(simulator.task)
+        task, family = simulator.task, simulation_of(simulator.task)
         scale = lesson.baselines[task.id].search if family.calibrated else None
         starts = family.search_starts(task, self._settings.agents.episodes)
         [scores] = episode_scores(family.score(simulator, trained.champion, starts), scale)

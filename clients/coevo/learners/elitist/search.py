@@ -16,14 +16,14 @@ from coevo.core.errors import InvalidArgument
 from coevo.core.innovation import champion_generations
 from coevo.core.policy import Population, parameter_scales
 from coevo.families.base import AnySimulator, Task
-from coevo.families.catalog import family_of
+from coevo.families.catalog import simulation_of
 from coevo.learners.elitist.racing import Race
 from coevo.learners.elitist.settings import SearchJob, SearchResult, SearchSettings
 
 
 def check_device(task: Task, device: str, executor: Executor | None = None) -> None:
     """Refuse a device that the task's family has no kernels for, or that an executor's workers do not use."""
-    if device in DEVICES and device not in family_of(task).devices:
+    if device in DEVICES and device not in simulation_of(task).devices:
         raise InvalidArgument(f"a {task.family} task is searched on the CPU; {device} is for dynamics tasks")
     if executor and device != "cpu":
         raise InvalidArgument("an executor's workers search on their CPUs; give it or a device, not both")
@@ -76,7 +76,7 @@ def _search(
 ) -> SearchResult:
     task, elites = job.simulator.task, settings.elites
     layers, draws = settings.layers(task), job.draws(settings)
-    family, steps = family_of(task), 0
+    family, steps = simulation_of(task), 0
     score = family.row_scorer(job.simulator, layers, family.search_starts(task, settings.episodes))
     scales = parameter_scales(layers)
     noise_scales = scales * np.float32(settings.mutation)

@@ -12,7 +12,7 @@ from coevo.core.episodes import Batch
 from coevo.core.policy import Population
 from coevo.core.seeds import MAX_SEED, generator
 from coevo.families.base import Task
-from coevo.families.catalog import family_named
+from coevo.families.catalog import simulated_family
 from coevo.learners.base import Arrays, Learner, Lesson, RunContext, episode_scores
 from coevo.learners.ppo.algorithm import Ppo
 from coevo.learners.ppo.settings import MIN_NOISE, Appraisal, PpoSettings, SharedPpoSettings, Training
@@ -36,7 +36,7 @@ class SharedPpo(Learner):
 
     def __init__(self, settings: SharedPpoSettings, space: Space, seed: int, context: RunContext) -> None:
         self._settings, self._space, self._seed, self._context = settings, space, seed, context
-        self._family = family_named(space.family)
+        self._family = simulated_family(space.family)
         self._pretraining = self._trained = 0
 
     @cached_property

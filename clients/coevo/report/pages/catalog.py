@@ -8,6 +8,7 @@ from coevo.report.pages.audit import audit_page
 from coevo.report.pages.curricula import curricula_page
 from coevo.report.pages.evolution import evolution_page
 from coevo.report.pages.page import Page, to_html
+from coevo.report.pages.parameters import parameters_page
 from coevo.report.pages.plain import plain_page
 from coevo.report.pages.rewards import rewards_page
 from coevo.report.pages.training import training_page
@@ -16,6 +17,7 @@ from coevo.report.pages.training import training_page
 _PAGES: list[tuple[str, dict[str, type], Callable[[Client, Run], Page]]] = [
     ("evolve", {}, evolution_page),
     ("teach", {}, evolution_page),
+    ("curriculum", {}, parameters_page),
     ("train", {"task": str, "ppo.anneal": int}, training_page),
     ("audit", {"audited": str, "rounds": int}, audit_page),
     ("study", {"tasks": int, "treatments": list, "protocol.runs": int, "protocol.seed": int}, rewards_page),

@@ -64,7 +64,7 @@ def line_chart(
         _keep_unit_range(axes)
     for colour, values in lines.items():
         _line(axes, x, values, colour)
-    return _finish(figure, axes, x_label, y_label)
+    return finish(figure, axes, x_label, y_label)
 
 
 def spread_chart(rounds: Sequence[int], values: Sequence[Sequence[float]], y_label: str) -> Image.Image:
@@ -76,7 +76,7 @@ def spread_chart(rounds: Sequence[int], values: Sequence[Sequence[float]], y_lab
     for band in ((low, high), (lower, upper)):
         axes.fill_between(x, *band, color=BLUE, alpha=0.15, linewidth=0 if len(x) > 1 else 8)
     _line(axes, x, [fmean(own) for own in values if own], BLUE)
-    return _finish(figure, axes, "round", y_label)
+    return finish(figure, axes, "round", y_label)
 
 
 def stacked_chart(
@@ -93,7 +93,7 @@ def stacked_chart(
         floor = floor + heights
     axes.set(xlim=(edges[0], edges[-1]), ylim=(0, floor.max()))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-    return _finish(figure, axes, "round", "tasks")
+    return finish(figure, axes, "round", "tasks")
 
 
 def episode_chart(values: Sequence[float], colours: Sequence[str], y_label: str) -> Image.Image:
@@ -102,7 +102,7 @@ def episode_chart(values: Sequence[float], colours: Sequence[str], y_label: str)
     order = np.argsort(values, kind="stable")
     heights, shades = np.take(values, order), [colours[each] for each in order]
     axes.bar(range(1, len(order) + 1), heights, 1, color=shades, alpha=0.85)
-    return _finish(figure, axes, "held-out episodes, from the worst to the best", y_label)
+    return finish(figure, axes, "held-out episodes, from the worst to the best", y_label)
 
 
 def _keep_unit_range(axes: Axes) -> None:
@@ -116,7 +116,7 @@ def _line(axes: Axes, x: Sequence[int], values: Values, colour: str) -> None:
     axes.plot(*points.reshape(-1, 2).T, color=colour, linewidth=1.6, marker=marker, ms=3)
 
 
-def _finish(figure: Figure, axes: Axes, x_label: str, y_label: str) -> Image.Image:
+def finish(figure: Figure, axes: Axes, x_label: str, y_label: str) -> Image.Image:
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(axis="y", color=MUTED, alpha=0.15)

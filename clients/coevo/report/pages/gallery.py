@@ -12,7 +12,7 @@ from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.starts import evaluation_starts
 from coevo.dynamics.task import DynamicsTask
 from coevo.families.base import Task
-from coevo.families.catalog import family_of
+from coevo.families.catalog import family_of, simulation_of
 from coevo.report import wording
 from coevo.report.figures import panels
 from coevo.report.figures.searches import draw_curves
@@ -48,6 +48,8 @@ def task_card(
     policy = client.get_policy(shown.policy_id) if shown else None
     if isinstance(task, TerrainTask):
         return card(task, facts, _terrain_pictures(task, policy), badge)
+    if not isinstance(task, DynamicsTask):
+        return card(task, facts, [], badge)
     [simulator] = client.simulators([task])
     pictures = [flow_picture(task), reward_picture(simulator, policy), _episode_picture(simulator, policy)]
     return card(task, facts, pictures, badge)
@@ -61,7 +63,7 @@ def assessed_card(client: Client, assessment: Assessment, title: str | None = No
     pictures: list[Picture | None] = [curves_picture(client, assessment)]
     if isinstance(task, TerrainTask):
         pictures += _terrain_pictures(task, policy)
-    else:
+    elif isinstance(task, DynamicsTask):
         [simulator] = client.simulators([task])
         pictures += reward_picture(simulator, policy), _episode_picture(simulator, policy)
     facts = {
@@ -153,7 +155,7 @@ def _episode_picture(simulator: Simulator, policy: Population | None) -> Picture
 
 
 def _terrain_pictures(task: TerrainTask, policy: Population | None) -> Iterator[Picture]:
-    seed = int(family_of(task).evaluation_starts(task)[0])
+    seed = int(simulation_of(task).evaluation_starts(task)[0])
     if not policy:
         ground = ground_of(task, seed)
         yield wide_picture(

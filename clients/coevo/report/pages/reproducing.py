@@ -15,6 +15,7 @@ from coevo.loop.settings import RunSettings
 from coevo.loop.upgrades import stored_settings
 from coevo.records.content import JsonObject
 from coevo.report.pages.page import Section
+from coevo.spaces.parameters import ParameterSpace
 from coevo.studies.audit import AuditSettings
 from coevo.studies.curricula.study import QUICK, CurriculumStudy
 from coevo.studies.rewards.study import Study
@@ -105,6 +106,15 @@ def loop_command(run: Run) -> Command | None:
     if run.kind == "teach":
         command.advice.append("The tasks follow the learners' scores, so a repeat needs the same learners.")
     return command
+
+
+def curriculum_command(run: Run, space: ParameterSpace) -> Command:
+    own = run.settings.get("teacher_settings")
+    options = _options("", "teacher", "criterion", "tasks", "seed")
+    options |= {f"set={name}": f"teacher_settings.{name}" for name in (own if isinstance(own, dict) else ())}
+    others = {"family": space.family, "space": space.to_table()}
+    advice = "It needs the space's file as space.toml, and a repeat needs the same results in the same order."
+    return Command(["teach", f"--run={run.name}", "--space=space.toml"], options, others, advice=[advice])
 
 
 def train_command(run: Run, recorded_steps: int) -> Command:

@@ -11,7 +11,7 @@ from coevo.core.episodes import EndedEpisodes
 from coevo.core.errors import Conflict, NotFound, check_count, quote
 from coevo.core.policy import Population
 from coevo.families.base import Task
-from coevo.families.catalog import family_of
+from coevo.families.catalog import simulation_of
 from coevo.learners.ppo.algorithm import Ppo
 from coevo.learners.ppo.settings import MAX_STEPS, SharedPpoSettings
 from coevo.records.content import JsonObject
@@ -57,7 +57,7 @@ def train(
         raise Conflict(
             f"run {quote(name)} has already taken {learner.steps:,} steps; ask for as many or more"
         )
-    batch = family_of(task).open_batch(lambda ids: [simulator], [task.id], settings.num_envs, "same-step")
+    batch = simulation_of(task).open_batch(lambda ids: [simulator], [task.id], settings.num_envs, "same-step")
     ended: list[EndedEpisodes] = []
     while learner.steps < steps:
         ended += learner.train(batch, rollout, restart=not learner.steps % per_round).ended

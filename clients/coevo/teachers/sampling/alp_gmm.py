@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from coevo.core.arrays import Doubles
 from coevo.core.errors import check_count, check_number, missing_extra
 from coevo.records.content import JsonObject
 from coevo.spaces.base import Box, inside
-from coevo.teachers.points import Pick, PointTeacher, picks_at
+from coevo.teachers.sampling.base import SamplingTeacher
 
 try:
     from sklearn.exceptions import ConvergenceWarning
@@ -20,7 +21,7 @@ COMPONENTS = range(2, 11)
 MEMORY = 10_000
 
 
-class AlpGmmTeacher(PointTeacher):
+class AlpGmmTeacher(SamplingTeacher):
     """A task's learning progress is the absolute change in fitness from the nearest earlier task.
 
     After every `window` tasks, Gaussians are fitted to these and their progress. Each is then drawn from
@@ -37,18 +38,18 @@ class AlpGmmTeacher(PointTeacher):
         self._history, self._recent = np.zeros((2, 0, columns))
         self._means, self._covariances = np.zeros((0, columns)), np.zeros((0, columns, columns))
 
-    def pick(self, random: np.random.Generator) -> list[Pick]:
-        points, progress = self.space.sample_points(random, self.size), self._means[:, -1].clip(min=0)
+    def draw(self, random: np.random.Generator, count: int) -> Doubles:
+        points, progress = self.space.sample_points(random, count), self._means[:, -1].clip(min=0)
         if progress.any():
-            chosen = random.choice(len(progress), self.size, p=progress / progress.sum())
-            normal = random.normal(size=(self.size, self._columns, 1))
+            chosen = random.choice(len(progress), count, p=progress / progress.sum())
+            normal = random.normal(size=(count, self._columns, 1))
             noise = np.linalg.cholesky(self._covariances)[chosen] @ normal
             drawn = inside((self._means[chosen] + noise[..., 0])[:, :-1])
-            points = np.where(random.random((self.size, 1)) < self._explore, points, drawn)
-        return picks_at(points)
+            points = np.where(random.random((count, 1)) < self._explore, points, drawn)
+        return points
 
-    def learn(self, results: list[tuple[Pick, float]], random: np.random.Generator) -> None:
-        rows = np.reshape([[*pick.point, round(value, 4)] for pick, value in results], (-1, self._columns))
+    def observe(self, points: Doubles, scores: Doubles, random: np.random.Generator) -> None:
+        rows = np.column_stack([points, [round(score, 4) for score in np.nan_to_num(scores).tolist()]])
         if len(self._history):
             known = self._history[:, :-1]
             nearest = (np.square(known).sum(axis=1) - 2 * rows[:, :-1] @ known.T).argmin(axis=1)

@@ -1,0 +1,1 @@
+"""Tasks that coevo does not simulate: values for the parameters of a user's own environment."""
