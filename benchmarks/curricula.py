@@ -11,7 +11,7 @@ from harness import header, row
 from coevo.core import pool
 from coevo.loop import RunSettings
 from coevo.loop.run import play_round
-from coevo.studies.curricula.study import PRETRAINED, CurriculumStudy
+from coevo.teachers import TEACHERS
 
 
 class Timed:
@@ -41,9 +41,7 @@ def main(body="bike", steps=None):
     # Loads the kernels.
     play_round("warm", RunSettings.of(body, "cnn", steps=20_000, pretraining=1, courses=1), None)
     header("teacher", "seconds", "thousand steps/s", "teacher's share, %")
-    for teacher in CurriculumStudy(body).teachers:
-        if teacher == PRETRAINED:
-            continue
+    for teacher in TEACHERS:
         usual = RunSettings.of(body, teacher, seed=50)
         # Rounds keep their usual length, so that checkpoints are as frequent.
         rounds = usual.rounds if steps is None else max(1, int(steps) * usual.rounds // usual.steps)

@@ -1,7 +1,7 @@
 """Teachers' trials on the validation suite: `curricula_tuning.py bike|walker RESULTS.jsonl [TEACHER...]`.
 
-Every teacher of a body has as many trials, on the same seeds, which no study uses. A trial's figure is the
-mean validation progress of its last three rounds. Results are appended to the file, so a stopped run resumes.
+The seeds are ones that no study uses. A trial's figure is the validation progress of its last round.
+Results are appended to the file, so a stopped run resumes.
 """
 
 import json
@@ -14,70 +14,32 @@ from coevo.learners import RunContext
 from coevo.loop import RunSettings
 from coevo.loop.run import Loop
 
-SEEDS = {"bike": (100, 101), "walker": (100,)}
-STEPS = {"bike": 3_000_000, "walker": 10_000_000}
-ROUNDS = 5
+SEEDS = (100, 101)
+STEPS = {"bike": 5_000_000, "walker": 20_000_000}
 
 
 def grid(names, *rows):
     return [dict(zip(names.split(), row, strict=True)) for row in rows]
 
 
-THIRDS = grid("reach medium hard", (1.5, 0.4, 0.4), (2.0, 0.4, 0.4), (2.0, 0.5, 0.1), (1.5, 0.3, 0.6))
 TRIALS = {
     "bike": {
-        "random": grid("reach", (1.25,), (1.5,), (1.75,), (2.0,)),
-        "neat": grid(
-            "criterion reach growth mutation",
-            ("spread", 1.5, 2.0, 0.2),
-            ("spread", 2.0, 2.0, 0.15),
-            ("learnability", 1.5, 2.0, 0.2),
-            ("difficulty", 1.5, 2.0, 0.2),
-        ),
-        "neat-paper": grid("reach mutation", (1.5, 0.1), (1.5, 0.25), (1.0, 0.25), (1.25, 0.4)),
-        "plr": grid(
-            "fresh replay reach", (False, 0.5, 1.5), (False, 0.8, 1.25), (True, 0.8, 1.25), (True, 0.8, 1.75)
-        ),
-        "accel": grid(
-            "fresh stride breed reach",
-            (False, 0.6, 0.5, 1.5),
-            (True, 0.6, 1.0, 1.5),
-            (True, 1.0, 0.5, 1.5),
-            (True, 1.0, 0.25, 1.75),
-        ),
-        "alp-gmm": grid("reach window", (1.25, 250), (1.5, 250), (2.0, 250), (1.75, 500)),
-        "labelling": THIRDS,
-        "cnn": THIRDS,
-        "gan": THIRDS,
+        "neat": grid("criterion", ("advantage",), ("spread",), ("learnability",)),
+        "accel": grid("fresh stride breed", (True, 1.0, 0.25), (True, 0.4, 0.25), (False, 0.4, 0.5)),
+        "random-tuned": grid("extent", (0.3,), (0.4,), (0.5,)),
     },
     "walker": {
-        "random": grid("reach", (0.45,), (0.6,), (0.8,), (1.0,), (1.3,)),
-        "neat": grid(
-            "growth mutation rehearsal",
-            (2.0, 0.1, 0.33),
-            (1.0, 0.05, 0.33),
-            (1.0, 0.1, 0.0),
-            (0.5, 0.15, 0.15),
-            (0.25, 0.25, 0.15),
-        ),
-        "accel": grid(
-            "fresh stride breed reach",
-            (False, 0.3, 0.5, 1.0),
-            (True, 0.3, 0.5, 1.0),
-            (True, 0.6, 0.25, 0.6),
-            (True, 1.0, 0.25, 0.8),
-            (False, 1.0, 0.1, 1.0),
-        ),
+        "neat": grid("breadth replay", (0.0, 0.25), (1.5, 0.5), (3.0, 0.25)),
+        "accel": grid("fresh stride breed", (False, 0.3, 0.5), (True, 0.15, 0.5), (True, 0.6, 0.5)),
+        "random-tuned": grid("extent", (0.42,), (0.5,), (0.6,)),
     },
 }
 
 
 def trial(body, teacher, changes, seed):
-    settings = RunSettings.of(body, teacher, seed=seed, steps=STEPS[body], rounds=ROUNDS, **changes)
+    settings = RunSettings.of(body, teacher, seed=seed, steps=STEPS[body], rounds=10, **changes)
     loop = Loop(settings, RunContext())
-    rounds = [loop.play_round().report.statistics["validation"] for _ in range(ROUNDS)]
-    # The bike's nine levels alone leave most trials tied near 100%.
-    return [fmean(each["levels"] + [each["beyond"]] * (body == "bike")) for each in rounds]
+    return [loop.play_round().report.statistics["validation"]["progress"] for _ in range(settings.rounds)]
 
 
 def main(body, path, *teachers):
@@ -88,13 +50,13 @@ def main(body, path, *teachers):
     for teacher in teachers or TRIALS[body]:
         for changes in TRIALS[body][teacher]:
             figures = []
-            for seed in SEEDS[body]:
+            for seed in SEEDS:
                 case = [body, teacher, changes, seed]
                 if not (curve := known.get(json.dumps(case))):
                     curve = trial(*case)
                     with results.open("a") as file:
                         print(json.dumps([case, curve]), file=file)
-                figures.append(fmean(curve[-3:]))
+                figures.append(curve[-1])
             print(f"{teacher:12}{fmean(figures):.4f}  {changes}", flush=True)
 
 

@@ -45,24 +45,22 @@ def set_cart_pole(env, parameters):
     env.total_mass, env.polemass_length = env.masspole + env.masscart, env.masspole * env.length
 
 
-def set_rooms(env, parameters):
-    env.minNumRooms = env.maxNumRooms = parameters["rooms"]
-    env.maxRoomSize, env.max_steps = parameters["size"], 20 * parameters["rooms"]
+def set_size(env, parameters):
+    env.width = env.height = parameters["size"]
+    env.max_steps = 20 * parameters["size"]
 
 
-def multi_room():
-    """The agent sees walls, closed doors, open doors and the goal. It can turn, walk and open."""
-    env = gymnasium.make("minigrid:MiniGrid-MultiRoom-N6-v0", agent_view_size=5)
+def door_key():
+    """The agent sees walls, doors, keys and the goal, and has the five actions that do something."""
+    env = gymnasium.make("minigrid:MiniGrid-DoorKey-5x5-v0", agent_view_size=5)
 
     def features(observation):
-        kind, state = observation["image"][..., 0], observation["image"][..., 2]
-        return np.float32(
-            [kind == 2, (kind == 4) & (state > 0), (kind == 4) & (state == 0), kind == 8]
-        ).ravel()
+        kind, closed = observation["image"][..., 0], observation["image"][..., 2] > 0
+        return np.float32([kind == 2, kind == 4, closed, kind == 5, kind == 8]).ravel()
 
-    env = gymnasium.wrappers.TransformObservation(env, features, gymnasium.spaces.Box(0, 1, (100,)))
+    env = gymnasium.wrappers.TransformObservation(env, features, gymnasium.spaces.Box(0, 1, (125,)))
     return gymnasium.wrappers.TransformAction(
-        env, lambda action: (0, 1, 2, 5)[action], gymnasium.spaces.Discrete(4)
+        env, lambda action: (0, 1, 2, 3, 5)[action], gymnasium.spaces.Discrete(5)
     )
 
 
@@ -85,26 +83,19 @@ PROBLEMS = {
         lambda: gymnasium.make("MountainCar-v0"),
         ParameterSpace(
             {
-                "force": {"low": 0.0005, "high": 0.002, "easy": 0.002},
-                "gravity": {"low": 0.002, "high": 0.006, "easy": 0.002},
-                "goal_position": {"low": -0.3, "high": 0.55, "easy": -0.3},
+                "force": {"low": 0.0002, "high": 0.003, "easy": 0.003},
+                "gravity": {"low": 0.0005, "high": 0.01, "easy": 0.0005},
             },
             (-200, -175),
         ),
         set_attributes,
         150_000,
     ),
-    "MultiRoom": Problem(
-        multi_room,
-        ParameterSpace(
-            {
-                "rooms": {"low": 2, "high": 6, "integer": True, "easy": 2},
-                "size": {"low": 4, "high": 10, "integer": True, "easy": 4},
-            },
-            (0, 0.125),
-        ),
-        set_rooms,
-        200_000,
+    "DoorKey": Problem(
+        door_key,
+        ParameterSpace({"size": {"low": 5, "high": 24, "integer": True, "easy": 5}}, (0, 0.125)),
+        set_size,
+        150_000,
     ),
 }
 
@@ -118,7 +109,9 @@ class SyllabusTasks(gymnasium.Wrapper):
 
     def reset(self, **keywords):
         space = self.problem.space
-        self.task, self.total, self.steps = int(self.teacher.sample()[0]), 0.0, 0
+        # This is what its `sample` does, which fails under NumPy 2 in version 0.7.
+        chances = self.teacher._sample_distribution()
+        self.task, self.total, self.steps = np.random.choice(len(chances), p=chances), 0.0, 0
         cell = np.unravel_index(self.task, [GRID] * space.dimensions)
         point = (cell + np.random.random(space.dimensions)) / GRID
         self.problem.apply(self.env.unwrapped, space.values(point)[0])
@@ -171,7 +164,7 @@ def train(address, name, teacher, seed):
             envs = syllabus_envs(problem, seed)
         else:
             envs = make_curriculum_env(problem.make, curriculum, ENVIRONMENTS, problem.apply, seed=seed)
-        envs = VecNormalize(envs, norm_obs=name != "MultiRoom")
+        envs = VecNormalize(envs, norm_obs=name != "DoorKey")
         settings = {"n_steps": 64, "batch_size": 256, "n_epochs": 4, "learning_rate": 1e-3, "ent_coef": 0.01}
         model = PPO("MlpPolicy", envs, seed=seed, device="cpu", **settings).learn(problem.steps)
         return mastered(problem, model, envs, curriculum.held_out())

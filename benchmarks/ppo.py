@@ -1,25 +1,31 @@
 """PPO beside Stable-Baselines3, and what it learns. Name some of the parts below, or none for all.
 
 speed     steps a second with 32 walkers and equal settings (1 minute)
+cores     the walker's default curricula on one thread and on two; name it alone (1 minute)
 race      time to a return of 250, then the peer's policies on coevo's walker (8 minutes)
 solve     the smooth bike course and flat walker ground (4 minutes)
 transfer  policies from coevo's walker on BipedalWalker-v3 (2 minutes)
 
-Everything runs on one core, and times are the process's CPU time.
+All but `cores` run on one core, and their times are the process's CPU time.
 """
 
 import sys
 import time
 from collections import deque
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from harness import header, on_cores, row
+from harness import best_times, header, on_cores, row
 from ppo_peer import Peer
 
+from coevo.core import pool
 from coevo.core.episodes import play_out
+from coevo.learners import Lesson, RunContext
 from coevo.learners.ppo.algorithm import Ppo
 from coevo.learners.ppo.settings import PpoSettings
+from coevo.loop import RunSettings
+from coevo.loop.run import Loop
 from coevo.studies.box2d import evaluate_on_box2d
 from coevo.terrain.builtin import BIKE, WALKER, WALKER_FLAT
 from coevo.terrain.episodes import TerrainBatch
@@ -89,6 +95,27 @@ def speed():
         row(epochs, peer, ours, ours / peer, plain, plain / peer)
 
 
+def cores():
+    header("Budget", "Hidden layers", "One thread, steps/s", "Two threads", "Ratio")
+    for steps in (30_000_000, 300_000_000):
+        loop = Loop(RunSettings.of("walker", steps=steps), RunContext())
+        loop.learner.attempt(lesson := Lesson(1, loop.teacher.ask(), {}, None, 0, steps))
+
+        def generation(threads):
+            pool.set_threads(threads)
+            return loop.learner.attempt(lesson)[1]  # noqa: B023
+
+        times = best_times({threads: partial(generation, threads) for threads in (1, 2)}, 0, warm_up=False)
+        taken = generation(2)
+        row(
+            f"{steps:,}",
+            loop.settings.learner.ppo.hidden,
+            taken / times[1],
+            taken / times[2],
+            times[1] / times[2],
+        )
+
+
 def race():
     header("Seed", "Learner", "Seconds", "Steps", "Return", "Without noise: Box2D", "coevo's walker")
     Ours(DEFAULTS, SLOTS, 0).train(1)
@@ -120,6 +147,8 @@ def transfer():
 PARTS = {part.__name__: part for part in (speed, race, solve, transfer)}
 
 if __name__ == "__main__":
+    if sys.argv[1:] == ["cores"]:
+        sys.exit(cores())
     if not PARTS.keys() >= set(sys.argv[1:]):
         sys.exit(__doc__)
     on_cores(lambda cores: [PARTS[name]() for name in sys.argv[1:] or PARTS], counts=(1,))

@@ -10,9 +10,10 @@ from coevo.cli.main import main
 from coevo.client import Trial
 from coevo.core.errors import Cancelled, Conflict, InvalidArgument, NotFound
 from coevo.report import report_html
+from coevo.spaces import CourseSpace
 from coevo.teachers import TEACHERS
 
-SERVING = [name for name in TEACHERS if name not in ("cnn", "base")]
+SERVING = [name for name in TEACHERS if TEACHERS[name].needs != (CourseSpace,)]
 
 
 def play(curriculum, batches, passes=lambda x, y: x + y < 0.6, size=16):

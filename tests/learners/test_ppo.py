@@ -17,7 +17,7 @@ from coevo.dynamics.episodes import DynamicsBatch
 from coevo.dynamics.rewards import simulator_for
 from coevo.dynamics.scoring import trajectories
 from coevo.dynamics.taskfile import parse_task
-from coevo.learners.ppo import kernels
+from coevo.learners.ppo import algorithm, kernels
 from coevo.learners.ppo.algorithm import Ppo
 from coevo.learners.ppo.settings import PpoSettings
 from coevo.terrain.builtin import BIKE, WALKER
@@ -80,7 +80,7 @@ def test_ppo_finishes_the_smooth_bike_course():
     ("layers", "count"),
     [((24, 64, 64, 4), 200), ((3, 50, 20, 1), 67), ((5, 2), 1), ((14, 128, 7, 64, 18), 130)],
 )
-def test_the_compiled_gradient_is_that_of_the_loss(layers, count):
+def test_the_compiled_gradient_is_that_of_the_loss(layers, count, monkeypatch):
     settings = PpoSettings(hidden=layers[1:-1], entropy_weight=0.02, value_weight=0.7, clip=0.3)
     learner, draw = Ppo(layers[0], layers[-1], settings), np.random.default_rng(0)
     for network in (0, 1):
@@ -91,15 +91,39 @@ def test_the_compiled_gradient_is_that_of_the_loss(layers, count):
     observations, deviations, (drift, advantages, targets) = (
         draw.standard_normal(shape, np.float32) for shape in ((300, layers[0]), (300, layers[-1]), (3, 300))
     )
-    actions = learner._infer(0, normaliser, observations) + learner._noise() * deviations
+    actions = (
+        learner._player()._replace(normaliser=normaliser).infer(0, observations)
+        + learner._noise() * deviations
+    )
     # Ratios fall on both sides of both clips, and one is large enough to overflow.
     old = learner._log_probabilities(deviations) + 0.4 * drift
     chosen = draw.permutation(300)[:count]
     old[chosen[1:2]], advantages[chosen[1:2]] = -500, -1
     samples = kernels.Samples(observations, actions, old, advantages, targets)
     (expected,) = torch.autograd.grad(learner.loss(samples, normaliser, chosen), learner.parameters)
-    learner._differentiate(samples, normaliser, chosen)
-    np.testing.assert_allclose(learner.parameters.grad, expected, rtol=1e-3, atol=1e-5)
+    for shard in (300, 50):
+        monkeypatch.setattr(algorithm, "SHARD", shard)
+        gradient = learner._differentiate(samples, normaliser, chosen)
+        np.testing.assert_allclose(gradient, expected, rtol=1e-3, atol=1e-5)
+
+
+def test_the_compiled_optimiser_is_torchs_adam_on_a_clipped_gradient():
+    draw, ours, moments = np.random.default_rng(0), np.ones(37, np.float32), np.zeros((2, 37), np.float32)
+    theirs = torch.ones(37, requires_grad=True)
+    adam = torch.optim.Adam([theirs], lr=0.01, eps=1e-5)
+    for step, size in enumerate([0.01, 3, 0, 0.05, 20], 1):
+        gradient = size * draw.standard_normal(37, np.float32)
+        kernels.descend(ours, gradient, moments, float(step), 0.01, 0.5)
+        theirs.grad = torch.tensor(gradient)
+        torch.nn.utils.clip_grad_norm_([theirs], 0.5)
+        adam.step()
+    np.testing.assert_allclose(ours, theirs.detach(), atol=1e-6)
+
+
+def test_the_slots_of_several_batches_are_numbered_in_turn():
+    training = Ppo(3, 1, SMALL).train([pendulums(3), pendulums(5)], 8 * 200)
+    assert sorted(slot for each in training.ended for slot in each.slots) == list(range(8))
+    assert training.positive_value_loss.shape == (8,)
 
 
 def test_autograd_trains_as_the_kernel_does():
@@ -137,7 +161,7 @@ def test_values_go_on_past_a_truncation_and_a_charge_for_failing_is_softened(
     learner.train(batch, rollout)
     learner.train(batch, 80 - rollout + 80)
     assert learner.train(batch, 12_000).returns == pytest.approx(5 * last)
-    scaled = learner._infer(1, learner._normaliser(), batch.observations)[0, 0]
+    scaled = learner._player().infer(1, batch.observations)[0, 0]
     centred = scaled * learner._earned[1, 0] ** 0.5
     assert centred + learner._centre.offset / (1 - 0.8) == pytest.approx(value, rel=0.03)
 
@@ -209,7 +233,7 @@ def test_the_policy_holds_the_normaliser():
     learner, observations = trained(), pendulums(50).observations
     normaliser = learner._normaliser()
     assert normaliser[1].min() > 1.2
-    own = np.tanh(learner._infer(0, normaliser, observations))
+    own = np.tanh(learner._player().infer(0, observations))
     np.testing.assert_allclose(learner.policy().act(observations)[0], own, atol=1e-6)
 
 
@@ -274,14 +298,16 @@ def test_training_reports_its_steps_and_episodes():
     assert len(learner.train(pendulums(1), 1).returns) == 0
 
 
-def test_annealing_takes_the_learning_rate_and_the_noise_down_to_a_tenth():
+def test_annealing_takes_the_learning_rate_and_the_noise_down_to_a_tenth(monkeypatch):
+    rates, descend = [], kernels.descend
+    monkeypatch.setattr(kernels, "descend", lambda *given: rates.append(given[4]) or descend(*given))
     assert [SMALL.share_after(steps) for steps in (0, 4000, 8000, 10**9)] == pytest.approx(
         [1, 0.55, 0.1, 0.1]
     )
     for anneal, share in ((900, 0.1), (0, 1)):
         learner = Ppo(3, 1, replace(SMALL, anneal=anneal))
         assert learner.train(pendulums(), 1800).noise == pytest.approx(share * SMALL.noise, rel=0.02)
-        assert learner._adam.param_groups[0]["lr"] == pytest.approx(share * SMALL.learning_rate)
+        assert rates[-1] == pytest.approx(share * SMALL.learning_rate)
 
 
 def test_a_longer_schedule_gives_the_noise_back():
@@ -341,9 +367,16 @@ def test_damaged_checkpoints_are_refused():
             Ppo.restore(damaged)
 
 
-def test_without_torch_the_message_names_the_extra():
-    program = "import sys; sys.modules['torch'] = None; import coevo.learners.ppo.algorithm"
+def test_only_autograd_needs_torch_and_the_message_names_the_extra():
+    program = """import sys; sys.modules["torch"] = None
+from coevo.learners.ppo import Ppo
+from coevo.terrain.builtin import BIKE
+from coevo.terrain.episodes import TerrainBatch
+learner = Ppo(BIKE.observations, BIKE.actions)
+print(learner.train(TerrainBatch(lambda ids: [BIKE], [BIKE.id], 4), 64).steps)
+learner.parameters"""
     failed = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert failed.stdout == "64\n"
     assert failed.stderr.strip().endswith("pip install '.[torch]'")
 
 

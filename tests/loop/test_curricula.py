@@ -24,7 +24,7 @@ from coevo.server import serve
 from coevo.studies.curricula.study import CurriculumStudy, complete
 from coevo.studies.curricula.summary import result_rows, summarise
 from coevo.terrain.episodes import TerrainBatch
-from coevo.terrain.suites import suite_progress, suite_tasks
+from coevo.terrain.suites import suite_figures, suite_tasks
 
 
 def small(teacher, steps=30_000, body="bike"):
@@ -78,22 +78,39 @@ def test_a_resumed_and_extended_run_equals_one_that_never_left_memory(client, te
 
 
 def test_the_suites_are_frozen_and_apart():
-    assert (
-        content_id([task.id for body in ("bike", "walker") for task in suite_tasks(body)])
-        == "ba6a5b37cccd4d5f6c3ffbfaca81afc9"
-    )
+    ids = [
+        content_id([task.id for body in ("bike", "walker") for task in suite_tasks(body, version)])
+        for version in (1, 2)
+    ]
+    assert ids == ["ba6a5b37cccd4d5f6c3ffbfaca81afc9", "7c3023ef28e34b7e643979214e4cc5e5"]
     policy = random_population((14, 2), 1, seed=1)
-    validation, test = (suite_progress("bike", suite, policy, 4) for suite in ("validation", "test"))
-    assert not np.array_equal(validation, test)
+    validation, test = (suite_figures("bike", suite, policy, 4) for suite in ("validation", "test"))
+    assert validation["levels"] != test["levels"]
+    assert np.mean([*test["kinds"].values()]) == pytest.approx(test["progress"])
+    assert test["worst_tenth"] < test["progress"]
 
 
 def test_a_curriculum_mends_what_the_pretrained_bike_cannot_do():
-    run = pretrained(RunSettings.of("bike", seed=7, steps=1_000_000, rounds=1, courses=24))
-    base, first, *_, last, _ = suite_progress("bike", "validation", run.learner.agent.policy(), 24)
+    run = pretrained(RunSettings.of("bike", seed=7, steps=1_500_000, rounds=1))
+    before = suite_figures("bike", "validation", run.learner.agent.policy())
     after = run.play_round().report.statistics["validation"]
-    assert min(base, after["base"]) > 0.98
-    assert first > 0.8 > 0.45 > last
-    assert after["levels"][-1] > last + 0.25
+    assert min(before["base"], after["base"]) > 0.98
+    assert after["progress"] > before["progress"] + 0.15
+
+
+def test_a_run_has_the_same_bits_on_any_number_of_threads(threads):
+    def checkpoint(count):
+        threads(count)
+        sizes = {"pretraining": 1, "episode_steps": 64, "suites": (), "ppo.minibatch": 5000}
+        return Loop(RunSettings.of("walker", steps=30_000, num_envs=384, **sizes), RunContext()).play_round()
+
+    assert checkpoint(1).report.checkpoint == checkpoint(3).report.checkpoint
+
+
+def test_a_long_budget_gets_wider_networks_unless_they_are_given():
+    assert RunSettings.of("walker").learner.ppo.hidden == (64, 64)
+    assert RunSettings.of("walker", steps=10**8).learner.ppo.hidden == (128, 128)
+    assert RunSettings.of("walker", steps=10**8, **{"ppo.hidden": [32]}).learner.ppo.hidden == (32,)
 
 
 def test_a_study_reports_every_teacher_beside_the_pretrained_agent(client):

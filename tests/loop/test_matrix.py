@@ -18,8 +18,7 @@ from coevo.teachers import CRITERIA, TEACHERS
 EXAMPLE = Path(__file__).parents[2] / "examples" / "extending" / "teacher.py"
 NOT_ON_EQUATIONS = {
     **dict.fromkeys(["alp-gmm", "frontier", "adr", "sfl", "labelling", "gan"], "a box of numbers"),
-    "cnn": "courses",
-    "base": "courses",
+    **dict.fromkeys(["cnn", "base", "random-tuned", "plr-paper", "accel-paper"], "courses"),
 }
 SMALL = {
     "elitist": {"generations": 2, "agents.population": 8, "probe_generations": 2, "probe_population": 10},

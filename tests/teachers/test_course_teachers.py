@@ -29,7 +29,7 @@ def gaps(candidate):
 
 
 def progress(candidate):
-    return 1 - gaps(candidate) / 10
+    return 1 - gaps(candidate) / 20
 
 
 def arbitrary(candidate):
@@ -74,7 +74,38 @@ def test_a_teacher_survives_pruning_of_everything_and_refuses_nan(name):
         teacher.tell({teacher.ask()[0].key: float("nan")})
 
 
-def test_neat_starts_from_ten_networks_without_hidden_nodes_and_grows():
+def test_the_box_is_that_of_accels_paper():
+    course = CourseSpace("walker").task_at(np.array([1, 1, 0.2, 0, 1, 1, 1, 1])).course
+    assert (course.noise, course.gaps, course.stumps) == (10, (2, 10), (0, 5))
+    assert (course.stairs, course.stair_steps) == ((5, 5), (1, 8))
+    assert 9 < max(map(gaps, make("random", "walker").ask())) <= 10
+    assert 5 < max(map(gaps, make("random-tuned", "walker").ask())) <= 6
+
+
+def kinds(candidate):
+    course = candidate.task.course
+    return tuple(size > 0 for size in (course.noise, course.gaps[1], course.stumps[1], course.stairs[1]))
+
+
+def test_neat_grows_from_flat_ground_to_a_species_for_each_set_of_obstacles():
+    asked = run(make("neat", "walker"), 30)
+    assert {sum(kinds(each)) for each in asked[0]} == {0, 1}
+    species = {(kinds(each), each.species) for generation in asked for each in generation}
+    assert len(species) == len(dict(species)) == 16
+    assert np.mean([sum(kinds(each)) for each in asked[-1]]) > 2.5
+
+
+def test_neat_follows_an_edge_out_and_back_and_replays_what_it_keeps():
+    teacher = make("neat", "walker")
+    for edge in (2, 6, 3):
+        *earlier, last = run(teacher, 20, lambda each: np.exp(-abs(gaps(each) - edge)))  # noqa: B023
+        assert np.median([gaps(each) for each in last if gaps(each)]) == pytest.approx(edge, rel=0.15)
+    known = {each.key for generation in earlier for each in generation}
+    assert 0.05 < np.mean([each.key in known for each in last]) < 0.4
+    assert any(not gaps(each) for each in last)
+
+
+def test_networks_start_from_ten_without_hidden_nodes_and_grows():
     teacher = make("neat", tasks=32, rehearsal=0)
 
     def hidden():
@@ -86,12 +117,12 @@ def test_neat_starts_from_ten_networks_without_hidden_nodes_and_grows():
     assert hidden()
 
 
-def test_neat_follows_its_fitness():
+def test_networks_follow_their_fitness():
     first, *_, last = run(make("neat", fresh=True, growth=0, rehearsal=0), 15, gaps)
     assert np.mean([gaps(each) for each in last]) > 2.5 * np.mean([gaps(each) for each in first])
 
 
-def test_neat_rehearses_easier_copies_that_never_breed():
+def test_networks_rehearse_easier_copies_that_never_breed():
     asked = run(make("neat", tasks=16, rehearsal=0.5), 10, gaps)
     copies = [each for generation in asked for each in generation if not each.species]
     members = [each for generation in asked for each in generation if each.species]
@@ -139,14 +170,16 @@ def test_staleness_brings_back_levels_that_rank_low():
 
 def test_accel_begins_simple_and_edits_its_way_up():
     first, *_, last = run(make("accel", tasks=16, stride=0.2, breed=1, staleness=0), 30, gaps)
-    assert max(map(gaps, first)) < 1.5
-    assert np.median([gaps(each) for each in last if each.train]) > 2
+    assert max(map(gaps, first)) <= 1.6
+    assert np.median([gaps(each) for each in last if each.train]) > 8
     assert any(each.parents for each in last)
 
 
 def test_alp_gmm_goes_where_results_change():
     random = np.random.default_rng(0)
-    asked = run(make("alp-gmm", reach=1.0), 16, lambda each: random.random() if gaps(each) > 3.5 else 0.5)
+    asked = run(
+        make("alp-gmm", reach=1.0, tasks=64), 16, lambda each: random.random() if gaps(each) > 3.5 else 0.5
+    )
     shares = [
         np.mean([gaps(each) > 3.5 for part in half for each in part]) for half in (asked[:4], asked[-4:])
     ]

@@ -19,7 +19,7 @@ def curricula(
     family: Annotated[str, Option(help="bike or walker.")] = "bike",
     teachers: Annotated[
         list[str] | None,
-        Option(metavar="A,B", help="With commas between.", show_default="all; walker: neat,accel,random"),
+        Option(metavar="A,B", help="With commas between.", show_default="neat,accel,random,random-tuned"),
     ] = None,
     seeds: Annotated[
         int | None, Option(help="Runs of each teacher.", show_default="5; walker 3; quick 2")
@@ -53,7 +53,7 @@ def curricula(
     if figures is not None:
         prepare_path(figures / "levels.png")
     with open_executor(dask) if dask else open_processes() as executor, open_client(db, server) as client:
-        study = replace(study, stored=list(client.list_runs()))
+        study = replace(study, teachers=named, stored=list(client.list_runs()))
         name = study.name if run is None else run
         total = sum(settings.usual_rounds for runs in study.runs.values() for settings in runs.values())
         note(f"Run {name}: {counted(total, 'round')} in all. If it is stopped, the same command resumes it.")

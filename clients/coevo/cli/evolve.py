@@ -156,7 +156,7 @@ def _settings(
 ) -> RunSettings:
     family = space.pop("family", "dynamics")
     learner = usual_learner(family) if learner is None else learner
-    known, _ = chosen_values(family, teacher, learner, {})
+    known = chosen_values(family, teacher, learner, {})
     for name in options:
         if OPTIONS.get(name, name) not in known:
             option = name.replace("_", "-")

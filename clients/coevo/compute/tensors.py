@@ -8,7 +8,7 @@ from coevo.core.errors import missing_extra
 try:
     import torch
 except ImportError as error:
-    raise missing_extra("training PPO, the CNN or the GAN", "torch") from error
+    raise missing_extra("the CNN, the GAN or PPO's autograd", "torch") from error
 
 __all__ = ["one_thread", "torch"]
 

@@ -107,6 +107,11 @@ class LearnerSettings(ABC):
     def defaults(family: str) -> dict[str, Any]:
         """The settings of a run, this learner's among them, that suit a family."""
 
+    @staticmethod
+    def defaults_for_budget(family: str, steps: int) -> dict[str, Any]:
+        """Those of a shared learner's defaults that follow from its budget."""
+        return {}
+
     @abstractmethod
     def provides(self, family: str) -> set[str]:
         """What its outcomes hold beyond scores, in the terms of `coevo.records.candidates`."""

@@ -10,7 +10,7 @@ from coevo.families.catalog import DYNAMICS, check_new, simulated_family
 from coevo.learners.catalog import LEARNERS
 from coevo.learners.elitist.settings import usual_elites
 from coevo.learners.ppo.settings import MAX_STEPS
-from coevo.loop.upgrades import RENAMED
+from coevo.loop.upgrades import RENAMED, earlier_defaults
 from coevo.records.candidates import VARIETY
 from coevo.records.content import field_values, flatten
 from coevo.spaces.catalog import default_space
@@ -44,11 +44,12 @@ def usual_learner(family: str) -> str:
 
 
 def chosen_values(
-    family: str, teacher: str, learner: str, changes: Mapping[str, Any]
-) -> tuple[dict[str, Any], frozenset[str]]:
-    """Every setting by name, and the names of those that the changes set.
+    family: str, teacher: str, learner: str, changes: Mapping[str, Any], earlier: bool = False
+) -> dict[str, Any]:
+    """Every setting by name.
 
-    The others have the default of the teacher, or else of the learner or the space.
+    Those that do not change have the default of the teacher, or else of the learner or the space: today's, or
+    that of the `earlier` releases.
     """
     check_choice("teacher", teacher, TEACHERS)
     check_choice("learner", learner, LEARNERS)
@@ -58,17 +59,20 @@ def chosen_values(
     if simulated_family(family).calibrated:
         values["novelty"] = DEFAULT_NOVELTY
     values |= TEACHERS[teacher].defaults_for(family)
+    if earlier:
+        values = earlier_defaults(family, teacher, values)
     given = checked_changes(changes, values, f"{teacher} with the learner {learner} on {family}")
     if not kind.shared:
         _suit_separate_agents(values, given.get("criterion"))
     if "probe.population" in given:
         check_count("the population", given["probe.population"], 2, MAX_STEPS)
         given.setdefault("probe.elites", usual_elites(given["probe.population"]))
-    values |= given
-    if kind.shared and values["rounds"] is None:
-        check_count("steps", steps := values["steps"], 0, MAX_STEPS)
-        values["rounds"] = max(min(BUDGET_ROUNDS, steps // SHORTEST_ROUND), -(-steps // LONGEST_ROUND), 1)
-    return values, frozenset(given)
+    if kind.shared:
+        check_count("steps", steps := given.get("steps", values["steps"]), 0, MAX_STEPS)
+        values |= {} if earlier else kind.defaults_for_budget(family, steps)
+        rounds = max(min(BUDGET_ROUNDS, steps // SHORTEST_ROUND), -(-steps // LONGEST_ROUND), 1)
+        given["rounds"] = rounds if given.get("rounds") is None else given["rounds"]
+    return values | given
 
 
 def starting_from(task: Task | None, changes: Mapping[str, Any]) -> dict[str, Any]:

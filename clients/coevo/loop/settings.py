@@ -1,7 +1,7 @@
 """The settings of a run. With the number of rounds, they fix its whole history."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from coevo.core.errors import InvalidArgument, check_choice, check_count, check_number
@@ -21,7 +21,7 @@ from coevo.loop.defaults import (
     usual_learner,
 )
 from coevo.loop.resuming import RunRequest
-from coevo.loop.upgrades import EARLIER_DEFAULTS
+from coevo.loop.upgrades import NETWORK_SETTINGS
 from coevo.records.candidates import VARIETY
 from coevo.records.content import JsonObject
 from coevo.records.reports import MAX_BATCH
@@ -41,7 +41,7 @@ class RunSettings:
 
     The teacher proposes about `tasks` in a generation. A shared learner has a budget of `steps`, which is
     split into `rounds`. On equations, `novelty` is the largest share by which novelty raises a fitness.
-    `given` names the settings that do not come from defaults.
+    `given` holds the changes to the defaults, which are an `earlier` release's for a run that it began.
     """
 
     space: Space
@@ -54,7 +54,8 @@ class RunSettings:
     steps: int | None = None
     rounds: int | None = None
     novelty: float | None = None
-    given: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+    given: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    earlier: bool = field(default=False, compare=False, repr=False)
 
     @staticmethod
     def of(
@@ -76,13 +77,22 @@ class RunSettings:
             'advantage'
         """
         learner = usual_learner(family) if learner is None else learner
-        values, given = chosen_values(family, teacher, learner, changes)
+        networks = NETWORK_SETTINGS.get(family, {}).keys() - {"mutation"} if teacher == "neat" else set()
+        return RunSettings._of(family, teacher, learner, seed, changes, bool(networks & changes.keys()))
+
+    @staticmethod
+    def _of(
+        family: str, teacher: str, learner: str, seed: int, changes: Mapping[str, Any], earlier: bool
+    ) -> "RunSettings":
+        values = chosen_values(family, teacher, learner, changes, earlier)
         space, learner_settings = (
             changed(part, {name: values.pop(name) for name in dotted(part)})
             for part in (default_space(family), LEARNERS[learner]())
         )
         own = {name: values.pop(name) for name in _OWN if name in values}
-        return RunSettings(space, teacher, values, learner_settings, seed, given=given, **own)
+        return RunSettings(
+            space, teacher, values, learner_settings, seed, given=changes, earlier=earlier, **own
+        )
 
     def __post_init__(self) -> None:
         calibrated = simulated_family(self.space.family).calibrated
@@ -118,18 +128,24 @@ class RunSettings:
 
     def with_earlier_defaults(self) -> "RunSettings":
         """What the same command asked for in an earlier release."""
-        own = dotted(self.learner).keys() - self.given
-        earlier = {name: value for name, value in EARLIER_DEFAULTS.items() if name in own}
-        return replace(self, learner=changed(self.learner, earlier))
+        try:
+            return RunSettings._of(*self._parts, self.seed, self.given, earlier=True)
+        except InvalidArgument:
+            # That release would have refused it.
+            return self
 
     def request(self) -> RunRequest:
-        defaults = RunSettings.of(self.space.family, self.teacher, self.learner.name)
+        defaults = RunSettings._of(*self._parts, 0, {}, self.earlier)
         return RunRequest(self.learner.run_kind, self.to_json(), defaults.to_json())
+
+    @property
+    def _parts(self) -> tuple[str, str, str]:
+        return self.space.family, self.teacher, self.learner.name
 
     def to_json(self) -> JsonObject:
         """The settings of the space and of the learner stand beside the run's own."""
         fields = {name: value for name, value in asdict(self).items() if value is not None}
-        del fields["given"]
+        del fields["given"], fields["earlier"]
         space = {name: value for name, value in fields.pop("space").items() if name not in TEACHERS_FIELDS}
         names = {"family": self.space.family, "learner": self.learner.name}
         return {**fields, **space, **fields["learner"], **names}

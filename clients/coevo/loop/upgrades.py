@@ -14,14 +14,31 @@ from coevo.records.trials import CURRICULUM
 LOOP_FORMAT = 2
 # The command that began a stored run may hold these names too.
 RENAMED = {"slots": "num_envs", "ppo.trace": "ppo.gae_lambda"}
-# What a run of 0.1.0 or 0.2.0 had where its command gave no value, and the default has changed since.
-EARLIER_DEFAULTS = {
-    "probes": 1,
-    "probe.population": 100,
-    "probe.elites": 10,
-    "probe.generations": 10,
-    "gain_floor": 0.45,
+# The settings of 0.2.0's NEAT on courses, which bred networks. Its runs go on as they began.
+NETWORK_SETTINGS = {
+    "bike": {"mutation": 0.2, "growth": 2.0, "rehearsal": 0.33, "rewards": 0.3, "fresh": True},
+    "walker": {"mutation": 0.15, "growth": 0.5, "rehearsal": 0.15, "rewards": 0.3, "fresh": True},
 }
+_PROBES = {"probes": 1, "probe.population": 100, "probe.elites": 10, "probe.generations": 10}
+_BIKE_REACH = {"cnn": 2.0, "labelling": 2.0, "alp-gmm": 2.0, "plr": 1.75, "accel": 1.75, "random": 1.25}
+_ACCEL = {
+    "bike": {"fresh": True, "stride": 1.0, "breed": 0.25},
+    "walker": {"fresh": False, "stride": 0.3, "breed": 0.5},
+}
+
+
+def earlier_defaults(family: str, teacher: str, today: Mapping[str, Any]) -> dict[str, Any]:
+    """What a run of 0.1.0 or 0.2.0 had where its command gave no value, from today's for a short run."""
+    if family == "dynamics":
+        changed = _PROBES | {"gain_floor": 0.45}
+        return {name: changed.get(name, value) for name, value in today.items()}
+    defaults = {**today, "reach": _BIKE_REACH.get(teacher, 1.5) if family == "bike" else 1.0}
+    if "num_envs" in today:
+        defaults |= {"tasks": min(today["tasks"], 64), "num_envs": 64, "suite_version": 1}
+    if teacher == "neat":
+        del defaults["replay"], defaults["breadth"]
+        defaults |= NETWORK_SETTINGS[family] | {"tasks": 48, "criterion": "spread"}
+    return defaults | (_ACCEL[family] if teacher == "accel" else {})
 
 
 def stored_settings(run: Run) -> JsonObject:

@@ -40,24 +40,24 @@ class Recipe:
         return settings
 
 
-def _labelling(make: str, needs: tuple[type[Space], ...], reach: float, medium: float, hard: float) -> Recipe:
-    defaults = {"all": {"labels": 16, "medium": medium, "hard": hard}, "bike": {"reach": reach}}
+def _labelling(make: str, needs: tuple[type[Space], ...], medium: float, hard: float) -> Recipe:
+    defaults = {"all": {"labels": 16, "medium": medium, "hard": hard}}
     return Recipe(f"coevo.teachers.generative.{make}", defaults, needs, "progress")
 
 
 _REPLAY = "coevo.teachers.replay:ReplayTeacher"
 _BUFFER = {"buffer": 1000, "temperature": 0.1, "staleness": 0.5}
 _REPLAYED_COURSES = {"criterion": "advantage", "fresh": True}
+_PAPERS_REPLAY = _BUFFER | {"criterion": "advantage", "fresh": False}
 
-# On terrain, each but `mutation` has the best of its trials in benchmarks/curricula_tuning.py.
+# On terrain, `neat`, `accel` and `random-tuned` have the best of their trials on the validation suite.
 TEACHERS = {
     "neat": Recipe(
         "coevo.teachers.neat.choice:neat_teacher",
         {
             "dynamics": {"founders": 0.2, "mating": 0.15, "scouts": 0.5},
-            "terrain": {"tasks": 48, "rewards": 0.3, "fresh": True},
-            "bike": {"mutation": 0.2, "growth": 2.0, "rehearsal": 0.33},
-            "walker": {"mutation": 0.15, "growth": 0.5, "rehearsal": 0.15},
+            "terrain": {"criterion": "advantage", "mutation": 0.15, "replay": 0.25, "breadth": 3.0},
+            "bike": {"criterion": "spread"},
         },
         (Mating, CourseSpace),
     ),
@@ -69,15 +69,14 @@ TEACHERS = {
         },
         (Mating, CourseSpace),
     ),
-    "cnn": _labelling("cnn:CnnTeacher", (CourseSpace,), reach=2.0, medium=0.4, hard=0.4),
-    "gan": _labelling("gan:GanTeacher", (Box,), reach=1.5, medium=0.3, hard=0.6),
-    "labelling": _labelling("labelling:LabellingTeacher", (Box,), reach=2.0, medium=0.4, hard=0.4),
+    "cnn": _labelling("cnn:CnnTeacher", (CourseSpace,), medium=0.4, hard=0.4),
+    "gan": _labelling("gan:GanTeacher", (Box,), medium=0.3, hard=0.6),
+    "labelling": _labelling("labelling:LabellingTeacher", (Box,), medium=0.4, hard=0.4),
     "plr": Recipe(
         _REPLAY,
         {
             "all": _BUFFER | {"replay": 0.5},
             "terrain": _REPLAYED_COURSES | {"replay": 0.8},
-            "bike": {"reach": 1.75},
         },
     ),
     "accel": Recipe(
@@ -85,13 +84,19 @@ TEACHERS = {
         {
             "all": _BUFFER | {"replay": 0.9, "edits": 3, "breed": 1.0},
             "terrain": _REPLAYED_COURSES,
-            "bike": {"reach": 1.75, "stride": 1.0, "breed": 0.25},
-            "walker": {"fresh": False, "stride": 0.3, "breed": 0.5},
+            "bike": {"stride": 0.4, "breed": 0.25},
+            "walker": {"stride": 0.6, "breed": 0.5},
         },
+    ),
+    "plr-paper": Recipe(_REPLAY, {"all": _PAPERS_REPLAY | {"replay": 0.5}}, (CourseSpace,)),
+    "accel-paper": Recipe(
+        _REPLAY,
+        {"all": _PAPERS_REPLAY | {"replay": 0.9, "edits": 3, "breed": 1.0, "stride": 0.05}},
+        (CourseSpace,),
     ),
     "alp-gmm": Recipe(
         "coevo.teachers.sampling.alp_gmm:AlpGmmTeacher",
-        {"all": {"window": 250, "explore": 0.2}, "bike": {"reach": 2.0}},
+        {"all": {"window": 250, "explore": 0.2}},
         (Box,),
         "progress",
     ),
@@ -114,8 +119,12 @@ TEACHERS = {
         {
             "terrain": {"criterion": "progress"},
             "parameters": {"criterion": "progress"},
-            "bike": {"reach": 1.25},
         },
+    ),
+    "random-tuned": Recipe(
+        "coevo.teachers.random:random_teacher",
+        {"all": {"criterion": "progress"}, "bike": {"extent": 0.3}, "walker": {"extent": 0.6}},
+        (CourseSpace,),
     ),
     "base": Recipe(
         "coevo.teachers.random:BaseCourseTeacher",

@@ -5,7 +5,7 @@ from coevo.spaces.base import Space
 from coevo.spaces.courses import CourseSpace
 from coevo.spaces.equations import EquationSpace
 
-_COURSES = {"bike": CourseSpace("bike", 1.5, 1500), "walker": CourseSpace("walker", 1.0, 2000)}
+_COURSES = {"bike": CourseSpace("bike", episode_steps=1500), "walker": CourseSpace("walker")}
 
 
 def default_space(family: str) -> Space:

@@ -29,7 +29,6 @@ SWINGS = {
 # The two inputs. Outputs count from 0, and hidden nodes lie below the inputs.
 _ONE, _PLACE = -1, -2
 _SAMPLED_PLACES = 16
-_SIZES = CourseSpace.dimensions
 
 # Weights by source and target. That pair serves as a link's innovation number.
 _Links = dict[tuple[int, int], float]
@@ -54,7 +53,8 @@ class NetworkSpace(Mating):
         check_number("mutation", self.mutation, 0.001, 1)
         check_number("rewards", self.rewards, 0, 1)
         self.family, self.compatibility = self.courses.family, 2 * self.mutation
-        self._outputs = _SIZES + len(SWINGS[self.family]) * (self.rewards > 0)
+        self._sides = self.courses.dimensions
+        self._outputs = self._sides + len(SWINGS[self.family]) * (self.rewards > 0)
 
     def sample(self, random: np.random.Generator) -> Genes:
         return self._draw(random, 1)
@@ -97,23 +97,23 @@ class NetworkSpace(Mating):
     def task(self, genes: Genes, shrink: float = 1.0) -> TerrainTask:
         fresh = self.courses.fresh
         outputs = self._run(genes, _SAMPLED_PLACES if fresh else EASIEST[self.family].cells)
-        table = self.courses.parameters(shrink * _sizes(outputs))
+        table = self.courses.parameters(shrink * self._sizes(outputs))
         course: Course | Profile
         if fresh:
             course = Course.from_parameters(table.mean(axis=0).round(3).tolist())
         else:
             course = Profile(lay_ground(table, genes[1]).astype(np.float64).round(3))  # type: ignore[arg-type]
-        return self.courses.build(course, self._reward(self.rewards * outputs[:, _SIZES:].mean(axis=0)))
+        return self.courses.build(course, self._reward(self.rewards * outputs[:, self._sides :].mean(axis=0)))
 
     def mean_size(self, genes: Genes) -> float:
         """A geometric mean, which no course can raise by one kind of obstacle alone."""
-        sizes = _sizes(self._run(genes, _SAMPLED_PLACES)).mean(axis=0)
+        sizes = self._sizes(self._run(genes, _SAMPLED_PLACES)).mean(axis=0)
         return float(np.exp(np.log(sizes + 0.01).mean()))
 
     def _draw(self, random: np.random.Generator, largest: float) -> Genes:
         links: _Links = {}
         for output in range(self._outputs):
-            links[_ONE, output] = random.uniform(0, largest) if output < _SIZES else 0.0
+            links[_ONE, output] = random.uniform(0, largest) if output < self._sides else 0.0
             links[_PLACE, output] = random.normal(0, self.mutation)
         return _genes(links, random)
 
@@ -129,6 +129,10 @@ class NetworkSpace(Mating):
                 else:
                     outputs[:, node] = total
         return outputs
+
+    def _sizes(self, outputs: Doubles) -> Doubles:
+        """Mirrored at 0, or a kind of obstacle that died out would drift where no mutation brings it back."""
+        return np.minimum(np.abs(outputs[:, : self._sides]), 1)
 
     def _reward(self, shifts: Doubles) -> RewardWeights:
         usual = USUAL_REWARDS[self.family]
@@ -160,8 +164,3 @@ def _order(links: _Links) -> list[int]:
 
 def _bounded(weight: float) -> float:
     return max(-1.0, min(1.0, weight))
-
-
-def _sizes(outputs: Doubles) -> Doubles:
-    """Mirrored at 0, or a kind of obstacle that died out would drift where no mutation brings it back."""
-    return np.minimum(np.abs(outputs[:, :_SIZES]), 1)

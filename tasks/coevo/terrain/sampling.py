@@ -37,6 +37,12 @@ MAX_DIFFICULTY = 2
 # What may grow apart from the rest.
 SIZES = ("noise", "amplitude", "gaps", "stumps", "stairs", "structures")
 
+# The box of teachers. Its sides are roughness, both ends of a gap, of a stump and of a stair, and the count
+# of stairs. These are the largest sizes of the first four: on the walker, those of ACCEL's paper.
+WIDEST = {"bike": (10, 20, 5, 5), "walker": (10, 10, 5, 5)}
+WIDE_SIDES = 8
+_NOISE, _OBSTACLES, _STEPS = 1, slice(4, 10), 10
+
 # For each of a course's parameters: its size, and its limit. The number of stairs grows with their height.
 _SIZE_OF = [0, 0, 1, 0, 2, 2, 3, 3, 4, 4, 4, 4, 5, 5, 0, 0]
 _LIMITS = Course(MAX_CELLS, **{name: high for name, (_, high) in (NUMBER_LIMITS | RANGE_LIMITS).items()})  # type: ignore[arg-type]
@@ -47,6 +53,17 @@ def parameters_at(body: str, difficulties: Doubles) -> Doubles:
     easiest, hardest = np.array([EASIEST[body].parameters, HARDEST[body].parameters])
     grown = easiest + difficulties[..., _SIZE_OF] * (hardest - easiest)
     return np.asarray(np.minimum(grown.round(6), _LIMITS.parameters))
+
+
+def wide_parameters(body: str, points: Doubles) -> Doubles:
+    """The parameters of courses, from rows of `WIDE_SIDES` coordinates."""
+    sizes = points[..., :-1] * np.repeat(WIDEST[body], [1, 2, 2, 2])
+    table = np.tile(np.array(EASIEST[body].parameters, np.float64), (*points.shape[:-1], 1))
+    ends = np.sort(sizes[..., 1:].reshape(*points.shape[:-1], 3, 2))
+    table[..., _NOISE], table[..., _OBSTACLES] = sizes[..., 0], ends.reshape(*points.shape[:-1], 6)
+    # ACCEL's count of n, from 1 to 9, stands for up to n - 1 stairs.
+    table[..., _STEPS], table[..., _STEPS + 1] = 1, np.maximum(1, np.round(8 * points[..., -1]))
+    return table.round(6)
 
 
 def course_at(body: str, difficulty: float, seed: int | None = None) -> Course:

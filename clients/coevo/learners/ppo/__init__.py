@@ -1,4 +1,4 @@
-"""Proximal policy optimisation, which needs the extra `torch`.
+"""Proximal policy optimisation.
 
 `Ppo` trains on any batch of episodes, under `PpoSettings`.
 """

@@ -1,45 +1,40 @@
 """Proximal policy optimisation (Schulman et al., 2017) on any batch of episodes."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
-from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from functools import cached_property
+from itertools import pairwise, product
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from coevo.compute.tensors import one_thread, torch
 from coevo.core import pool
 from coevo.core.arrays import Doubles, Floats, finite_array
 from coevo.core.checkpoint import read_checkpoint, write_checkpoint
-from coevo.core.episodes import Batch, Bools, EndedEpisodes, Longs
+from coevo.core.episodes import Batch, EndedEpisodes, Longs
 from coevo.core.errors import InvalidArgument, check_count
 from coevo.core.policy import Population, parameter_count
 from coevo.core.seeds import MAX_SEED, generator
 from coevo.core.tiles import aligned_zeros
 from coevo.learners.ppo import kernels
-from coevo.learners.ppo.kernels import Samples
+from coevo.learners.ppo.kernels import POLICY, VALUE, Samples
 from coevo.learners.ppo.normalising import RewardCentre, blend, spread
+from coevo.learners.ppo.rollouts import Player, Rollout
 from coevo.learners.ppo.settings import MAX_STEPS, Appraisal, PpoSettings, Training
+
+if TYPE_CHECKING:
+    import torch
 
 MAX_ROLLOUT_BYTES = 2**30
 # Observations are not clipped, so one that has hardly varied yet must not be magnified without bound.
 VARIANCE_FLOOR = 1e-3
-_POLICY, _VALUE = range(2)
-
-
-class _Rollout(NamedTuple):
-    """By step and slot. `beyond` is the value of the last state of an episode that ran out of time."""
-
-    observations: Floats
-    actions: Floats
-    deviations: Floats
-    rewards: Floats
-    ends: Bools
-    terminal: Bools
-    running: Bools
-    beyond: Floats
-    ended: list[EndedEpisodes]
+# A minibatch is split by these numbers alone, so that its sums do not depend on the number of threads.
+SHARD, MAX_SHARDS = 2048, 16
+# With fewer multiply-adds in a minibatch, it is done before another thread could wake.
+_WORTH_THREADS = 3e6
+# The divergence is only reported, so a sample of a rollout does.
+_DIVERGENCE_SAMPLES = 1024
 
 
 class Ppo:
@@ -57,51 +52,54 @@ class Ppo:
         parameter_count((observations, *settings.hidden, actions))
         self.layers = (int(observations), *settings.hidden, int(actions))
         self.seed, self.steps = int(seed), 0
-        self._work = kernels.workspace(self.layers)
-        # Both networks and the noise lie in one vector, which torch and the kernels share.
-        size = 2 * int(self._work.starts[-1]) + actions
-        self._weights, self._gradient = aligned_zeros((size,)), aligned_zeros((size,))
+        self._works = [kernels.workspace(self.layers)]
+        # Both networks and the noise lie in one vector.
+        size = 2 * int(self._works[0].starts[-1]) + actions
+        self._weights, self._gradients = aligned_zeros((size,)), [aligned_zeros((size,))]
         self._networks = self._weights[:-actions].reshape(2, -1)
         self._initialise()
-        self.parameters = torch.from_numpy(self._weights).requires_grad_()
-        self.parameters.grad = torch.from_numpy(self._gradient)
-        self._adam = torch.optim.Adam([self.parameters], eps=1e-5, fused=True)
-        self._adam.state[self.parameters] = {
-            "step": torch.from_numpy(np.zeros((), np.float32)),
-            **{moment: torch.zeros_like(self.parameters) for moment in ("exp_avg", "exp_avg_sq")},
-        }
+        self._moments, self._updates = np.zeros((2, size), np.float32), np.zeros((), np.float32)
         # The mean and variance so far, of each observation and of the discounted sum of rewards.
         self._seen, self._earned = np.outer([0.0, 1.0], np.ones(observations)), np.array([[0.0], [1.0]])
         self._centre = RewardCentre()
 
-    def train(self, batch: Batch, steps: int, restart: bool = True) -> Training:
+    @cached_property
+    def parameters(self) -> "torch.Tensor":
+        """All weights as one tensor, which shares their memory."""
+        from coevo.compute.tensors import torch
+
+        return torch.from_numpy(self._weights).requires_grad_()
+
+    def train(self, batch: Batch | Sequence[Batch], steps: int, restart: bool = True) -> Training:
         """Learn from `steps` more steps, rounded up to as many for each slot.
 
         The batch first begins new episodes from this learner's seed, so the result depends on the learner and
-        the tasks alone. Without `restart`, the running episodes go on.
+        the tasks alone. Without `restart`, the running episodes go on. Several batches are stepped on as many
+        threads, and their slots are numbered in turn.
         """
         check_count("steps", steps, 1, MAX_STEPS)
-        slots = len(batch.rewards)
-        self._check_fit(batch, max(self.settings.rollout, slots))
-        if restart:
-            batch.reset(seeds=generator(self.seed, "starts", self.steps).integers(MAX_SEED, size=slots))
+        batches = batch if isinstance(batch, Sequence) else [batch]
+        slots = sum(len(each.rewards) for each in batches)
+        starts = generator(self.seed, "starts", self.steps)
+        for each in batches:
+            self._check_fit(each, max(self.settings.rollout, slots))
+            if restart:
+                each.reset(seeds=starts.integers(MAX_SEED, size=len(each.rewards)))
         length = -(-steps // slots)
         updates = -(-length // max(self.settings.rollout // slots, 1))
         ended: list[EndedEpisodes] = []
         divergence, value_error, positive_value_loss = 0.0, 0.0, np.zeros(slots)
         for update in range(updates):
             pool.check_cancelled()
-            self._anneal()
-            random, normaliser = generator(self.seed, "update", self.steps), self._normaliser()
+            self._limit_noise()
             # Equal shares, since many epochs on a short last rollout would overfit it.
-            rollout = self._play(batch, (length + update) // updates, normaliser, random)
+            rollout = self._play(batches, (length + update) // updates)
             ended += rollout.ended
-            samples = self._samples(rollout, normaliser)
+            samples = self._samples(rollout)
             value_error += math.sqrt(np.square(samples.advantages).mean()) / updates
             positive_value_loss += samples.advantages.reshape(-1, slots).clip(min=0).sum(axis=0) / length
-            with one_thread():
-                self._update(samples, normaliser, random)
-            divergence += self._divergence(samples, normaliser) / updates
+            self._update(samples)
+            divergence += self._divergence(samples) / updates
             blend(self._seen, samples.observations, self.steps)
             self.steps += len(samples.observations)
         return Training(
@@ -115,19 +113,19 @@ class Ppo:
         """
         check_count("an episode's steps", longest, 1, MAX_STEPS)
         self._check_fit(batch, longest * len(batch.rewards))
-        random, normaliser = generator(self.seed, "appraisal", self.steps), self._normaliser()
-        rollout = self._play(batch, longest, normaliser, random, once=True)
+        random = generator(self.seed, "appraisal", self.steps)
+        rollout = self._player().play(batch, longest, random, once=True)
         # A learner that has never trained takes its measure of rewards from these episodes.
         centre, earned = replace(self._centre), self._earned.copy()
         rewards = self._scaled_rewards(rollout, centre, earned, measure=not centre.steps)
-        advantages, _ = self._judge(rollout, rewards, normaliser)
+        advantages = self._advantages(rollout, rewards)
         positive_value_loss = advantages.clip(min=0).mean(axis=0, where=rollout.running, dtype=float)
         self.steps += (steps := int(rollout.running.sum()))
         return Appraisal(steps, rollout.ended, positive_value_loss)
 
     def policy(self) -> Population:
         """The policy without noise, whose first layer takes the normaliser in."""
-        (matrix, biases), *rest = self._matrices(self._weights, _POLICY)
+        (matrix, biases), *rest = self._matrices(self._weights, POLICY)
         mean, scale = self._normaliser().astype(np.float64)
         scaled = matrix * scale[:, None]
         layers = [(scaled, biases - (mean[:, None] * scaled).sum(axis=0)), *rest]
@@ -135,25 +133,27 @@ class Ppo:
             self.layers, np.concatenate([part.ravel() for each in layers for part in each])[None]
         )
 
-    def loss(self, samples: Samples, normaliser: Floats, chosen: Longs) -> torch.Tensor:
+    def loss(self, samples: Samples, normaliser: Floats, chosen: Longs) -> "torch.Tensor":
         """What an update lowers, on one minibatch."""
+        from coevo.compute.tensors import torch
+
         settings = self.settings
         observations, actions, old, advantages, targets = (torch.from_numpy(each[chosen]) for each in samples)
         mean, scale = torch.from_numpy(normaliser)
         outputs = []
-        for network in (_POLICY, _VALUE):
+        for network in (POLICY, VALUE):
             signal = (observations - mean) * scale
             for depth, (matrix, biases) in enumerate(self._matrices(self.parameters, network)):
                 signal = torch.addmm(biases, signal.relu() if depth else signal, matrix)
             outputs.append(signal)
         log_noise = self.parameters[-self.layers[-1] :]
-        deviations = (actions - outputs[_POLICY]) / log_noise.exp()
+        deviations = (actions - outputs[POLICY]) / log_noise.exp()
         log_ratio = -0.5 * deviations.square().sum(1) - log_noise.sum() - old
         ratio = log_ratio.clamp(max=kernels.MAX_LOG_RATIO).exp()
         gain = torch.minimum(
             ratio * advantages, ratio.clamp(1 - settings.clip, 1 + settings.clip) * advantages
         )
-        value_loss = (outputs[_VALUE][:, 0] - targets).square().mean()
+        value_loss = (outputs[VALUE][:, 0] - targets).square().mean()
         entropy = log_noise.sum()
         return torch.neg(gain.mean() - settings.value_weight * value_loss + settings.entropy_weight * entropy)
 
@@ -198,10 +198,9 @@ class Ppo:
         learner._weights[-learner.layers[-1] :] += math.log(max(regained, 1))
         return learner
 
-    def _anneal(self) -> None:
+    def _limit_noise(self) -> None:
         """A policy comes to rely on its noise, which must fade for it to learn to do without."""
         share, log_noise = self.settings.share_after(self.steps), self._weights[-self.layers[-1] :]
-        self._adam.param_groups[0]["lr"] = share * self.settings.learning_rate
         # Behind tanh, more noise soon costs nothing, so a bonus for it would raise it without end.
         if self.settings.anneal or self.settings.entropy_weight:
             log_noise.clip(max=math.log(share * self.settings.noise), out=log_noise)
@@ -216,58 +215,28 @@ class Ppo:
         if 4 * steps * sum(shape) > MAX_ROLLOUT_BYTES:
             raise InvalidArgument("a rollout of these tasks would pass 1 GiB; use a smaller one")
 
-    def _samples(self, rollout: _Rollout, normaliser: Floats) -> Samples:
+    def _play(self, batches: Sequence[Batch], length: int) -> Rollout:
+        players = [self._player(place) for place in range(len(batches))]
+
+        def play(place: int) -> Rollout:
+            random = generator(self.seed, "noise", self.steps, place)
+            return players[place].play(batches[place], length, random)
+
+        return Rollout.join(pool.parallel_map(play, range(len(batches)))) if batches[1:] else play(0)
+
+    def _samples(self, rollout: Rollout) -> Samples:
         rewards = self._scaled_rewards(rollout, self._centre, self._earned, measure=True)
-        advantages, values = self._judge(rollout, rewards, normaliser)
+        advantages = self._advantages(rollout, rewards)
         return Samples(
             rollout.observations[:-1].reshape(-1, self.layers[0]),
             rollout.actions.reshape(-1, self.layers[-1]),
             self._log_probabilities(rollout.deviations).ravel(),
             advantages.ravel(),
-            (advantages + values).ravel(),
+            (advantages + rollout.values[:-1]).ravel(),
         )
 
-    def _play(
-        self,
-        batch: Batch,
-        length: int,
-        normaliser: Floats,
-        random: np.random.Generator,
-        once: bool = False,
-    ) -> _Rollout:
-        """Take `length` steps, or with `once` only until each slot's episode ends."""
-        slots = len(batch.rewards)
-        observations = np.empty((length + 1, slots, self.layers[0]), np.float32)
-        rewards, ends = np.empty((length, slots), np.float32), np.zeros((length, slots), np.bool_)
-        deviations = random.standard_normal((length, slots, self.layers[-1]), np.float32)
-        actions, means = deviations * self._noise(), np.empty_like(deviations[0])
-        beyond, policy = np.zeros_like(rewards), self._networks[_POLICY]
-        terminal, ended = np.zeros_like(ends), []
-        for step in range(length):
-            observations[step] = batch.observations
-            kernels.infer(policy, self._work, normaliser, observations[step], means)
-            actions[step] += means
-            episodes = batch.step(np.tanh(actions[step]))
-            rewards[step] = batch.rewards
-            if episodes:
-                ended.append(episodes)
-                over, finals = episodes.slots, episodes.final_observations
-                ends[step, over], terminal[step, over] = True, batch.terminated[over]
-                # Running out of time is no fault of the state, so its value stands in for the rest.
-                beyond[step, over] = self._infer(_VALUE, normaliser, finals)[:, 0] * ~batch.terminated[over]
-                if once:
-                    if (batch.terminated | batch.truncated).all():
-                        length = step + 1
-                        break
-                elif np.array_equal(batch.observations[over], finals):  # This batch does not reset by itself.
-                    batch.reset(over)
-        observations[length] = batch.observations
-        running = ends.cumsum(axis=0) == ends if once else np.ones_like(ends)
-        taken = (each[:length] for each in (actions, deviations, rewards, ends, terminal, running, beyond))
-        return _Rollout._make((observations[: length + 1], *taken, ended))
-
     def _scaled_rewards(
-        self, rollout: _Rollout, centre: RewardCentre, earned: Doubles, measure: bool
+        self, rollout: Rollout, centre: RewardCentre, earned: Doubles, measure: bool
     ) -> Floats:
         """Rewards free of the task's units. With `measure`, they first enter `centre` and `earned`."""
         earlier = centre.steps
@@ -280,52 +249,72 @@ class Ppo:
             blend(earned, sums[rollout.running][:, None], earlier)
         return rewards / spread(earned)
 
-    def _judge(self, rollout: _Rollout, rewards: Floats, normaliser: Floats) -> tuple[Floats, Floats]:
-        """Each step's advantage, and the value of the state before it, in scaled rewards."""
+    def _advantages(self, rollout: Rollout, rewards: Floats) -> Floats:
         discount, gae_lambda = self.settings.discount, self.settings.gae_lambda
         rewards = rewards + discount * rollout.beyond
-        flat = rollout.observations.reshape(-1, self.layers[0])
-        values = self._infer(_VALUE, normaliser, flat).reshape(len(rewards) + 1, -1)
-        return kernels.estimate_advantages(rewards, values, rollout.ends, discount, gae_lambda), values[:-1]
+        return kernels.estimate_advantages(rewards, rollout.values, rollout.ends, discount, gae_lambda)
 
-    def _update(self, samples: Samples, normaliser: Floats, random: np.random.Generator) -> None:
+    def _update(self, samples: Samples) -> None:
         settings, count, advantages = self.settings, len(samples.advantages), samples.advantages
         samples = samples._replace(advantages=(advantages - advantages.mean()) / (advantages.std() + 1e-8))
-        gradient = torch.from_numpy(self._gradient)
+        random, normaliser = generator(self.seed, "update", self.steps), self._normaliser()
+        rate = settings.share_after(self.steps) * settings.learning_rate
         for _ in range(settings.epochs):
             for chosen in np.array_split(random.permutation(count), -(-count // settings.minibatch)):
-                self._differentiate(samples, normaliser, chosen)
-                if (norm := float(torch.linalg.vector_norm(gradient))) > settings.max_gradient:
-                    self._gradient *= settings.max_gradient / norm
-                self._adam.step()
+                differentiate = self._autograd if settings.autograd else self._differentiate
+                gradient = differentiate(samples, normaliser, chosen)
+                self._updates += 1
+                kernels.descend(
+                    self._weights, gradient, self._moments, float(self._updates), rate, settings.max_gradient
+                )
 
-    def _differentiate(self, samples: Samples, normaliser: Floats, chosen: Longs) -> None:
-        settings = self.settings
-        if settings.autograd:
-            with torch.enable_grad():
-                self._gradient[:] = torch.autograd.grad(
-                    self.loss(samples, normaliser, chosen), self.parameters
-                )[0].numpy()
-        else:
-            terms = settings.clip, settings.value_weight, settings.entropy_weight
+    def _autograd(self, samples: Samples, normaliser: Floats, chosen: Longs) -> Floats:
+        from coevo.compute.tensors import one_thread, torch
+
+        with one_thread(), torch.enable_grad():
+            [gradient] = torch.autograd.grad(self.loss(samples, normaliser, chosen), self.parameters)
+        return np.asarray(gradient.numpy())
+
+    def _differentiate(self, samples: Samples, normaliser: Floats, chosen: Longs) -> Floats:
+        """Each network and each shard of the minibatch is a job of its own."""
+        settings, shards = self.settings, min(-(-len(chosen) // SHARD), MAX_SHARDS)
+        terms = 1 / len(chosen), settings.clip, settings.value_weight
+        self._workspace(2 * shards - 1)
+        while len(self._gradients) < shards:
+            self._gradients.append(aligned_zeros(self._weights.shape))
+
+        def differentiate(job: tuple[int, int]) -> None:
+            shard, network = job
+            own, work = chosen[shard::shards].copy(), self._works[2 * shard + network]
             kernels.differentiate(
-                self._weights, self._work, normaliser, samples, chosen, *terms, self._gradient
+                self._weights, work, normaliser, samples, own, network, *terms, self._gradients[shard]
             )
 
-    def _divergence(self, samples: Samples, normaliser: Floats) -> float:
-        deviations = (
-            samples.actions - self._infer(_POLICY, normaliser, samples.observations)
-        ) / self._noise()
-        log_ratio = np.minimum(
-            self._log_probabilities(deviations) - samples.log_probabilities, kernels.MAX_LOG_RATIO
-        )
+        jobs = list(product(range(shards), (POLICY, VALUE)))
+        if len(chosen) * len(self._weights) > _WORTH_THREADS:
+            pool.parallel_map(differentiate, jobs)
+        else:
+            list(map(differentiate, jobs))
+        total = self._gradients[0]
+        for gradient in self._gradients[1:shards]:
+            total += gradient
+        total[-self.layers[-1] :] -= settings.entropy_weight
+        return total
+
+    def _divergence(self, samples: Samples) -> float:
+        rows = slice(None, None, len(samples.actions) // _DIVERGENCE_SAMPLES | 1)
+        means = self._player().infer(POLICY, samples.observations[rows])
+        now = self._log_probabilities((samples.actions[rows] - means) / self._noise())
+        log_ratio = np.minimum(now - samples.log_probabilities[rows], kernels.MAX_LOG_RATIO)
         return float((np.expm1(log_ratio) - log_ratio).mean())
 
-    def _infer(self, network: int, normaliser: Floats, observations: Floats) -> Floats:
-        outputs = np.empty((len(observations), self.layers[-1] if network == _POLICY else 1), np.float32)
-        inputs = np.require(observations, np.float32, ["C", "A", "W"])
-        kernels.infer(self._networks[network], self._work, normaliser, inputs, outputs)
-        return outputs
+    def _player(self, place: int = 0) -> Player:
+        return Player(self._networks, self._noise(), self._normaliser(), self._workspace(place))
+
+    def _workspace(self, place: int) -> kernels.Workspace:
+        while len(self._works) <= place:
+            self._works.append(kernels.workspace(self.layers))
+        return self._works[place]
 
     def _noise(self) -> Floats:
         return np.asarray(np.exp(self._weights[-self.layers[-1] :]))
@@ -340,8 +329,9 @@ class Ppo:
 
     def _matrices(self, parameters: Any, network: int) -> Iterator[tuple[Any, Any]]:
         """A network's matrices and biases without their padding, as views of an array or a tensor."""
-        sizes, starts = self._work.sizes, self._work.starts + network * self._work.starts[-1]
-        layers = self.layers if network == _POLICY else (*self.layers[:-1], 1)
+        sizes, starts, *_ = self._works[0]
+        starts = starts + network * starts[-1]
+        layers = self.layers if network == POLICY else (*self.layers[:-1], 1)
         for depth, (fan_in, fan_out) in enumerate(pairwise(layers)):
             block = parameters[starts[depth] : starts[depth + 1]].reshape(-1, sizes[depth + 1])
             yield block[:fan_in, :fan_out], block[-1, :fan_out]
@@ -349,17 +339,18 @@ class Ppo:
     def _initialise(self) -> None:
         """Orthogonal matrices. A small last layer starts the policy near 0 in every state."""
         random = generator(self.seed, "weights")
-        for network, last_gain in ((_POLICY, 0.01), (_VALUE, 1.0)):
+        for network, last_gain in ((POLICY, 0.01), (VALUE, 1.0)):
             for depth, (matrix, _) in enumerate(self._matrices(self._weights, network)):
                 left, _, right = np.linalg.svd(random.standard_normal(matrix.shape), full_matrices=False)
                 matrix[:] = left @ right * (math.sqrt(2) if depth < len(self.settings.hidden) else last_gain)
         self._weights[-self.layers[-1] :] = math.log(self.settings.noise)
 
     def _arrays(self) -> dict[str, Any]:
-        adam = {f"adam_{name}": tensor.numpy() for name, tensor in self._adam.state[self.parameters].items()}
         return {
             "weights": self._weights,
             "observation_moments": self._seen,
             "reward_moments": self._earned,
-            **adam,
+            "adam_step": self._updates,
+            "adam_exp_avg": self._moments[0],
+            "adam_exp_avg_sq": self._moments[1],
         }

@@ -1,4 +1,4 @@
-"""PPO's networks, advantages and gradient, compiled.
+"""PPO's networks, advantages, gradient and optimiser, compiled.
 
 A network is a run of float32 weights: for each layer its (inputs, outputs) matrix, then its biases. Its
 `sizes` are padded to whole vectors. The padding's weights are 0 and get no gradient. Samples pass through all
@@ -11,12 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coevo.core.arrays import Floats
+from coevo.core.arrays import Doubles, Floats
 from coevo.core.episodes import Bools, Longs
 from coevo.core.jit import inlined, kernel
 from coevo.core.tiles import LANES, Rows, Tile, address, aligned_zeros, fma, maximum, rows, where_less
 
+POLICY, VALUE = range(2)
 MAX_LOG_RATIO = 20.0
+_MEAN_DECAY, _SIZE_DECAY, _EPSILON, _NEGLIGIBLE = 0.9, 0.999, 1e-5, 1e-30
 _CHUNK = 64
 # Vectors across a block of four rows, such that its sums stay in registers.
 _WIDE = 4 if LANES == 16 else 2
@@ -93,49 +95,90 @@ def discounted_sums(rewards: Floats, ends: Bools, discount: float) -> Floats:
 
 
 @kernel
+def column_moments(values: Floats) -> tuple[Doubles, Doubles]:
+    """Each column's mean and variance. Sums are taken about the first row, lest a large mean drown them."""
+    first = values[0].astype(np.float64)
+    sums, squares = np.zeros_like(first), np.zeros_like(first)
+    for row in range(len(values)):
+        for column in range(len(first)):
+            apart = values[row, column] - first[column]
+            sums[column] += apart
+            squares[column] += apart * apart
+    means = sums / len(values)
+    return first + means, np.maximum(squares / len(values) - means * means, 0.0)
+
+
+@kernel
 def differentiate(
     parameters: Floats,
     work: Workspace,
     normaliser: Floats,
     samples: Samples,
     chosen: Longs,
+    network: int,
+    share: float,
     clip: float,
     value_weight: float,
-    entropy_weight: float,
     gradient: Floats,
 ) -> None:
-    """The gradient of `Ppo.loss`. The parameters are the policy, the value network and the log noise."""
+    """One network's part of the gradient of `Ppo.loss`, from samples that each count for `share`.
+
+    The parameters are the policy, the value network and the log noise, which goes with the policy.
+    """
     size, width, actions = work.starts[-1], work.sizes[-1], samples.actions.shape[1]
-    log_noise, share = parameters[2 * size :], np.float32(1 / len(chosen))
+    weights, log_noise = parameters[network * size :], parameters[2 * size :]
     precision, deviations = np.exp(-log_noise), np.zeros(actions, np.float32)
-    normalising = log_noise.sum()
-    gradient[:] = 0
-    gradient[2 * size :] = -entropy_weight
-    for network in range(2):
-        weights = parameters[network * size :]
-        _turn(weights, work)
-        for first in range(0, len(chosen), _CHUNK):
-            count = min(_CHUNK, len(chosen) - first)
-            for row in range(count):
-                _take_in(work, normaliser, samples.observations, chosen[first + row], row)
-            # Each output is replaced by the loss's slope along it.
-            last = _forward(weights, work, count)
-            for row in range(count):
-                sample, at = chosen[first + row], row * width
-                if network:
-                    last[at] = 2 * value_weight * share * (last[at] - samples.targets[sample])
-                    continue
-                log_ratio = -normalising - samples.log_probabilities[sample]
-                for unit in range(actions):
-                    deviations[unit] = (samples.actions[sample, unit] - last[at + unit]) * precision[unit]
-                    log_ratio -= np.float32(0.5) * deviations[unit] ** 2
-                ratio, advantage = math.exp(log_ratio), samples.advantages[sample]
-                held = (ratio - 1) * math.copysign(1, advantage) > clip or log_ratio > MAX_LOG_RATIO
-                slope = np.float32(0) if held else -advantage * ratio * share
-                for unit in range(actions):
-                    last[at + unit] = slope * deviations[unit] * precision[unit]
-                    gradient[2 * size + unit] += slope * (deviations[unit] ** 2 - np.float32(1))
-            _backward(work, count, 1 if network else actions, gradient[network * size :])
+    normalising, noise_slopes = log_noise.sum(), np.zeros(actions, np.float32)
+    gradient[network * size : (network + 1) * size] = 0
+    _turn(weights, work)
+    for first in range(0, len(chosen), _CHUNK):
+        count = min(_CHUNK, len(chosen) - first)
+        for row in range(count):
+            _take_in(work, normaliser, samples.observations, chosen[first + row], row)
+        # Each output is replaced by the loss's slope along it.
+        last = _forward(weights, work, count)
+        for row in range(count):
+            sample, at = chosen[first + row], row * width
+            if network == VALUE:
+                last[at] = 2 * value_weight * share * (last[at] - samples.targets[sample])
+                continue
+            log_ratio = -normalising - samples.log_probabilities[sample]
+            for unit in range(actions):
+                deviations[unit] = (samples.actions[sample, unit] - last[at + unit]) * precision[unit]
+                log_ratio -= np.float32(0.5) * deviations[unit] ** 2
+            ratio, advantage = math.exp(log_ratio), samples.advantages[sample]
+            held = (ratio - 1) * math.copysign(1, advantage) > clip or log_ratio > MAX_LOG_RATIO
+            slope = np.float32(0 if held else -advantage * ratio * share)
+            for unit in range(actions):
+                last[at + unit] = slope * deviations[unit] * precision[unit]
+                noise_slopes[unit] += slope * (deviations[unit] ** 2 - np.float32(1))
+        _backward(work, count, 1 if network == VALUE else actions, gradient[network * size :])
+    if network == POLICY:
+        gradient[2 * size :] = noise_slopes
+
+
+@kernel
+def descend(
+    parameters: Floats, gradient: Floats, moments: Floats, step: float, rate: float, max_gradient: float
+) -> None:
+    """Step number `step` of Adam (Kingma and Ba, 2015), on a gradient that is cut to the norm given."""
+    vectors, lanes = rows(gradient, LANES, 1), np.zeros(LANES, np.float32)
+    squares = rows(lanes, LANES, 1)[0]
+    for place in range(len(gradient) // LANES):
+        squares = fma(vectors[place], vectors[place], squares)
+    rows(lanes, LANES, 1)[0] = squares
+    norm = math.sqrt(lanes.sum() + np.square(gradient[len(gradient) // LANES * LANES :]).sum())
+    cut, means, sizes = np.float32(min(1, max_gradient / norm)), moments[0], moments[1]
+    pace = np.float32(rate / (1 - _MEAN_DECAY**step))
+    unbias = np.float32((1 - _SIZE_DECAY**step) ** -0.5)
+    for place in range(len(parameters)):
+        slope = cut * gradient[place]
+        mean = means[place] + np.float32(1 - _MEAN_DECAY) * (slope - means[place])
+        size = sizes[place] + np.float32(1 - _SIZE_DECAY) * (slope * slope - sizes[place])
+        # A dead unit's moments would decay into subnormal numbers, which are slow.
+        means[place] = mean if abs(mean) > np.float32(_NEGLIGIBLE) else np.float32(0)
+        sizes[place] = max(size, np.float32(_NEGLIGIBLE))
+        parameters[place] -= pace * mean / (np.sqrt(size) * unbias + np.float32(_EPSILON))
 
 
 @inlined

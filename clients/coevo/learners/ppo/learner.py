@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from statistics import fmean
+from itertools import pairwise
 
 import numpy as np
 
@@ -21,12 +21,14 @@ from coevo.records.content import JsonObject
 from coevo.spaces.base import Space
 from coevo.spaces.courses import CourseSpace
 from coevo.terrain.scoring import score
-from coevo.terrain.suites import LEVELS, suite_progress, suite_tasks
+from coevo.terrain.suites import suite_figures, suite_tasks
 
 # Pre-training stops at the first of its checks at which the policy completes the base course.
 PRETRAINING_CHECK = 2**18
 PRETRAINING_COURSES = 32
 COMPLETE = 0.99
+# The slots that one thread steps. With fewer, threads would spend their time waiting for Python's lock.
+GROUP, SMALLEST_GROUP = 128, 64
 # What the budget's end leaves of the learning rate, and of the ceiling on noise that earns a bonus.
 LAST_RATE, LAST_NOISE = 0.1, 0.5
 
@@ -73,25 +75,26 @@ class SharedPpo(Learner):
             # So that each slot ends its episodes; but never past the budget.
             steps = min(self._settings.episodes * _longest(taught) * len(slots), steps_left)
             self._anneal(min(1, spent / lesson.budget))
-            training = agent.train(self._start(slots, "same-step"), steps, restart=False)
+            training = agent.train(self._start_groups(slots), steps, restart=False)
             outcomes |= self._outcomes(lesson, slots, training)
             self._trained += training.steps
         return outcomes, agent.steps - before
 
     def end_round(self) -> JsonObject:
-        policy = self.agent.policy()
+        policy, settings = self.agent.policy(), self._settings
         statistics: JsonObject = {"trained": self._trained, "pretraining": self._pretraining}
         self._trained = 0
-        for suite in self._settings.suites if isinstance(self._space, CourseSpace) else ():
-            progress = suite_progress(self._space.family, suite, policy, self._settings.courses)
-            base, *levels, beyond = progress.tolist()
-            statistics[suite] = {"progress": fmean(levels), "levels": levels, "base": base, "beyond": beyond}
+        for suite in settings.suites if isinstance(self._space, CourseSpace) else ():
+            statistics[suite] = suite_figures(
+                self._space.family, suite, policy, settings.courses, settings.suite_version
+            )
         return statistics
 
     def examinations(self) -> list[tuple[Task, Population]]:
         if not isinstance(self._space, CourseSpace):
             return []
-        return [(suite_tasks(self._space.family)[LEVELS], self.agent.policy())]
+        *_, hardest, _ = suite_tasks(self._space.family, self._settings.suite_version)
+        return [(hardest, self.agent.policy())]
 
     def save(self) -> tuple[JsonObject, Arrays]:
         return {"pretraining": self._pretraining}, {"learner": np.frombuffer(self.agent.save(), np.uint8)}
@@ -106,7 +109,7 @@ class SharedPpo(Learner):
             ppo,
             learning_rate=ppo.learning_rate * (1 - (1 - LAST_RATE) * done),
             noise=max(MIN_NOISE, ppo.noise * (1 - (1 - LAST_NOISE) * done)),
-            reward_floor=ppo.reward_floor + (self._settings.last_floor - ppo.reward_floor) * done**2,
+            reward_floor=ppo.reward_floor + (self._settings.last_floor - ppo.reward_floor) * done**4,
         )
 
     def _open_batch(self, tasks: Sequence[Task], slots: int, autoreset: str) -> Batch:
@@ -115,12 +118,19 @@ class SharedPpo(Learner):
             lambda ids: [simulators[id] for id in ids], list(simulators), slots, autoreset
         )
 
-    def _start(self, slots: Sequence[Candidate], autoreset: str) -> Batch:
+    def _start_groups(self, slots: Sequence[Candidate]) -> list[Batch]:
+        """Each group has a thread of its own. Their number depends on the slots alone, as the results do."""
+        groups = max(len(slots) // GROUP, min(len(slots) // SMALLEST_GROUP, 2), 1)
+        edges = [len(slots) * group // groups for group in range(groups + 1)]
+        return [self._start(slots[first:last], "same-step", first) for first, last in pairwise(edges)]
+
+    def _start(self, slots: Sequence[Candidate], autoreset: str, first: int = 0) -> Batch:
         """A batch with an episode of each slot's task under way."""
         batch = self._open_batch(
             list({each.task.id: each.task for each in slots}.values()), len(slots), autoreset
         )
-        seeds = generator(self._seed, "curriculum", self.agent.steps).integers(MAX_SEED, size=len(slots))
+        random = generator(self._seed, "curriculum", self.agent.steps, first)
+        seeds = random.integers(MAX_SEED, size=len(slots))
         batch.reset(seeds=seeds, task_ids=[each.task.id for each in slots])
         return batch
 

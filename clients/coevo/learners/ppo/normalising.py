@@ -3,15 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from coevo.core.arrays import Doubles, Floats
 from coevo.core.episodes import Bools, EndedEpisodes
 from coevo.core.errors import check_count, check_number
 from coevo.core.seeds import MAX_SEED
+from coevo.learners.ppo.kernels import column_moments
 from coevo.learners.ppo.settings import PpoSettings
 
 # The floor's unit is this share of the charge for failing, or this many ordinary rewards if that is more.
@@ -20,11 +19,12 @@ FLOOR_SHARE = 0.01
 FLOOR_REWARDS = 4
 
 
-def blend(moments: Doubles, values: NDArray[Any], earlier: int) -> None:
+def blend(moments: Doubles, values: Floats, earlier: int) -> None:
     """Add rows of values to the mean and variance of so many earlier ones."""
-    share, shift = len(values) / (earlier + len(values)), values.mean(axis=0, dtype=np.float64) - moments[0]
+    mean, variance = column_moments(values)
+    share, shift = len(values) / (earlier + len(values)), mean - moments[0]
     moments[0] += share * shift
-    moments[1] += share * (values.var(axis=0, dtype=np.float64) - moments[1] + (1 - share) * shift**2)
+    moments[1] += share * (variance - moments[1] + (1 - share) * shift**2)
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""What PPO is given and what it reports. Neither needs torch."""
+"""What PPO is given and what it reports. Neither needs a kernel."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ from coevo.spaces.base import Space
 MAX_STEPS = 10**13
 MAX_ROLLOUT = 2**22
 MIN_NOISE = 0.01
+SUITE_VERSION = 2
 
 _RANGES = {
     "learning_rate": (0, 0.1),
@@ -113,7 +114,10 @@ class Appraisal:
 
 # A walker that pays much for a fall at first stops before obstacles, and never learns to cross them.
 _WALKER = {"rollout": 16384, "epochs": 2, "learning_rate": 1e-3, "entropy_weight": 0.01, "reward_floor": -1.0}
-_ON_TERRAIN = {"tasks": 64, "ppo.gae_lambda": 0.9}
+# A long budget pays for wider networks, and leaves time to learn care once obstacles are learned.
+LONG_BUDGET = 100_000_000
+_LONG_WALK = {"hidden": (128, 128), "rollout": 32768, "minibatch": 2048}
+_ON_TERRAIN = {"tasks": 128, "num_envs": 128, "ppo.gae_lambda": 0.9}
 _DEFAULTS: dict[str, dict[str, Any]] = {
     # A generation is long, so that it is worth the baselines of its tasks.
     "dynamics": {"steps": 3_000_000, "criterion": "regret", "episodes": 10},
@@ -138,6 +142,7 @@ class SharedPpoSettings(LearnerSettings):
     pretraining: int = 10_000_000
     suites: tuple[str, ...] = ("validation",)
     courses: int | None = None
+    suite_version: int = SUITE_VERSION
 
     name = "ppo"
     shared = True
@@ -150,12 +155,19 @@ class SharedPpoSettings(LearnerSettings):
         check_count("the steps of pre-training", self.pretraining, 1, MAX_STEPS)
         for suite in self.suites:
             check_choice("suite", suite, ("validation", "test"))
+        check_count("suite_version", self.suite_version, 1, SUITE_VERSION)
         if self.courses is not None:
             check_count("the courses of a level", self.courses, 1, 100)
 
     @staticmethod
     def defaults(family: str) -> dict[str, Any]:
         return {"rounds": None, **_DEFAULTS[family]}
+
+    @staticmethod
+    def defaults_for_budget(family: str, steps: int) -> dict[str, Any]:
+        if family != "walker" or steps < LONG_BUDGET:
+            return {}
+        return {"num_envs": 256, "last_floor": -100.0, **flatten(_LONG_WALK, "ppo.")}
 
     def provides(self, family: str) -> set[str]:
         return {ADVANTAGES, VARIETY}

@@ -13,7 +13,7 @@ from coevo.studies.curricula.study import PRETRAINED
 from coevo.studies.curricula.summary import CurriculumSummary
 from coevo.studies.statistics import bootstrap_interval
 
-_PLAIN = {"random": (INK, "-"), "base": (MUTED, "--"), PRETRAINED: (MUTED, ":")}
+_PLAIN = {"random": (INK, "-"), "random-tuned": (INK, "--"), "base": (MUTED, "--"), PRETRAINED: (MUTED, ":")}
 _ORDER = ("neat", "cnn", "gan", "plr", "alp-gmm", "accel", "neat-paper", "labelling")
 
 
@@ -42,30 +42,22 @@ def learning_figure(summary: CurriculumSummary) -> Figure:
 
 
 def _figure(title: str, across: str, lines: dict[str, tuple[Doubles, Doubles]]) -> Figure:
-    """All of the scale on the left, and on the right the top of it, where teachers differ."""
-    figure = new_figure(11, 4, title)
-    whole, top = figure.subplots(1, 2)
+    figure = new_figure(8, 4, title)
+    axes = figure.subplots()
     for name, (x, values) in lines.items():
-        _draw((whole, top), name, x, values)
-    for axes in (whole, top):
-        tidy(axes, across, "distance reached")
-        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    whole.set_ylim(0, 1.02)
-    subtitle(whole, "Means over seeds, with 95% intervals")
-    subtitle(top, "The top of the same chart")
+        _draw(axes, name, x, values)
+    tidy(axes, across, "distance reached")
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.set_ylim(0, 1.02)
+    subtitle(axes, "Means over seeds, with 95% intervals")
     if lines:
-        worst = np.median([values.mean(axis=0)[1:].min(initial=1) for _, values in lines.values()])
-        top.set_ylim(max(0, 1 - 1.5 * (1 - worst) - 0.02), 1.002)
-        figure.legend(
-            *whole.get_legend_handles_labels(), loc="outside right center", frameon=False, fontsize=9
-        )
+        figure.legend(loc="outside right center", frameon=False, fontsize=9)
     return figure
 
 
-def _draw(panels: tuple[Axes, ...], name: str, x: Doubles, values: Doubles) -> None:
+def _draw(axes: Axes, name: str, x: Doubles, values: Doubles) -> None:
     colour, dashes = _PLAIN.get(name) or (PALETTE[_ORDER.index(name) if name in _ORDER else -1], "-")
     bands = [bootstrap_interval(column) for column in values.T]
-    for axes in panels:
-        axes.plot(x, values.mean(axis=0), dashes, color=colour, label=name.replace("$", r"\$"), linewidth=1.6)
-        if all(bands):
-            axes.fill_between(x, *np.array(bands).T, color=colour, alpha=0.12, linewidth=0)
+    axes.plot(x, values.mean(axis=0), dashes, color=colour, label=name.replace("$", r"\$"), linewidth=1.6)
+    if all(bands):
+        axes.fill_between(x, *np.array(bands).T, color=colour, alpha=0.12, linewidth=0)

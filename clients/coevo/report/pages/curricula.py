@@ -10,7 +10,6 @@ from coevo.report.pages.page import Headline, Page, Section, Table
 from coevo.report.pages.reproducing import curricula_command, settings_section
 from coevo.studies.curricula.study import PRETRAINED
 from coevo.studies.curricula.summary import (
-    REFERENCE,
     CurriculumSummary,
     check_rows,
     result_rows,
@@ -18,7 +17,7 @@ from coevo.studies.curricula.summary import (
 )
 
 _CAPTIONS = {
-    "levels": "How far each teacher's final agents get on each level, from the easiest.",
+    "levels": "How far each teacher's final agents get on each level of the test suite.",
     "learning": "The mean over the levels by round, against the steps of the agent and its teacher.",
 }
 
@@ -64,7 +63,7 @@ def curricula_page(client: Client, run: Run) -> Page:
 
 def _findings(summary: CurriculumSummary) -> Iterator[Headline]:
     best = next((teacher for teacher in summary.results if teacher != PRETRAINED), None)
-    labels = {REFERENCE: "with random courses", PRETRAINED: "before any curriculum"}
+    labels = {summary.reference: "with random courses", PRETRAINED: "before any curriculum"}
     for teacher, result in summary.results.items():
         if teacher == best or teacher in labels:
             label = f"with the best teacher: {teacher}" if teacher == best else labels[teacher]

@@ -35,7 +35,7 @@ def suite_pictures(timeline: Timeline) -> Iterator[Picture]:
     if len(sizes := set(map(len, drawn.values()))) == 1:
         image = charts.line_chart(range(1, sizes.pop() + 1), drawn, "level", "progress", unit=True)
         legend = {f"after round {ends[colour].number:,}": colour for colour in drawn}
-        caption = f"The same on each level of the {suite} courses, from the easiest."
+        caption = f"The same on each level of the {suite} courses."
         yield Picture("Progress by level", caption, image, legend)
 
 

@@ -2,10 +2,11 @@
 
 import json
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from coevo.client import Client, RoundReport, Run
@@ -21,6 +22,11 @@ from coevo.terrain.task import BODIES
 
 PRETRAINED = "pretrained"
 MAX_SEEDS = 30
+USUAL_TEACHERS = ("neat", "accel", "random", "random-tuned")
+_EARLIER_TEACHERS = {
+    "bike": ("neat", "neat-paper", "cnn", "gan", "labelling", "plr", "accel", "alp-gmm", "random", "base"),
+    "walker": ("neat", "accel", "random"),
+}
 # What a quick study has less of, besides seeds and steps.
 QUICK: JsonObject = {"courses": 16, "pretraining": 2**20, "checks": 60}
 # Runs in progress at once. Each holds a checkpoint in memory.
@@ -50,13 +56,9 @@ class CurriculumStudy:
 
     def __post_init__(self) -> None:
         check_choice("family for curricula:", self.family, BODIES)
-        names = [*TEACHERS, PRETRAINED]
         for teacher in self.teachers:
-            check_choice("teacher", teacher, names)
-        # Plain mutation is not tuned on courses, so it takes part only on request.
-        usual = {*names} - {"mutation"} if self.family == "bike" else {"neat", "accel", "random"}
-        wanted = {*(self.teachers or usual), PRETRAINED}
-        object.__setattr__(self, "teachers", tuple(name for name in names if name in wanted))
+            check_choice("teacher", teacher, [*TEACHERS, PRETRAINED])
+        object.__setattr__(self, "teachers", _in_order(named := self.teachers or USUAL_TEACHERS))
         check_count("the number of seeds", self.seeds, 1, MAX_SEEDS)
         check_count("the seed", self.seed, 0, MAX_SEED - self.seeds)
         check_count("the number of checked courses", self.checks, 12, 1000)
@@ -64,21 +66,21 @@ class CurriculumStudy:
             raise InvalidArgument("a study needs a budget of one step or more")
         budget: dict[str, Any] = {} if self.steps is None else {"steps": self.steps}
         object.__setattr__(self, "steps", RunSettings.of(self.family, **budget).steps)
+        if named is USUAL_TEACHERS and self._begun_earlier(earlier := _EARLIER_TEACHERS[self.family]):
+            object.__setattr__(self, "teachers", _in_order(earlier))
 
     @cached_property
     def runs(self) -> dict[str, dict[str, RunSettings]]:
         """By teacher, each seed's run. Its name follows from its settings, so studies share what they can."""
-        runs = {
-            teacher: dict(self._run(teacher, seed) for seed in range(self.seeds)) for teacher in self.teachers
+        if not (names := self._begun_earlier(self.teachers)):
+            return {teacher: dict(self._runs(teacher)) for teacher in self.teachers}
+        return {
+            teacher: {
+                name: settings.with_earlier_defaults()
+                for name, (_, settings) in zip(names[teacher], self._runs(teacher), strict=True)
+            }
+            for teacher in self.teachers
         }
-        for begun in self.stored:
-            # It named its runs as it began, also those that it had not opened yet.
-            names = begun.settings.get("runs")
-            if isinstance(names, dict) and begun.settings == json.loads(
-                dump_json(self._own | {"runs": names})
-            ):
-                return {each: dict(zip(names[each], runs[each].values(), strict=True)) for each in runs}
-        return runs
 
     @property
     def name(self) -> str:
@@ -91,18 +93,34 @@ class CurriculumStudy:
     def _own(self) -> JsonObject:
         return {name: value for name, value in field_values(self).items() if name != "stored"}
 
-    def _run(self, teacher: str, index: int) -> tuple[str, RunSettings]:
-        untaught, seed = teacher == PRETRAINED, self.seed + index
-        settings = RunSettings.of(
-            self.family,
-            "base" if untaught else teacher,
-            seed=seed,
-            steps=0 if untaught else self.steps,
-            suites=("validation", "test"),
-            courses=self.courses,
-            pretraining=self.pretraining,
-        )
-        return settings.request().usual_name(f"{self.family}-{teacher}-{seed}", self.stored), settings
+    def _begun_earlier(self, teachers: Sequence[str]) -> dict[str, list[str]]:
+        """The runs that an earlier release named as it began this study, also those that it never opened."""
+        own = json.loads(dump_json(self._own | {"teachers": _in_order(teachers)}))
+        earlier = {run.name for run in self.stored if "tuition" in run.settings}
+        for begun in self.stored:
+            names = begun.settings.get("runs")
+            same = isinstance(names, dict) and begun.settings == own | {"runs": names}
+            if same and names and earlier & {*chain(*names.values())}:
+                return dict(names)
+        return {}
+
+    def _runs(self, teacher: str) -> Iterator[tuple[str, RunSettings]]:
+        untaught = teacher == PRETRAINED
+        for seed in range(self.seed, self.seed + self.seeds):
+            settings = RunSettings.of(
+                self.family,
+                "base" if untaught else teacher,
+                seed=seed,
+                steps=0 if untaught else self.steps,
+                suites=("validation", "test"),
+                courses=self.courses,
+                pretraining=self.pretraining,
+            )
+            yield settings.request().usual_name(f"{self.family}-{teacher}-{seed}", ()), settings
+
+
+def _in_order(teachers: Sequence[str]) -> tuple[str, ...]:
+    return (*(name for name in TEACHERS if name in teachers), PRETRAINED)
 
 
 def complete(

@@ -9,7 +9,8 @@ from coevo.client import Client, Round
 from coevo.core.arrays import Doubles
 from coevo.studies.statistics import bootstrap_interval
 
-REFERENCE = "random"
+# What leads are measured against: the first of these that a study has.
+REFERENCES = ("random-tuned", "random")
 
 
 @dataclass(frozen=True)
@@ -32,14 +33,17 @@ class Estimate:
 class Result:
     """One teacher's progress on the test suite: at the end, by seed and level, and by seed and round.
 
-    `steps` holds the mean steps spent by each round. `lead` is over random courses, seed by seed, and
-    `steps_to_random` is where the mean curve first reaches their final mean.
+    `steps` holds the mean steps spent by each round. `lead` is over the study's reference, seed by seed, and
+    `steps_to_random` is where the mean curve first reaches its final mean. Version 1 of the suites has no
+    `kinds` and no `worst_tenth`.
     """
 
     test: Estimate
     hardest: Estimate
     beyond: Estimate
     base: Estimate
+    kinds: dict[str, Estimate]
+    worst_tenth: Estimate | None
     validation: Estimate
     trained_share: float | None
     lead: Estimate | None
@@ -55,6 +59,7 @@ class CurriculumSummary:
 
     results: dict[str, Result]
     checks: dict[str, dict[str, Estimate]]
+    reference: str | None
 
 
 def summarise(client: Client, name: str) -> CurriculumSummary:
@@ -65,7 +70,8 @@ def summarise(client: Client, name: str) -> CurriculumSummary:
         for teacher, runs in client.get_run(name).settings["runs"].items()
         if all(run in stored and stored[run].rounds >= stored[run].settings["rounds"] for run in runs)
     }
-    reference = _figures(histories[REFERENCE], "test", "progress")[:, -1] if REFERENCE in histories else None
+    rival = next(filter(histories.__contains__, REFERENCES), None)
+    reference = _figures(histories[rival], "test", "progress")[:, -1] if rival else None
     checks = next((each.statistics for each in client.list_rounds(name)), {})
     results = {teacher: _result(own, reference) for teacher, own in histories.items()}
     best_first = dict(sorted(results.items(), key=lambda item: -item[1].test.mean))
@@ -73,7 +79,7 @@ def summarise(client: Client, name: str) -> CurriculumSummary:
         method: {figure: Estimate.of(values) for figure, values in own.items()}
         for method, own in checks.items()
     }
-    return CurriculumSummary(best_first, estimates)
+    return CurriculumSummary(best_first, estimates, rival)
 
 
 def result_rows(summary: CurriculumSummary) -> list[dict[str, str]]:
@@ -82,10 +88,14 @@ def result_rows(summary: CurriculumSummary) -> list[dict[str, str]]:
         {
             "teacher": teacher,
             "all levels": each.test.text(),
-            "hardest level": each.hardest.text(),
-            "beyond it": each.beyond.text(),
+            **{kind: f"{100 * own.mean:.0f}" for kind, own in each.kinds.items()},
+            "worst tenth": f"{100 * each.worst_tenth.mean:.0f}" if each.worst_tenth else "-",
+            "hardest level": f"{100 * each.hardest.mean:.0f}",
+            "beyond it": f"{100 * each.beyond.mean:.0f}",
             "base course": f"{100 * each.base.mean:.1f}",
-            "lead over random": each.lead.text(form="+.1f") if each.lead and teacher != REFERENCE else "-",
+            f"lead over {summary.reference or 'random'}": each.lead.text(form="+.1f")
+            if each.lead and teacher != summary.reference
+            else "-",
             "steps to match it": "-"
             if each.steps_to_random is None
             else f"{each.steps_to_random / 1e6:.1f}M",
@@ -118,11 +128,15 @@ def _result(histories: list[list[Round]], reference: Doubles | None) -> Result:
         for figure in ("spent", "trained")
     )
     reached = spent[:0] if reference is None else spent[curves.mean(axis=0) >= reference.mean()]
+    finals = [history[-1].statistics["test"] for history in histories]
+    kinds = [each.get("kinds", {}) for each in finals]
     return Result(
         test=Estimate.of(curves[:, -1]),
         hardest=Estimate.of(levels[:, -1]),
         beyond=Estimate.of(_figures(histories, "test", "beyond")[:, -1]),
         base=Estimate.of(_figures(histories, "test", "base")[:, -1]),
+        kinds={kind: Estimate.of([each[kind] for each in kinds]) for kind in kinds[0]},
+        worst_tenth=Estimate.of([each["worst_tenth"] for each in finals]) if all(kinds) else None,
         validation=Estimate.of(_figures(histories, "validation", "progress")[:, -1]),
         trained_share=float(trained.sum() / spent[-1]) if spent[-1] else None,
         lead=None if reference is None else Estimate.of(curves[:, -1] - reference),

@@ -1,4 +1,4 @@
-"""The settings of a run of PPO on one task. Unlike the training, they need no torch."""
+"""The settings of a run of PPO on one task."""
 
 from dataclasses import asdict, dataclass, field
 

@@ -39,7 +39,7 @@ class NeatTeacher(MutationTeacher):
         least = min(fitness[genome.key] for members in breeding for genome in members)
         shares = [fmean(fitness[genome.key] - least for genome in members) for members in breeding]
         elites = min(ELITES, self.size - 1)
-        extra_places = _apportion(self.size - (elites + 1) * len(breeding), shares)
+        extra_places = apportion(self.size - (elites + 1) * len(breeding), shares)
         survivors, children = [], []
         for members, extra in zip(breeding, extra_places, strict=True):
             survivors += members[:elites]
@@ -76,7 +76,7 @@ class NeatTeacher(MutationTeacher):
         return placed
 
 
-def _apportion(places: int, shares: list[float]) -> list[int]:
+def apportion(places: int, shares: list[float]) -> list[int]:
     """Whole numbers in proportion to the shares, or even ones where all shares are 0."""
     totals = np.cumsum(shares if any(shares) else np.ones(len(shares)))
     return list(np.diff(np.round(totals / totals[-1] * places), prepend=0).astype(int).tolist())
