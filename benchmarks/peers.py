@@ -69,7 +69,7 @@ def episode_step(xp, simulator, act, state, total):
     return advance(xp, simulator.task, state, factors), total
 
 
-def jax_forms(simulator, population, starts):
+def jax_forms(simulator, population, starts, step_episode=episode_step, unrolls=(1, 4)):
     """`jit(vmap(scan))` with episodes first or last, thin layers as products or sums, and unrolled or not."""
     import jax
     import jax.numpy as jnp
@@ -90,14 +90,14 @@ def jax_forms(simulator, population, starts):
             return list(jnp.tanh(signal if episodes_last else signal.T))
 
         def step(carry, _):
-            return episode_step(jnp, simulator, act, *carry), None
+            return step_episode(jnp, simulator, act, *carry), None
 
         carry = (list(starts.T), jnp.zeros(len(starts)))
         return jax.lax.scan(step, carry, length=simulator.task.steps, unroll=unroll)[0][1]
 
     inputs = jax.device_put((population.matrices(), starts))
     forms = {}
-    for form in itertools.product((False, True), (False, True), (1, 4)):
+    for form in itertools.product((False, True), (False, True), unrolls):
         compiled = jax.jit(jax.vmap(functools.partial(rollout, *form), in_axes=(0, None)))
         forms[f"JAX {form}"] = lambda compiled=compiled: compiled(*inputs).block_until_ready()
     return forms

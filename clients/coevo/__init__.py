@@ -1,8 +1,8 @@
 """coevo generates control tasks, and co-evolves them with learners.
 
 `curriculum` teaches in your own environment. `search` trains policies on one task, and `evolve` breeds tasks.
-`load_task` reads a task, and a `Population` holds policies. `serve` runs a server, and `connect` gives a
-client of one.
+`load_task` reads a task, `array_step` makes a pure function of it, and a `Population` holds policies. `serve`
+runs a server, and `connect` gives a client of one.
 
 Example:
     >>> import coevo

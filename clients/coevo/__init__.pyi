@@ -1,3 +1,4 @@
+from .api.arrays import array_step as array_step
 from .api.connection import load_task as load_task
 from .api.curricula import curriculum as curriculum
 from .api.evolving import evolve as evolve

@@ -13,7 +13,7 @@ from coevo.client import connect
 from coevo.core.breeding import random_population
 from coevo.core.devices import device_name
 from coevo.core.errors import InvalidArgument, Unavailable
-from coevo.dynamics.builtin import PENDULUM, TASK15
+from coevo.dynamics.builtin import BUILTIN, PENDULUM, SYSTEMS, TASK15
 from coevo.dynamics.hitmaps import hitmap
 from coevo.dynamics.polynomial import Shape
 from coevo.dynamics.resolved import ResolvedReward
@@ -44,6 +44,7 @@ def assert_same_episodes(simulator, population, episodes):
     on_cpu, on_cuda = (score(simulator, population, starts, device) for device in ("cpu", "cuda"))
     assert (on_cpu.returns == on_cuda.returns).all()
     assert (on_cpu.lengths == on_cuda.lengths).all()
+    assert np.array_equal(on_cpu.causes, on_cuda.causes)
 
 
 @needs_cuda
@@ -53,6 +54,14 @@ def test_the_reference_tasks_give_the_cpus_returns(task):
     assert_same_episodes(
         simulator, random_population((3, 50, 20, 1), 900 if REAL else 2, 0), 25 if REAL else 2
     )
+
+
+@needs_cuda
+@pytest.mark.parametrize("name", SYSTEMS)
+def test_a_system_gives_the_cpus_returns(name):
+    task = replace(BUILTIN[name], steps=500 if REAL else 12 if name == "cart-pole" else 2)
+    population = random_population((task.observations, 8, 1), 300 if REAL else 2, 0)
+    assert_same_episodes(simulator_for(task), population, 25 if REAL else 1)
 
 
 @needs_cuda

@@ -48,7 +48,7 @@ def test_no_help_and_no_history_command_loads_a_heavy_library(tmp_path):
     recording += [f"search bike {SMALL}"]
     assert "numba" in watched(IMPORTS, recording, tmp_path)[recording[0]]
     lines = ["--help", *(f"{command} --help" for command in COMMANDS)]
-    for command in (each for each in COMMANDS if each.startswith("history")):
+    for command in (each for each in COMMANDS if each.startswith("history") and "trials" not in each):
         argument = "pendulum" if command.endswith(("ancestors", "descendants")) else ""
         lines += [f"{command} {argument}", f"{command} {argument} --run first --json"]
     assert watched(IMPORTS, lines, tmp_path) == {}

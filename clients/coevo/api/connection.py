@@ -45,16 +45,26 @@ def open_client(
 
 
 def load_tasks(arguments: Sequence[str], db: str | Path | None, server: str | None) -> list[Task]:
-    """The task for each TASK argument. The database or server is used only for stored ids."""
-    tasks = [local_task(argument) for argument in arguments]
+    """The task for each TASK argument. The database or server is used only for stored tasks."""
+    stored = server is not None or os.path.exists(os.path.expanduser(db or DEFAULT_DB))
+    tasks = [local_task(argument, stored) for argument in arguments]
     if all(tasks):
         return [task for task in tasks if task]
     with open_client(db, server, create=False) as client:
-        return [task or client.get_task(argument) for task, argument in zip(tasks, arguments, strict=True)]
+        return [task or _stored(client, argument) for task, argument in zip(tasks, arguments, strict=True)]
+
+
+def _stored(client: "Client", argument: str) -> Task:
+    try:
+        return client.get_task(argument)
+    except NotFound:
+        # This says more of what cannot be an id.
+        local_task(argument)
+        raise
 
 
 def load_task(task: Task | str | Path, db: str | Path | None = None, server: str | None = None) -> Task:
-    """The task in a file, else a built-in one, else the stored one with this id or a unique prefix of it.
+    """The task in a file, else a built-in one, else the stored one with this id, prefix of an id or name.
 
     Raises:
         InvalidArgument: The file is no valid task.

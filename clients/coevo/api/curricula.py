@@ -12,19 +12,23 @@ from coevo.client import Client, Curriculum
 from coevo.client.curriculum import HELD_SECONDS
 from coevo.client.forks import Relay
 from coevo.core.errors import CoevoError
+from coevo.dynamics.task import DynamicsTask
 from coevo.loop.teaching import DEFAULT_TEACHER, CurriculumSettings, Teaching
 from coevo.records.checks import check_type
 from coevo.records.trials import Report
 from coevo.spaces.parameters import ParameterSpace
+from coevo.spaces.systems import parameter_space
 
 # How long other processes wait for a named server that has gone. One's own never comes back to its address.
 PATIENCE_SECONDS = 60
+
+AnySpace = ParameterSpace | DynamicsTask | str | Path | Mapping[str, Any]
 
 _log = logging.getLogger("coevo.client")
 
 
 def curriculum(
-    space: ParameterSpace | str | Path | Mapping[str, Any],
+    space: AnySpace,
     run: str | None = None,
     teacher: str = DEFAULT_TEACHER,
     seed: int = 0,
@@ -37,7 +41,8 @@ def curriculum(
     It stays open until the end of its `with` block, its `close`, or the program's end.
 
     Args:
-        space: A file of parameters, a dict of the same form, or a `ParameterSpace`.
+        space: A file of parameters, a dict of the same form, a `ParameterSpace`, or a task whose
+            parameters have ranges.
         run: Its name in the record. By default that follows from the space and the settings.
         teacher: Any of `coevo.teachers.TEACHERS` that can serve parameters.
         seed: With the order of the results, this fixes every trial.
@@ -62,8 +67,10 @@ def curriculum(
         return _Taught(client, teaching, PATIENCE_SECONDS if server else 1, resources.pop_all())
 
 
-def load_space(space: ParameterSpace | str | Path | Mapping[str, Any]) -> ParameterSpace:
-    check_type("a space", space, ParameterSpace | str | Path | Mapping)
+def load_space(space: AnySpace) -> ParameterSpace:
+    check_type("a space", space, ParameterSpace | DynamicsTask | str | Path | Mapping)
+    if isinstance(space, DynamicsTask):
+        return parameter_space(space)
     if isinstance(space, str | Path):
         return ParameterSpace.from_file(space)
     return space if isinstance(space, ParameterSpace) else ParameterSpace.from_table(dict(space))

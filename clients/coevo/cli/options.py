@@ -18,7 +18,7 @@ from coevo.dynamics.task import INTEGRATORS, TREATMENTS, HitmapSettings
 from coevo.families.catalog import BUILTIN, SIMULATED
 from coevo.terrain.sampling import TerrainDistribution
 
-_TASK_HELP = f"A task file, {', '.join(BUILTIN)}, or a stored id or a unique prefix of one."
+_TASK_HELP = f"A task file, {', '.join(BUILTIN)}, or a stored task's id, prefix of an id or name."
 
 
 def _apply_threads(count: int | None) -> int | None:

@@ -101,7 +101,7 @@ def _print_summary(summary: "RunSummary") -> None:
         print(f"\n{short_id(each.id)}  round {each.round}  {_figures(shown)}")
         if measured := _figures({"TIC": each.tic, "gain": each.gain, "held-out score": each.final_score}):
             print(f"  Ten fresh searches:  {measured}")
-        if not isinstance(task := each.task, DynamicsTask):
+        if not isinstance(task := each.task, DynamicsTask) or task.system:
             print(f"  {family_of(task).summary(task)}")
             continue
         for variable, rate in equations(task).items():

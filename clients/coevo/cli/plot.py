@@ -74,7 +74,7 @@ def plot(
         check_choice("kind of picture", kind, TERRAIN_KINDS)
         animated, needed = animated and kind == "episode", kind == "episode"
     else:
-        kind = kind or ("overview" if task.shape.states == 2 else "episode")
+        kind = kind or ("overview" if task.shape.states == 2 and not task.system else "episode")
         check_choice("kind of picture", kind, KINDS)
         state, animated, needed = None if start is None else _parse_start(task, start), False, False
     if kind in _WITHOUT_POLICY and (named or start):
@@ -118,7 +118,7 @@ def _dynamics_figure(
 
 
 def _parse_start(task: DynamicsTask, text: str) -> list[float]:
-    names = task.shape.state_names
+    names = task.state_names
     try:
         state = [float(value) for value, _ in zip(text.split(","), names, strict=True)]
     except ValueError:

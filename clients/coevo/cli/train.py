@@ -9,11 +9,11 @@ from coevo.api.connection import load_task, open_client
 from coevo.cli.box2d import Box2d, on_box2d, print_box2d
 from coevo.cli.options import Db, Json, Seed, Server, TaskArgument
 from coevo.cli.output import note, print_json, printable, progress
+from coevo.core.episodes import CAUSES
 from coevo.families.catalog import FAMILIES
 from coevo.learners.ppo.settings import MAX_STEPS, PpoSettings
 from coevo.records.content import JsonObject, field_values
 from coevo.studies.training.settings import TrainSettings
-from coevo.terrain.task import CAUSES
 
 DEFAULT_STEPS = 4_000_000
 BOX2D_EPISODES = 20
@@ -67,7 +67,9 @@ def train(
     if evaluation.causes is not None:
         causes = Counter(CAUSES[cause] for cause in evaluation.causes).most_common()
         ends = ", ".join(f"{cause}: {count}" for cause, count in causes)
-        print(f"Progress: {evaluation.score:.1%} ({ends}).")
+        print(f"Endings: {ends}.")
+    if evaluation.progress is not None:
+        print(f"Progress: {evaluation.score:.1%}.")
     elif evaluation.score is None:
         print("The task is trivial, so there is no score.")
     else:

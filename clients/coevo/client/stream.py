@@ -16,7 +16,7 @@ from coevo.records.results import Evaluation
 from coevo.v1.episodes_pb2 import Flush, PlayRequest, PlayResponse, Reset, UseTasks
 from coevo.v1.values_pb2 import FloatArray
 from coevo.wire.codec import ENDED, EVALUATION, build, build_array, decode
-from coevo.wire.stream import read_batch, write_floats
+from coevo.wire.stream import read_action_range, read_batch, write_floats
 
 if TYPE_CHECKING:
     from coevo.terrain.scene import Scene
@@ -107,7 +107,8 @@ class RemoteBatch:
         self._finish = weakref.finalize(self, self._requests.put, None)
         self._finish.atexit = False
         self._responses = self._channel.play(iter(self._requests.get, None))
-        self.action_size = self._send(self._opening).action_size
+        opened = self._send(self._opening)
+        self.action_size, self.action_range = opened.action_size, read_action_range(opened)
 
     def _exchange(self, request: PlayRequest) -> PlayResponse:
         if self._responses is None:

@@ -12,13 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from coevo.client import Assignment, Client, RemoteBatch, connect
 from coevo.core.arrays import Doubles
-from coevo.core.episodes import MAX_TASKS, Batch, EndedEpisodes, Longs, checked_time_limit
+from coevo.core.episodes import CAUSES, MAX_TASKS, Batch, EndedEpisodes, Longs, checked_time_limit
 from coevo.core.errors import Conflict, InvalidArgument, check_choice, check_count, quote
 from coevo.core.seeds import MAX_SEED
 from coevo.families.base import AnyDistribution, AnySimulator, Task
 from coevo.families.catalog import DYNAMICS, simulated_family, simulation_of
 from coevo.records.naming import local_task
-from coevo.terrain.task import CAUSES
 
 RENDER_MODES = ["rgb_array"]
 SAMPLED_TASKS = 100
@@ -84,9 +83,9 @@ class Source:
             stack.callback(self.batch.close)
             self._resources = stack.pop_all() if self._client else None
         self.render_fps = max(1, round(1 / self._family.step_seconds(first)))
-        limit = self._family.observation_limit
-        self.observation_space = Box(-limit, limit, (first.observations,), np.float32)
-        self.action_space = Box(-1, 1, (first.actions,), np.float32)
+        self.observation_space, self.action_space = (
+            Box(low, high) for low, high in self._family.ranges(first)
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         if self._client:
@@ -205,10 +204,12 @@ class Source:
 
 def endings(ended: EndedEpisodes) -> dict[str, Sequence[str] | Doubles]:
     """What the last `info` of these episodes holds, with a value for each."""
-    if ended.progress is None or ended.causes is None:
-        return {"task_id": ended.task_ids}
-    causes = [CAUSES[cause] for cause in ended.causes]
-    return {"task_id": ended.task_ids, "progress": ended.progress, "cause": causes}
+    facts: dict[str, Sequence[str] | Doubles] = {"task_id": ended.task_ids}
+    if ended.progress is not None:
+        facts["progress"] = ended.progress
+    if ended.causes is not None:
+        facts["cause"] = [CAUSES[cause] for cause in ended.causes]
+    return facts
 
 
 def _task(name: object) -> Task | str:

@@ -55,7 +55,7 @@ def chosen_values(
     check_choice("learner", learner, LEARNERS)
     kind = LEARNERS[learner]
     values: dict[str, Any] = {"criterion": "spread", "tasks": DEFAULT_TASKS}
-    values |= dotted(default_space(family)) | dotted(kind()) | kind.defaults(family)
+    values |= dotted(default_space(family, changes)) | dotted(kind()) | kind.defaults(family)
     if simulated_family(family).calibrated:
         values["novelty"] = DEFAULT_NOVELTY
     values |= TEACHERS[teacher].defaults_for(family)
@@ -82,7 +82,7 @@ def starting_from(task: Task | None, changes: Mapping[str, Any]) -> dict[str, An
     if any(OPTIONS.get(name, name).startswith("distribution") for name in changes):
         raise InvalidArgument("a task to start from gives the distribution, so leave out its options")
     start = DYNAMICS.check(check_new(task), "evolving from a task")
-    return {**changes, **EquationSpace.around(start)}
+    return {**changes, **({"system": start.definition} if start.system else EquationSpace.around(start))}
 
 
 def dotted(part: Any) -> dict[str, Any]:

@@ -87,7 +87,7 @@ class RunSettings:
         values = chosen_values(family, teacher, learner, changes, earlier)
         space, learner_settings = (
             changed(part, {name: values.pop(name) for name in dotted(part)})
-            for part in (default_space(family), LEARNERS[learner]())
+            for part in (default_space(family, changes), LEARNERS[learner]())
         )
         own = {name: values.pop(name) for name in _OWN if name in values}
         return RunSettings(
@@ -135,7 +135,8 @@ class RunSettings:
             return self
 
     def request(self) -> RunRequest:
-        defaults = RunSettings._of(*self._parts, 0, {}, self.earlier)
+        space = {name: value for name, value in self.given.items() if name == "system"}
+        defaults = RunSettings._of(*self._parts, 0, space, self.earlier)
         return RunRequest(self.learner.run_kind, self.to_json(), defaults.to_json())
 
     @property
@@ -156,7 +157,7 @@ def check_pairing(space: Space, teacher: str, criterion: str, learner: str, prov
     recipe = TEACHERS[teacher]
     if not isinstance(space, recipe.needs):
         needs = " or ".join(kind.ability for kind in recipe.needs)
-        raise InvalidArgument(f"the teacher {teacher} needs {needs}, and cannot serve {space.family} tasks")
+        raise InvalidArgument(f"the teacher {teacher} needs {needs}, and cannot serve {space.ability}")
     check_choice("criterion", criterion, CRITERIA)
     if recipe.criterion not in (None, criterion):
         raise InvalidArgument(f"{teacher} goes by {recipe.criterion}, and takes no other criterion")

@@ -11,7 +11,7 @@ from coevo.client import Assessment, AssessmentReport, Client, RoundReport
 from coevo.core.devices import device_name
 from coevo.core.errors import Conflict, check_count, quote
 from coevo.core.scale import SCALE_VERSION
-from coevo.core.seeds import derive_seed
+from coevo.core.seeds import derive_seed, generator
 from coevo.dynamics.distance import diversity
 from coevo.dynamics.polynomial import Shape
 from coevo.dynamics.sampling import Distribution
@@ -23,6 +23,7 @@ from coevo.families.catalog import DYNAMICS
 from coevo.loop.selection import best_tasks
 from coevo.records.content import JsonObject, content_id
 from coevo.spaces.equations import EquationSpace
+from coevo.spaces.systems import SystemSpace
 from coevo.studies.assessing import Protocol, assess_tasks, newest_scale, search_scale
 from coevo.studies.statistics import bootstrap_interval
 
@@ -52,7 +53,7 @@ def audit(
     """Audit the run `name`, and store the result as a run of its own. Stored work is not done again."""
     device_name(device)
     run = client.get_run(name)
-    if "distribution" not in run.settings:
+    if not run.settings.keys() & {"distribution", "system"}:
         raise Conflict(f"the run {quote(name)} is of the kind {run.kind}, and has evolved no tasks to audit")
     evolved = [
         DYNAMICS.check(each.task, "the audit")
@@ -61,12 +62,13 @@ def audit(
     if not evolved:
         raise Conflict(f"the run {quote(name)} has kept no task yet; evolve it for more rounds")
     seed = derive_seed(settings.protocol.seed, "audit", run.settings["seed"])
-    sampled = sample_nontrivial(
-        client,
-        EquationSpace(_distribution(run.settings["distribution"]), run.settings.get("start")),
-        seed,
-        settings.tasks,
-    )
+    stored = run.settings
+    space: EquationSpace | SystemSpace
+    if "system" in stored:
+        space = SystemSpace(stored["system"], stored["vary_terms"])
+    else:
+        space = EquationSpace(_distribution(stored["distribution"]), stored.get("start"))
+    sampled = sample_nontrivial(client, space, seed, settings.tasks)
     identity = {"audited": name, "rounds": run.rounds, **asdict(settings)}
     record = client.open_run(f"{name[:150]}-audit-{content_id(identity)[:6]}", "audit", identity)
     summary: JsonObject = {"run": name, "audit": record.name}
@@ -90,14 +92,14 @@ def audit(
     return summary
 
 
-def sample_nontrivial(client: Client, space: EquationSpace, seed: int, count: int) -> list[DynamicsTask]:
+def sample_nontrivial(
+    client: Client, space: EquationSpace | SystemSpace, seed: int, count: int
+) -> list[DynamicsTask]:
     """The first `count` tasks of a seed that pass the rule which evolved tasks must pass."""
     found: list[DynamicsTask] = []
     drawn = 0
     while len(found) < count and drawn < MAX_SAMPLES_PER_TASK * count:
-        batch = [space.distribution.sample(seed, drawn + index) for index in range(count - len(found))]
-        if origin := space.origin:
-            batch = [replace(origin, rates=each.rates) for each in batch]
+        batch = [_sample(space, seed, drawn + index) for index in range(count - len(found))]
         found += [task for task, each in zip(batch, client.baselines(batch), strict=True) if not each.trivial]
         drawn += len(batch)
     return found
@@ -155,6 +157,13 @@ def assess_group(
     missing = [task for task in tasks if task.id not in stored]
     assess_tasks(client, missing, protocol, record, device, advance, executor)
     return [stored[task.id] for task in tasks]
+
+
+def _sample(space: EquationSpace | SystemSpace, seed: int, index: int) -> DynamicsTask:
+    if isinstance(space, SystemSpace):
+        return space.task(space.sample(generator(seed, "audit", index)))
+    task = space.distribution.sample(seed, index)
+    return replace(space.origin, rates=task.rates) if space.origin else task
 
 
 def _distribution(stored: JsonObject) -> Distribution:

@@ -199,7 +199,7 @@ class PlayRequest(google.protobuf.message.Message):
     FLUSH_FIELD_NUMBER: builtins.int
     LOOK_FIELD_NUMBER: builtins.int
     actions: builtins.bytes
-    """Take a step: finite little-endian float32, (slots, action_size), which are clipped to [-1, 1].
+    """Take a step: finite little-endian float32, (slots, action_size), which are clipped to their range.
     A slot whose episode has ended ignores its action, earns nothing, and keeps its flags.
     """
     look: builtins.int
@@ -285,7 +285,7 @@ class EndedEpisodes(google.protobuf.message.Message):
 
     @property
     def causes(self) -> coevo.v1.values_pb2.IntArray:
-        """On terrain, why each episode ended. terrain.proto lists the causes."""
+        """On terrain and for a system, why each episode ended. terrain.proto and dynamics.proto list the causes."""
 
     def __init__(
         self,
@@ -325,6 +325,7 @@ class PlayResponse(google.protobuf.message.Message):
     RECORDED_FIELD_NUMBER: builtins.int
     EVALUATION_FIELD_NUMBER: builtins.int
     SCENE_FIELD_NUMBER: builtins.int
+    ACTION_RANGE_FIELD_NUMBER: builtins.int
     slots: builtins.int
     """The number of slots."""
     observation_size: builtins.int
@@ -341,6 +342,8 @@ class PlayResponse(google.protobuf.message.Message):
     """A byte per slot: 1 where the episode reached the task's number of steps, or the time limit. Both flags may be set."""
     recorded: builtins.int
     """After a flush: how many of this stream's episodes are on disk."""
+    action_range: builtins.bytes
+    """float32, (2, action_size): the lowest and the highest actions. Empty where they run from -1 to 1."""
     @property
     def ended(self) -> global___EndedEpisodes:
         """After a request that ended episodes. They are not yet acknowledged."""
@@ -367,9 +370,10 @@ class PlayResponse(google.protobuf.message.Message):
         recorded: builtins.int | None = ...,
         evaluation: coevo.v1.scores_pb2.Evaluation | None = ...,
         scene: coevo.v1.terrain_pb2.Scene | None = ...,
+        action_range: builtins.bytes = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_ended", b"_ended", "_evaluation", b"_evaluation", "_recorded", b"_recorded", "_scene", b"_scene", "ended", b"ended", "evaluation", b"evaluation", "recorded", b"recorded", "scene", b"scene"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_ended", b"_ended", "_evaluation", b"_evaluation", "_recorded", b"_recorded", "_scene", b"_scene", "action_size", b"action_size", "ended", b"ended", "evaluation", b"evaluation", "observation_size", b"observation_size", "observations", b"observations", "recorded", b"recorded", "rewards", b"rewards", "scene", b"scene", "slots", b"slots", "terminated", b"terminated", "truncated", b"truncated"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_ended", b"_ended", "_evaluation", b"_evaluation", "_recorded", b"_recorded", "_scene", b"_scene", "action_range", b"action_range", "action_size", b"action_size", "ended", b"ended", "evaluation", b"evaluation", "observation_size", b"observation_size", "observations", b"observations", "recorded", b"recorded", "rewards", b"rewards", "scene", b"scene", "slots", b"slots", "terminated", b"terminated", "truncated", b"truncated"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_ended", b"_ended"]) -> typing.Literal["ended"] | None: ...
     @typing.overload
@@ -430,7 +434,7 @@ class EpisodeLog(google.protobuf.message.Message):
 
     @property
     def causes(self) -> coevo.v1.values_pb2.IntArray:
-        """On terrain, why each episode ended. terrain.proto lists the causes."""
+        """On terrain and for a system, why each episode ended. terrain.proto and dynamics.proto list the causes."""
 
     def __init__(
         self,

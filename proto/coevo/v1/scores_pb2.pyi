@@ -44,7 +44,7 @@ class PopulationScores(google.protobuf.message.Message):
 
     @property
     def causes(self) -> coevo.v1.values_pb2.IntArray:
-        """On terrain, why each episode ended, (policies, episodes). terrain.proto lists the causes."""
+        """On terrain and for a system, why each episode ended, (policies, episodes). terrain.proto and dynamics.proto list the causes."""
 
     def __init__(
         self,
@@ -124,7 +124,7 @@ class Evaluation(google.protobuf.message.Message):
 
     @property
     def causes(self) -> coevo.v1.values_pb2.IntArray:
-        """On terrain, why each episode ended. terrain.proto lists the causes."""
+        """On terrain and for a system, why each episode ended. terrain.proto and dynamics.proto list the causes."""
 
     def __init__(
         self,

@@ -32,7 +32,7 @@ class Task(google.protobuf.message.Message):
     """A label, and no part of the id."""
     @property
     def dynamics(self) -> coevo.v1.dynamics_pb2.DynamicsTask:
-        """Polynomial dynamics."""
+        """Differential equations."""
 
     @property
     def terrain(self) -> coevo.v1.terrain_pb2.TerrainTask:

@@ -20,6 +20,7 @@ from coevo.core.scale import Baselines, Scale
 from coevo.dynamics.polynomial import Shape, Term
 from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.sampling import Distribution
+from coevo.dynamics.systems.system import ActionVariable, Definition, StateVariable, System, SystemParameter
 from coevo.dynamics.task import DynamicsTask, HitmapSettings, Reward
 from coevo.families.base import PopulationScores, Task
 from coevo.families.catalog import family_of
@@ -55,16 +56,12 @@ RECORDS: tuple[type, ...] = (
     *(results.TaskRecord, results.Evaluation, results.Assessment, results.Run, results.Round, results.Member),
     *(EndedEpisodes, results.EpisodeLog, reports.Offer, results.Assignment),
     *(Change, results.Descent, results.Standing, results.Replay, TrialLog),
+    *(System, StateVariable, ActionVariable, SystemParameter, Definition),
     *(Course, Profile, RewardWeights, Variation, TerrainDistribution),
 )
 
 _UNFIT = (TypeError, ValueError, AttributeError, OverflowError)
 _EPOCH = datetime.fromtimestamp(0, UTC)
-_GENOMES: dict[str, Callable[..., Task]] = {
-    "dynamics": DynamicsTask,
-    "terrain": TerrainTask,
-    "parameters": ParameterTask,
-}
 
 Fields = ParamSpec("Fields")
 Wire = TypeVar("Wire", bound=Message)
@@ -199,6 +196,21 @@ def _build_terrain(
     if not (ground := profile or course):
         raise InvalidArgument("a terrain task needs a `course` or a `profile`")
     return rest | {"course": ground}
+
+
+def _build_dynamics(**fields: Any) -> DynamicsTask:
+    if system := fields.get("system"):
+        return DynamicsTask(**{"shape": system.shape, "reward": Reward("polynomial")} | fields)
+    if "shape" not in fields:
+        raise InvalidArgument("DynamicsTask.shape is required")
+    return DynamicsTask(**fields)
+
+
+_GENOMES: dict[str, Callable[..., Task]] = {
+    "dynamics": _build_dynamics,
+    "terrain": TerrainTask,
+    "parameters": ParameterTask,
+}
 
 
 def _split_task(task: Task) -> Mapping[str, Any]:

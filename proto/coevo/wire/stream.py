@@ -33,9 +33,15 @@ def write_batch(batch: Batch, ended: EndedEpisodes | None = None) -> PlayRespons
         terminated=batch.terminated.tobytes(),
         truncated=batch.truncated.tobytes(),
     )
+    if batch.action_range is not None:
+        response.action_range = write_floats(batch.action_range)
     if ended:
         encode(response.ended, ended)
     return response
+
+
+def read_action_range(response: PlayResponse) -> Floats | None:
+    return np.frombuffer(response.action_range, _FLOAT).reshape(2, -1) if response.action_range else None
 
 
 def read_batch(response: PlayResponse) -> tuple[Floats, Floats, Bools, Bools]:

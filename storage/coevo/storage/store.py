@@ -79,7 +79,7 @@ class Store:
                 connection.execute(statement, rows)
 
     def tasks(self, prefixes: Sequence[str]) -> list[Task]:
-        """The task for each id, or unique prefix of one."""
+        """The task for each id, unique prefix of one, or unique name."""
         with self.database.read() as connection:
             exact = {row.id: row for row in _among(connection, schema.tasks, "id", prefixes)}
             rows = {
@@ -295,6 +295,13 @@ def _by_prefix(connection: Connection, table: Table, what: str, prefix: str) -> 
     start, id = prefix.lower(), table.c.id
     # Ids are hexadecimal, so all that begin with `start` sort below `start + "g"`.
     rows = connection.execute(select(table).where(id >= start, id < f"{start}g").limit(2)).all()
+    if prefix and table is schema.tasks and len(rows) != 1:
+        named = connection.execute(select(table).where(table.c.name == prefix).limit(2)).all()
+        if len(named) > 1:
+            raise InvalidArgument(
+                f"several tasks are named {quote(prefix)}, such as {named[0].id} and {named[1].id}"
+            )
+        rows = named or rows
     if not prefix or not rows:
         raise NotFound(f"there is no stored {what} {quote(prefix)}")
     if len(rows) > 1:

@@ -16,6 +16,9 @@ Longs = NDArray[np.int64]
 
 # When a slot's next episode begins: only at a reset, in the step that ends the last, or in the step after.
 AUTORESETS = ("disabled", "same-step", "next-step")
+# Why an episode ended: for any task, then on terrain, then for a system. Results hold an index into these.
+CAUSES = ("time", "finished", "fell", "reversed", "stuck", "terminated", "not finite")
+SYSTEM_CAUSES = np.array([CAUSES.index(each) for each in ("time", "terminated", "not finite")], np.int32)
 MAX_SLOTS = 2**16
 MAX_TASKS = 1000
 MAX_TIME_LIMIT = 2**31 - 1
@@ -25,7 +28,7 @@ MAX_TIME_LIMIT = 2**31 - 1
 class EndedEpisodes:
     """The episodes that one call ended. A return is the float64 sum of the float32 rewards.
 
-    Only terrain has `progress`, the share of the distance reached, and `causes`, which index its `CAUSES`.
+    Only terrain has `progress`, the share of the distance reached. Terrain and systems have `causes`.
     """
 
     slots: Ints
@@ -42,10 +45,12 @@ class Batch(Protocol):
     """Slots that each run one episode at a time, on tasks of one shape.
 
     An episode's seed fixes its start, its draw from the batch's tasks, and the slot's next seed.
-    The arrays have a row per slot, and are valid until the next call.
+    The arrays have a row per slot, and are valid until the next call. `action_range` holds the lowest and the
+    highest actions, or is None where they run from -1 to 1.
     """
 
     action_size: int
+    action_range: Floats | None
     observations: Floats
     rewards: Floats
     terminated: Bools
@@ -82,6 +87,14 @@ def play_out(batch: Batch, policy: Callable[[Floats], ArrayLike]) -> Doubles:
         if ended := batch.step(policy(batch.observations.copy())):
             returns[ended.slots] = ended.returns
     return returns
+
+
+def spanning(outputs: Floats, action_range: Floats | None) -> Floats:
+    """The actions that a policy's outputs, from -1 to 1, stand for."""
+    if action_range is None:
+        return outputs
+    low, high = action_range
+    return np.asarray(outputs * ((high - low) / 2) + (high + low) / 2)
 
 
 def mean_in_order(returns: Doubles) -> Doubles:

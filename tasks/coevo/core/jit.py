@@ -70,6 +70,11 @@ def cuda_kernel(function: Callable[..., None]) -> Any:
     return _cached(cuda.jit, cuda.config, function)
 
 
+def shared(function: Function) -> Function:
+    """Like `inlined`, for a long function: the compiler may call it, and is spared many copies."""
+    return cast(Function, numba.extending.register_jitable(error_model="numpy")(function))
+
+
 def inlined(function: Function) -> Function:
     """Let CPU and CUDA kernels inline a function, which stays plain Python for other callers."""
     return cast(Function, numba.extending.register_jitable(forceinline=True, error_model="numpy")(function))

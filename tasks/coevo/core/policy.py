@@ -17,6 +17,8 @@ MAX_UNITS = 2048
 MAX_PARAMETERS = 2**21
 MAX_WEIGHT = 1e9
 BIAS_SCALE = 0.3
+# Smaller inputs would need weights near the limit.
+MIN_INPUT_SIZE = 1e-6
 
 
 def parameter_count(layers: Sequence[int]) -> int:
@@ -29,11 +31,13 @@ def parameter_count(layers: Sequence[int]) -> int:
     return count
 
 
-def parameter_scales(layers: Sequence[int]) -> Floats:
-    """The standard deviation of each parameter in a fresh policy."""
+def parameter_scales(layers: Sequence[int], input_sizes: Sequence[float] = ()) -> Floats:
+    """The standard deviation of each parameter in a fresh policy. Inputs have a size of 1 by default."""
     parts = []
     for fan_in, fan_out in pairwise(layers):
         parts += [np.full(fan_in * fan_out, fan_in**-0.5), np.full(fan_out, BIAS_SCALE)]
+    if input_sizes:
+        parts[0] /= np.repeat(np.maximum(input_sizes, MIN_INPUT_SIZE), layers[1])
     return np.concatenate(parts, dtype=np.float32)
 
 

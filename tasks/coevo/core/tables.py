@@ -66,6 +66,8 @@ def _key(name: str) -> str:
 
 
 def _written(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "{ " + ", ".join(f"{_key(key)} = {_written(each)}" for key, each in value.items()) + " }"
     # TOML reads JSON's values, but for a bare DEL. Nested lists get a line for each item.
     if isinstance(value, tuple) and isinstance(value[0], tuple):
         return "[\n" + "".join(f"    {_written(item)},\n" for item in value) + "]"

@@ -21,7 +21,7 @@ def wrap(angle: Tile) -> Tile:
 
 @inlined
 def sin_cos(angle: Tile) -> tuple[Tile, Tile]:
-    """Sine and cosine of an angle in [0, 2 pi], within 3e-7."""
+    """Sine and cosine of an angle of a few turns at most, within 3e-7."""
     rounded = fma(angle, 1 / math.pi, _ROUNDER)
     half_turns = rounded - _ROUNDER
     x = fma(half_turns, -_PI_LOW, fma(half_turns, -_PI_HIGH, angle))
@@ -50,7 +50,8 @@ def tanh(x: Tile) -> Tile:
 
 
 @inlined
-def _log(x: Tile) -> Tile:
+def log(x: Tile) -> Tile:
+    """Of a positive number."""
     moved = as_bits(x) + (0x3F800000 - _SQRT_HALF_BITS)
     z = as_float((moved & 0x7FFFFF) + _SQRT_HALF_BITS) - 1.0
     series = fma(fma(fma(z, 0.119310544, -0.186807514), z, 0.204917596), z, -0.249082892)
@@ -74,4 +75,4 @@ def normal(counter: Tile, first_key: int, second_key: int) -> Tile:
     angle_bits = _scramble(radius_bits + first_key)
     uniform = (to_float(radius_bits >> 8) + 1.0) * 2.0**-24
     sine, _ = sin_cos(to_float(angle_bits >> 8) * (TAU * 2.0**-24))
-    return sqrt(maximum(_log(uniform) * -2.0, 0.0)) * sine
+    return sqrt(maximum(log(uniform) * -2.0, 0.0)) * sine

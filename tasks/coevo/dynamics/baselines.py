@@ -18,10 +18,10 @@ from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.stability import is_stable
 from coevo.dynamics.starts import checked_starts, evaluation_starts, search_starts, spread_points
 from coevo.dynamics.task import DynamicsTask
-from coevo.dynamics.transitions import transition
+from coevo.dynamics.transitions import Outcomes, transition
 
 RANDOM_POLICIES = 64
-TRIVIAL_SHARE = 0.05
+TRIVIAL_SHARE, SYSTEM_TRIVIAL_SHARE = 0.05, 0.001
 # An episode ends at once if it lasts no more than these steps, or this share of the task's.
 AT_ONCE_STEPS, AT_ONCE_SHARE = 5, 0.005
 NEARLY_ALL = 0.8
@@ -54,12 +54,14 @@ def _scales(simulator: Simulator, groups: list[Floats]) -> tuple[list[Scale], st
     task, starts = simulator.task, np.concatenate(groups)
     random = score(simulator, random_policies(task.shape), starts)
     reference, method = reference_outcomes(simulator, starts)
-    least_gap = _least_gap(simulator) if is_stable(task) else math.inf
+    least_gap = _least_gap(simulator, reference) if is_stable(task) else math.inf
     scales = []
     for first, end in pairwise(np.cumsum([0, *map(len, groups)])):
         low = float(random.returns[:, first:end].mean(axis=0).mean())
         high = float(reference.returns[first:end].mean())
-        brief = any(_end_at_once(task, each.lengths[..., first:end]) for each in (random, reference))
+        # A system may be meant to fail at once under a poor policy.
+        judged: list[Any] = [reference] if task.system else [random, reference]
+        brief = any(_end_at_once(task, each.lengths[..., first:end]) for each in judged)
         scales.append(Scale(low, high, high - low < least_gap or brief))
     return scales, method
 
@@ -70,9 +72,12 @@ def _end_at_once(task: DynamicsTask, lengths: NDArray[Any]) -> bool:
     return bool(np.mean(lengths <= at_once) >= NEARLY_ALL)
 
 
-def _least_gap(simulator: Simulator) -> float:
+def _least_gap(simulator: Simulator, reference: Outcomes) -> float:
     """The gap under which a task is trivial: a share of its duration times its reward rate's range."""
     task = simulator.task
+    if task.system:
+        # Its rewards have no known range.
+        return SYSTEM_TRIVIAL_SHARE * float(np.abs(reference.returns).mean()) + 1e-30
     _, rewards = transition(simulator, *spread_points(task, _RANGE_SAMPLES))
     if task.viability is not None:
         rewards = np.append(rewards, 0)  # What an ended episode earns.

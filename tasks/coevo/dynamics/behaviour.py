@@ -27,6 +27,7 @@ def behaviours(simulator: Simulator, population: Population, starts: ArrayLike) 
     parts = []
     for first in range(0, len(population), size):
         paths = trajectories(simulator, population[first : first + size], states)
+        paths[..., task.shape.cyclic :] /= task.observation_sizes[2 * task.shape.cyclic :]
         parts.append(destinations(paths.reshape(-1, *paths.shape[2:]), task.shape.cyclic, viability))
     return np.concatenate(parts).reshape(len(population), -1) / math.sqrt(len(states))
 

@@ -1,6 +1,9 @@
-"""The two worked tasks of Leite and Izquierdo, by name."""
+"""The two worked tasks of Leite and Izquierdo, and three classic systems, by name."""
 
-from coevo.dynamics.taskfile import parse_task
+from importlib.resources import files
+
+from coevo.core.tables import parse_toml
+from coevo.dynamics.taskfile import parse_task, task_from_table
 
 PENDULUM = parse_task("""
 name = "pendulum"
@@ -20,4 +23,8 @@ B1 = "(0.57 - 0.85)*A1*B1 - 0.91*sin(C1) - 0.05*A1*cos(C1)"
 treatment = "empirical-stable"
 """)
 
-BUILTIN = {task.name: task for task in (PENDULUM, TASK15)}
+SYSTEMS = ("cart-pole", "mountain-car", "acrobot")
+BUILTIN = {task.name: task for task in (PENDULUM, TASK15)} | {
+    name: task_from_table(parse_toml((files("coevo.dynamics.systems") / f"{name}.toml").read_text("utf-8")))
+    for name in SYSTEMS
+}

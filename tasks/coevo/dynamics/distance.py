@@ -13,6 +13,7 @@ from coevo.dynamics import reference
 from coevo.dynamics.polynomial import Shape
 from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.starts import even_points
+from coevo.dynamics.systems.system import System
 from coevo.dynamics.task import DynamicsTask
 
 DISTINCT = 0.5
@@ -21,9 +22,19 @@ _POINTS = 256
 
 def field_of(task: DynamicsTask) -> Doubles:
     """The task's equations, with a polynomial reward, at fixed states and actions: (equations, points)."""
+    if task.system:
+        return _parameter_field(task.system)
     states, actions = _points(task.shape)
     reward = reference.reward_rate(task, ResolvedReward(task.reward.rate), states, actions)
     return np.vstack([reference.rates(task, states, actions).T, reward])
+
+
+def _parameter_field(system: System) -> Doubles:
+    """A system's variants differ in their parameters. Each is an angle here, of up to half a turn."""
+    ends = [np.array([*each.range, each.value]) for each in system.varied if each.range]
+    scaled = [np.log(own) if each.log else own for each, own in zip(system.varied, ends, strict=True)]
+    angles = np.array([math.pi * (value - low) / (high - low) for low, high, value in scaled] or [0.0])
+    return np.column_stack([np.cos(angles), np.sin(angles)])
 
 
 @cache

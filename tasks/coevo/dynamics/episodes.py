@@ -14,6 +14,7 @@ from coevo.core.episodes import (
     AUTORESETS,
     MAX_SLOTS,
     MAX_TASKS,
+    SYSTEM_CAUSES,
     Bools,
     EndedEpisodes,
     Longs,
@@ -28,7 +29,8 @@ from coevo.core.seeds import MAX_SEED
 from coevo.core.tiles import LANES, address, aligned_zeros, clip, rows, shifted
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.starts import checked_starts
-from coevo.dynamics.step import Program, begin, open_program, row_count, running, state_row, step
+from coevo.dynamics.step import Program, begin, open_program, running, start_range, state_row, step
+from coevo.dynamics.task import DynamicsTask
 
 MAX_TASK_BYTES = 256 * 2**20
 
@@ -58,19 +60,21 @@ class DynamicsBatch:
         self._load, self._mode = load, AUTORESETS.index(autoreset)
         self._time_limit = checked_time_limit(max_episode_steps)
         self._first = load(task_ids[:1])[0].task
-        shape = self._first.shape
-        self.action_size = shape.actions
+        shape, ranges = self._first.shape, self._first.action_ranges
+        self.action_size, self._rows = shape.actions, 0
+        self.action_range = None if set(ranges) == {(-1, 1)} else np.array(ranges, np.float32).T.copy()
         self.observations: Floats = np.zeros((slots, shape.observations), np.float32)
         self.rewards: Floats = np.zeros(slots, np.float32)
         self._flags = np.zeros((2, slots), np.bool_)
         self._actions = np.zeros((slots, shape.actions), np.float32)
-        # Each slot's rows from sin C to C. Recomputing the sines from a wrapped angle could change a bit.
-        self._memory = np.zeros((slots, shape.observations + 1 + shape.cyclic), np.float32)
+        # Each slot's rows from sin C to C, and a system's status. Recomputing the sines from a wrapped
+        # angle could change a bit.
+        width = shape.observations + 1 + shape.cyclic + bool(self._first.system)
+        self._memory = np.zeros((slots, width), np.float32)
         self._counters = np.full((5, slots), -1, np.int64)
         self._returns = np.zeros((2, slots))
-        self._ended = np.zeros((4, slots), np.int64)
+        self._ended = np.zeros((5, slots), np.int64)
         self._finals = np.zeros_like(self.observations)
-        self._bind()
         self._simulators: dict[int, Simulator] = {}
         self._words, self._drawn = np.zeros(0, np.float32), np.zeros(0, np.int64)
         self.use_tasks(task_ids)
@@ -90,12 +94,15 @@ class DynamicsBatch:
             own[...] = actions
         else:
             own[...] = checked_actions(actions, *own.shape)
+        if self.action_range is not None:
+            own -= self._middle
+            own *= self._factor
         count = _advance(self._mode, self._words, self._drawn, *self._buffers)
         if not count:
             return None
         if count < 0:
             checked_actions(own, *own.shape)
-        slots, tasks, seeds, lengths = self._ended[:, :count]
+        slots, tasks, seeds, lengths, endings = self._ended[:, :count]
         return EndedEpisodes(
             slots.astype(np.int32),
             [self._ids[task] for task in tasks.tolist()],
@@ -103,6 +110,7 @@ class DynamicsBatch:
             lengths.astype(np.int32),
             self._returns[1, :count].copy(),
             self._finals[:count].copy(),
+            causes=SYSTEM_CAUSES[endings] if self._first.system else None,
         )
 
     def reset(
@@ -140,8 +148,10 @@ class DynamicsBatch:
         self._buffers = (
             *(self._actions, self._memory, self._counters, self._returns, self._ended, self._finals),
             *(self.observations, self.rewards, self._flags, np.zeros(self._flags.shape, np.int32)),
-            aligned_zeros((row_count(self._first.shape) + 3, LANES)),
+            aligned_zeros((self._rows + 3, LANES)),
         )
+        low, high = np.transpose(self._first.action_ranges)
+        self._middle, self._factor = np.array([(low + high) / 2, 2 / (high - low)], np.float32)
 
     def _so_far(self, slots: Longs) -> EndedEpisodes | None:
         """The running episodes of these slots that have taken a step, as if they ended now."""
@@ -156,6 +166,7 @@ class DynamicsBatch:
             counters[_LENGTH, slots].astype(np.int32),
             self._returns[0, slots],
             self.observations[slots],
+            causes=np.full(len(slots), SYSTEM_CAUSES[0]) if self._first.system else None,
         )
 
     def _admit(self, task_ids: Sequence[str]) -> Longs:
@@ -180,6 +191,14 @@ class DynamicsBatch:
                     f"the tasks of a batch must have one shape, but {each.task.id} has {each.task.shape} "
                     f"and not {self._first.shape}"
                 )
+            if _interface(each.task) != _interface(self._first):
+                raise InvalidArgument(
+                    f"the tasks of a batch must all be systems with the same ranges, or none, "
+                    f"but {each.task.id} differs from {self._first.id}"
+                )
+        if (rows := max(each.rows for each in simulators)) > self._rows:
+            self._rows = rows
+            self._bind()
         *offsets, size = np.cumsum([0, *(len(each.words) for each in simulators)]).tolist()
         check_count("the size in bytes of a batch's tasks", 4 * size, 1, MAX_TASK_BYTES)
         self._words = np.concatenate([self._limited(each).words for each in simulators])
@@ -191,6 +210,10 @@ class DynamicsBatch:
         if simulator.task.steps <= self._time_limit:
             return simulator
         return Simulator(replace(simulator.task, steps=self._time_limit), simulator.reward)
+
+
+def _interface(task: DynamicsTask) -> object:
+    return task.system and (task.action_ranges, task.observation_ranges)
 
 
 @kernel
@@ -267,7 +290,7 @@ def _advance(
         if flags[0, slot] or flags[1, slot]:
             ended[0, count], ended[1, count] = slot, counters[_TASK, slot]
             ended[2, count], ended[3, count] = counters[_SEED, slot], counters[_LENGTH, slot]
-            returns[1, count] = returns[0, slot]
+            returns[1, count], ended[4, count] = returns[0, slot], 1 - memory[slot, -1]
             for row in range(finals.shape[1]):
                 finals[count, row] = observations[slot, row]
             count += 1
@@ -309,14 +332,20 @@ def _keep(
         for lane in range(lanes):
             memory[slots[first + lane], row] = variables[program.actions + row, lane]
     for row in range(observations.shape[1]):
+        # A sine may pass 1 in its last bit, which an observation space would not contain.
+        limit = np.float32(1 if row < 2 * program.cyclic else np.inf)
         for lane in range(lanes):
-            # A sine may pass 1 in its last bit, which an observation space would not contain.
-            observations[slots[first + lane], row] = min(max(variables[program.actions + row, lane], -1), 1)
+            value = variables[program.actions + row, lane]
+            observations[slots[first + lane], row] = min(max(value, -limit), limit)
 
 
 @inlined
 def _start(program: Program, seed: int, variable: int) -> float:
     share = uniform(seed, 2 + variable, 0.0, 1.0)
+    if program.is_system:
+        low, high = start_range(program, variable)
+        start = low + share * (high - low)
+        return start - math.tau * math.floor(start / math.tau + 0.5) * (variable < program.cyclic)
     if variable < program.cyclic:
         return share * math.tau
     return 1.0 if variable - program.cyclic == program.viability else 2 * share - 1

@@ -16,7 +16,7 @@ MAX_BITS = 4096
 
 _Expansion = dict[tuple[int, ...], Fraction]
 # "^" would be XOR, which binds looser than minus. The rest is what pasting from a paper brings.
-_SPELLINGS = str.maketrans(
+SPELLINGS = str.maketrans(
     {"^": "**", "\u2212": "-", "\u2013": "-", "\u00d7": "*", "\u00b7": "*", "\u00b2": "**2", "\u00b3": "**3"}
 )
 _TOO_LARGE = "it is too large or too deeply nested to expand"
@@ -32,7 +32,7 @@ def parse_equation(text: str, shape: Shape) -> Polynomial:
     try:
         if len(text) > MAX_LENGTH:
             raise InvalidArgument(f"it is longer than {MAX_LENGTH:,} characters")
-        source = " ".join(text.translate(_SPELLINGS).lower().split())
+        source = " ".join(text.translate(SPELLINGS).lower().split())
         if stray := re.search(r"[^a-z0-9_.+\-*/() ]", source):
             hint = "; write decimals with a point" if stray[0] == "," else ""
             raise InvalidArgument(f"{stray[0]!r} has no meaning here{hint}")

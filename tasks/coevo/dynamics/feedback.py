@@ -26,7 +26,8 @@ def feedback_laws(simulator: Simulator) -> Population:
     shape, random = simulator.task.shape, generator("feedback")
     layers = (shape.observations, HIDDEN, shape.actions)
     scorer = Scorer(simulator, layers, search_starts(simulator.task, STARTS))
-    scales, everyone = parameter_scales(layers), np.arange(POPULATION, dtype=np.int32)
+    scales = parameter_scales(layers, simulator.task.observation_sizes)
+    everyone = np.arange(POPULATION, dtype=np.int32)
     elites, champions = np.zeros((ELITES, len(scales)), np.float32), []
     for spread in np.linspace(FIRST_SPREAD, LAST_SPREAD, GENERATIONS, dtype=np.float32):
         noise = random.standard_normal((POPULATION, len(scales)), np.float32)

@@ -15,9 +15,9 @@ from coevo.core.errors import InvalidArgument
 from coevo.core.jit import inlined, kernel
 from coevo.core.tiles import DEPTH, LANES, Pointer, address, aligned_zeros, rows, shifted
 from coevo.dynamics.grid import Grid
-from coevo.dynamics.layout import TILE, episode_rows, tiled
+from coevo.dynamics.layout import TILE, tiled
 from coevo.dynamics.resolved import ResolvedReward
-from coevo.dynamics.simulator import Simulator
+from coevo.dynamics.simulator import Simulator, row_count
 from coevo.dynamics.starts import even_points
 from coevo.dynamics.step import advance, begin, load_state, nearest_node, open_program
 from coevo.dynamics.task import DynamicsTask, HitmapSettings
@@ -36,6 +36,7 @@ Counts = NDArray[np.int64]
 
 def hitmap_grid(task: DynamicsTask, settings: HitmapSettings) -> Grid:
     """The paper's grid times the resolution, made coarser if it would pass `MAX_NODES`."""
+    task.need_polynomials("a hitmap")
     shape = task.shape
     if shape.states > MAX_STATES:
         raise InvalidArgument(
@@ -125,9 +126,8 @@ def _count_on_cpu(
 
     def work(part: tuple[Floats, int]) -> None:
         counts, nodes = np.zeros(len(total), np.uint32), aligned_zeros((_BURST, TILE), np.uint32)
-        _count(
-            words, grid.words(), part[0].copy(), part[1], steps, dt, counts, episode_rows(task.shape), nodes
-        )
+        variables = aligned_zeros((row_count(task.shape), TILE))
+        _count(words, grid.words(), part[0].copy(), part[1], steps, dt, counts, variables, nodes)
         with adding:
             np.add(total, counts, out=total)
 

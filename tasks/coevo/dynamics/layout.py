@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 
 from coevo.core.arrays import Floats
 from coevo.core.tiles import DEPTH, LANES, aligned_zeros
-from coevo.dynamics.polynomial import Shape
-from coevo.dynamics.step import row_count
+from coevo.dynamics.simulator import Simulator
 
 TILE = DEPTH * LANES
 
@@ -28,6 +27,6 @@ def untiled(tiles: NDArray[Any], count: int) -> NDArray[Any]:
     return np.ascontiguousarray(tiles.transpose(0, 2, 1).reshape(-1, tiles.shape[1])[:count])
 
 
-def episode_rows(shape: Shape) -> Floats:
+def episode_rows(simulator: Simulator) -> Floats:
     """Memory for the rows of one tile of episodes."""
-    return aligned_zeros((row_count(shape), TILE))
+    return aligned_zeros((simulator.rows, TILE))

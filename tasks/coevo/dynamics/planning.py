@@ -73,7 +73,7 @@ def planned_outcomes(
 
     def play(states: Floats) -> Doubles:
         totals = aligned_zeros((2, TILE), np.float64)
-        buffers = episode_rows(task.shape), episode_rows(task.shape), episode_rows(shape)
+        buffers = episode_rows(simulator), episode_rows(simulator), episode_rows(model.simulator)
         _act_greedily(simulator.words, *planned, states, totals, *buffers)
         return totals
 
@@ -112,7 +112,7 @@ def _values(simulator: Simulator, grid: Grid, actions: Floats, stage: int) -> Fl
     """For each number of stages, the best return of that many from each node."""
     shape = simulator.task.shape
     states = np.stack([grid.close(axis).ravel() for axis in np.moveaxis(grid.states(), -1, 0)], axis=1)
-    nodes, variables = tiled(states), episode_rows(shape)
+    nodes, variables = tiled(states), episode_rows(simulator)
     moves = aligned_zeros((len(nodes), len(actions), shape.actions + shape.states, TILE))
     moves[:, :, : shape.actions] = actions[:, :, None]
     moves[:, :, shape.actions :] = nodes[:, None]

@@ -8,26 +8,40 @@ from numpy.typing import ArrayLike, NDArray
 from coevo.core import pool
 from coevo.core.arrays import Doubles, Floats, Ints
 from coevo.core.devices import device_name
-from coevo.core.episodes import mean_in_order
+from coevo.core.episodes import SYSTEM_CAUSES, mean_in_order
 from coevo.core.jit import kernel
 from coevo.core.network import forward, load_weights, reading_order
 from coevo.core.policy import Population
 from coevo.core.tiles import DEPTH, LANES, address, aligned_zeros, claim, rows, shifted, widen
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.starts import checked_starts
-from coevo.dynamics.step import begin, open_program, row_count, running, state_row, step, store_state
+from coevo.dynamics.step import ENDING, begin, ending, open_program, running, state_row, step, store_state
+from coevo.dynamics.task import DynamicsTask
 
 # Multiply-adds for each thread between checks for cancellation: a few hundredths of a second.
 _CHUNK_WORK = 4e9
+# How often a system's block looks whether all its episodes have ended.
+_LOOK_STEPS = 8
 _NO_PATHS = np.empty((0, 0, 0, 0), np.float32)
 
 
 @dataclass(frozen=True)
 class Episodes:
-    """Results by policy and start. A return is the float64 sum of the episode's float32 rewards."""
+    """Results by policy and start. A return is the float64 sum of the episode's float32 rewards.
+
+    Only a system has `causes`.
+    """
 
     returns: Doubles
     lengths: Ints
+    causes: Ints | None = None
+
+    @staticmethod
+    def of(task: DynamicsTask, returns: Doubles, tallies: Ints) -> "Episodes":
+        if not task.system:
+            return Episodes(returns, tallies)
+        endings, lengths = np.divmod(tallies, ENDING)
+        return Episodes(returns, lengths, SYSTEM_CAUSES[endings])
 
     @property
     def mean_returns(self) -> Doubles:
@@ -41,7 +55,7 @@ def score(simulator: Simulator, population: Population, starts: ArrayLike, devic
     if device_name(device) != "cpu":
         from coevo.dynamics.cuda.scoring import score_on_cuda
 
-        return Episodes(*score_on_cuda(simulator, population, states))
+        return Episodes.of(simulator.task, *score_on_cuda(simulator, population, states))
     everyone = np.arange(len(population), dtype=np.int32)
     return Scorer(simulator, population.layers, states).score(population.weights, everyone)
 
@@ -66,8 +80,8 @@ class Scorer:
     def __init__(self, simulator: Simulator, layers: tuple[int, ...], starts: Floats) -> None:
         order = reading_order(layers)
         self._inputs = (simulator.words, np.array(layers, np.int32), order)
-        self._starts = starts
-        self._rows = row_count(simulator.task.shape) + 2 * max(layers)
+        self._task, self._starts = simulator.task, starts
+        self._rows = simulator.rows + 2 * max(layers)
         self._parameters = len(order)
         self._chunk = max(1, int(_CHUNK_WORK / (LANES * DEPTH * simulator.task.steps * (len(order) + 100))))
         self._idle_buffers: list[tuple[Floats, Floats, Doubles]] = []
@@ -96,7 +110,7 @@ class Scorer:
 
         for first in range(0, blocks, self._chunk * workers):
             pool.parallel_map(work, [np.array([first, min(first + self._chunk * workers, blocks)])] * workers)
-        return episodes
+        return Episodes.of(self._task, episodes.returns, episodes.lengths)
 
     def _new_buffers(self) -> tuple[Floats, Floats, Doubles]:
         return (
@@ -149,16 +163,22 @@ def _score(
             load_weights(weights, population, policies[first : last + 1], order, rows(variables, LANES, 1)[0])
             loaded = first if first == last else -1
         begin(program, x)
-        totals[0], totals[1] = 0.0, program.steps if program.viability < 0 else 0
+        may_end = program.viability >= 0 or program.is_system > 0
+        totals[0], totals[1] = 0.0, 0 if may_end else program.steps
         for time in range(program.steps):
             if len(paths):
                 store_state(program, x, rows(paths[block, time * starts.shape[1] :], LANES, DEPTH))
             forward(
                 sizes, len(layers), weights, shifted(x, program.actions), x, hidden, shifted(hidden, widest)
             )
-            if program.viability >= 0:
+            if may_end:
                 totals[1] = totals[1] + widen(running(program, x))
             totals[0] = totals[0] + widen(step(program, x))
+            looks = program.is_system and time % _LOOK_STEPS == _LOOK_STEPS - 1 and not len(paths)
+            if looks and variables[program.spare_row - 1].max() <= 0:
+                break
+        if program.is_system:
+            totals[1] = totals[1] + widen(ending(program, x))
         for lane in range(min(LANES, last_lane + 1 - block * LANES)):
             policy, group = divmod(block * LANES + lane, groups)
             for slot in range(min(DEPTH, episodes - group * DEPTH)):

@@ -68,11 +68,15 @@ def optimised_outcomes(
         weights[:] = law.weights[0, reading_order(law.layers), None]
 
     def optimise(states: Floats) -> Doubles:
-        plans, variables = aligned_zeros((2, stages * actions, TILE)), episode_rows(task.shape)
+        plans, variables = aligned_zeros((2, stages * actions, TILE)), episode_rows(simulator)
         feedback = _Law(layers, weights, aligned_zeros((layers.max(initial=0), TILE)))
-        totals = aligned_zeros((2, TILE), np.float64)
+        # Returns, lengths, and whether each episode goes on.
+        totals = aligned_zeros((3, TILE), np.float64)
+        totals[2] = 1
         for now, (windows, shifts) in enumerate(schedule):
             pool.check_cancelled()
+            if not totals[2].any():
+                break
             ahead = min(effort.horizon * stage, task.steps - now * stage)
             plan, draft = plans[:, now * actions : (now + effort.horizon) * actions]
             _refine_and_act(
@@ -88,9 +92,11 @@ def optimised_outcomes(
                 totals,
                 variables,
             )
-        return totals
+        return totals[:2]
 
-    return Outcomes.join(pool.parallel_map(optimise, list(tiled(starts))), len(starts))
+    # The last tile is filled with real starts, so that it too stops once their episodes have ended.
+    tiles = tiled(np.resize(starts, (len(starts) + -len(starts) % TILE, starts.shape[1])))
+    return Outcomes.join(pool.parallel_map(optimise, list(tiles)), len(starts))
 
 
 def _draw_edits(effort: Effort, stages: int, actions: int) -> list[tuple[Ints, Floats]]:
@@ -144,7 +150,8 @@ def _refine_and_act(
             plan[row] = where_less(best, worth, draft[row], plan[row])
         best = where_less(best, worth, worth, best)
     reward, length = _play(program, x, state, law, plan, stage, min(stage, ahead))
-    totals[0], totals[1] = totals[0] + widen(reward), totals[1] + widen(length)
+    totals[0], totals[1] = totals[0] + totals[2] * widen(reward), totals[1] + totals[2] * widen(length)
+    totals[2] = totals[2] * widen(running(program, x))
     store_state(program, x, state)
 
 

@@ -7,6 +7,8 @@ from coevo.core.errors import InvalidArgument
 from coevo.dynamics.grid import Grid
 from coevo.dynamics.polynomial import Polynomial, Shape, canonical
 from coevo.dynamics.resolved import ResolvedReward
+from coevo.dynamics.systems.bytecode import assemble
+from coevo.dynamics.systems.graph import step_graph
 from coevo.dynamics.task import DynamicsTask
 
 MAX_TABLE_NODES = 2**24  # Kernels compute a node's index in float32.
@@ -16,7 +18,7 @@ class Simulator:
     """Kernels check no index, so everything that they read is checked here, once.
 
     `words` is float32, with int32 values among it. `step.open_program` reads its header. A `dt` is for
-    trying another step than the task's.
+    trying another step than the task's. A tile of episodes needs `rows` rows.
     """
 
     def __init__(self, task: DynamicsTask, reward: ResolvedReward, dt: float | None = None) -> None:
@@ -28,10 +30,25 @@ class Simulator:
         viability = -1 if task.viability is None else task.viability
         settings = [shape.cyclic, shape.bounded, shape.actions, task.steps]
         settings += [task.integrator == "semi-implicit", viability, len(bumps), bool(table.size)]
-        parts = [bumps.ravel(), table, *polynomials]
+        system, self.rows = _system(task, dt or task.dt)
+        settings.append(bool(task.system))
+        parts = [bumps.ravel(), table, system, *polynomials]
         offsets = len(settings) + 1 + len(parts) + np.cumsum([0] + [len(part) for part in parts[:-1]])
         header = [_integers(settings), np.array([dt or task.dt], np.float32), _integers(offsets)]
         self.words: Floats = np.concatenate([*header, *parts])
+
+
+def row_count(shape: Shape) -> int:
+    """The rows that a tile of episodes needs for polynomials."""
+    return shape.factors + 1 + shape.cyclic + shape.states
+
+
+def _system(task: DynamicsTask, dt: float) -> tuple[Floats, int]:
+    """Both ends of each variable's start and then a step's instructions, and the rows that they need."""
+    if not task.system:
+        return np.empty(0, np.float32), row_count(task.shape)
+    code, rows = assemble(step_graph(task.system, dt, task.integrator), task.actions)
+    return np.append(np.array([each.start for each in task.system.states], np.float32), code), rows
 
 
 def _integers(values: object) -> Floats:

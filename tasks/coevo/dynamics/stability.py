@@ -33,6 +33,9 @@ _ROUND_STEPS = [float(f"{digit}e{power}") for power in range(1, -7, -1) for digi
 
 def check_stable(task: DynamicsTask) -> None:
     """Refuse a task whose step is unstable, unless it is `admitted`."""
+    if task.system:
+        # Its steps are checked as they are taken. This refuses one that is too large to simulate.
+        Simulator(task, ResolvedReward())
     if task.admitted or is_stable(task):
         return
     problem = f"the integrator's step is unstable on {quote(task.name) if task.name else 'this task'}"
@@ -49,7 +52,7 @@ def check_stable(task: DynamicsTask) -> None:
 
 def is_stable(task: DynamicsTask) -> bool:
     """Whether the step is stable nearly everywhere that episodes go."""
-    return _is_stable(task, task.dt)
+    return bool(task.system) or _is_stable(task, task.dt)
 
 
 def _is_stable(task: DynamicsTask, dt: float) -> bool:

@@ -64,12 +64,30 @@ def checked_starts(task: DynamicsTask, starts: ArrayLike) -> Floats:
             f"starts must have the shape (1 to {MAX_EPISODES:,} episodes, {shape.states}): cyclic variables, "
             f"then bounded ones; these have the shape {states.shape}"
         )
+    if task.system:
+        return _confined(task, states)
     if np.abs(states[:, shape.cyclic :]).max(initial=0) > 1:
         raise InvalidArgument("a bounded variable must start within [-1, 1]")
     return states
 
 
+def _confined(task: DynamicsTask, states: Floats) -> Floats:
+    """A system's states with their angles wrapped. The other variables must be within their ranges."""
+    angles, others = np.split(states, [cyclic := task.shape.cyclic], axis=1)
+    ranges = np.array(task.observation_ranges[2 * cyclic :], np.float32).reshape(-1, 2)
+    for place in np.flatnonzero(((others < ranges[:, 0]) | (others > ranges[:, 1])).any(axis=0)):
+        low, high = ranges[place]
+        raise InvalidArgument(f"{task.state_names[cyclic + place]} must start within [{low:g}, {high:g}]")
+    wrapped = (angles.astype(np.float64) + math.pi) % math.tau - math.pi
+    return np.concatenate(
+        [np.where(np.abs(angles) > math.pi, wrapped, angles), others], axis=1, dtype=np.float32
+    )
+
+
 def _states(task: DynamicsTask, points: Doubles) -> Floats:
+    if task.system:
+        low, high = np.transpose([each.start for each in task.system.states])
+        return _confined(task, (low + points * (high - low)).astype(np.float32))
     cyclic = task.shape.cyclic
     states = np.concatenate(
         [points[:, :cyclic] * math.tau, points[:, cyclic:] * 2 - 1], axis=1, dtype=np.float32

@@ -1,7 +1,7 @@
 """One step of a task, for a tile of episodes. Every kernel, on the CPU and on CUDA, steps through here.
 
 A tile of episodes lives in rows: the factors (A, sin C, cos C, B, 1), the angles C, and a spare row for each
-state variable.
+state variable. A system has its status after the angles, and then its reward and what its instructions need.
 """
 
 from typing import NamedTuple
@@ -16,15 +16,19 @@ from coevo.core.tiles import (
     fma,
     gather_pair,
     integer,
+    maximum,
     minimum,
     shifted,
     to_integer,
     where_less,
 )
 from coevo.core.vecmath import scaled_exp, sin_cos, wrap
-from coevo.dynamics.polynomial import Shape
+from coevo.dynamics.systems.graph import RUNNING
+from coevo.dynamics.systems.machine import run
 
-_FIRST_POLYNOMIAL = 11
+_BUMPS, _TABLE, _SYSTEM, _FIRST_POLYNOMIAL = range(10, 14)
+# A system's tally of steps also holds how the episode ended, in multiples of this.
+ENDING = 2**20
 
 
 class Program(NamedTuple):
@@ -39,6 +43,7 @@ class Program(NamedTuple):
     viability: int
     bumps: int
     has_table: int
+    is_system: int
     dt: float
     bounded_row: int
     one_row: int
@@ -46,24 +51,21 @@ class Program(NamedTuple):
     spare_row: int
 
 
-def row_count(shape: Shape) -> int:
-    """The rows that a tile of episodes needs."""
-    return shape.factors + 1 + shape.cyclic + shape.states
-
-
 @inlined
 def open_program(words: Pointer) -> Program:
-    return open_program_of_shape(words, integer(words, 0), integer(words, 1), integer(words, 2))
+    return open_program_of_shape(
+        words, integer(words, 0), integer(words, 1), integer(words, 2), integer(words, 8)
+    )
 
 
 @inlined
-def open_program_of_shape(words: Pointer, cyclic: int, bounded: int, actions: int) -> Program:
+def open_program_of_shape(words: Pointer, cyclic: int, bounded: int, actions: int, is_system: int) -> Program:
     """For a kernel that is compiled for one shape, and gains from knowing it."""
     one_row = actions + 2 * cyclic + bounded
     return Program(
         words, int(cyclic), int(bounded), int(actions), integer(words, 3), integer(words, 4),
-        integer(words, 5), integer(words, 6), integer(words, 7), words[8], one_row - bounded, one_row,
-        one_row + 1, one_row + 1 + cyclic,
+        integer(words, 5), integer(words, 6), integer(words, 7), int(is_system), words[9],
+        one_row - bounded, one_row, one_row + 1, one_row + 1 + cyclic + is_system,
     )  # fmt: skip
 
 
@@ -78,6 +80,8 @@ def state_row(program: Program, variable: int) -> int:
 def begin(program: Program, x: Rows) -> None:
     """Fill the other rows, once the state's rows are set."""
     x[program.one_row] = 1.0
+    if program.is_system:
+        x[program.spare_row - 1] = RUNNING
     for variable in range(program.cyclic):
         _turn_to(program, x, variable, x[program.angle_row + variable])
 
@@ -116,7 +120,9 @@ def advance(program: Program, x: Rows, dt: float) -> None:
 
 @inlined
 def running(program: Program, x: Rows) -> Tile:
-    """1 where the episode goes on, and 0 where viability has run out."""
+    """1 where the episode goes on, and 0 where it has ended."""
+    if program.is_system:
+        return maximum(x[program.spare_row - 1], 0.0)
     if program.viability < 0:
         ones: Tile = x[program.one_row]
         return ones
@@ -124,10 +130,24 @@ def running(program: Program, x: Rows) -> Tile:
 
 
 @inlined
+def ending(program: Program, x: Rows) -> Tile:
+    """What a system adds to its tally of steps: `ENDING` if it terminated, and twice that if it failed."""
+    status: Tile = x[program.spare_row - 1]
+    return (1.0 - status) * ENDING
+
+
+@inlined
+def start_range(program: Program, variable: int) -> tuple[float, float]:
+    """Of a system's variable."""
+    ends = shifted(program.words, integer(program.words, _SYSTEM) + 2 * variable)
+    return ends[0], ends[1]
+
+
+@inlined
 def reward_rate(program: Program, x: Rows) -> Tile:
     states, observations = program.cyclic + program.bounded, 2 * program.cyclic + program.bounded
     total = _polynomial(program, x, states)
-    bump = shifted(program.words, integer(program.words, 9))
+    bump = shifted(program.words, integer(program.words, _BUMPS))
     for _ in range(program.bumps):
         gap = x[program.actions] - bump[0]
         distance = gap * gap
@@ -137,7 +157,7 @@ def reward_rate(program: Program, x: Rows) -> Tile:
         total = fma(scaled_exp(minimum(distance, 80.0), -1.0), bump[observations], total)
         bump = shifted(bump, observations + 1)
     if program.has_table:
-        grid = shifted(program.words, integer(program.words, 10))
+        grid = shifted(program.words, integer(program.words, _TABLE))
         total = total + interpolate(program, x, grid, shifted(grid, 3 * states))
     return total
 
@@ -145,6 +165,13 @@ def reward_rate(program: Program, x: Rows) -> Tile:
 @inlined
 def step(program: Program, x: Rows) -> Tile:
     """Take a step and give its reward, which is 0 where the episode had already ended."""
+    if program.is_system:
+        run(
+            shifted(program.words, integer(program.words, _SYSTEM) + 2 * (program.cyclic + program.bounded)),
+            x,
+        )
+        earned: Tile = x[program.spare_row] + 0.0
+        return earned
     reward = reward_rate(program, x) * program.dt
     if program.viability >= 0:
         reward = reward * running(program, x)
@@ -199,7 +226,8 @@ def nearest_node(program: Program, x: Rows, grid: Pointer) -> Tile:
 
 @inlined
 def _turn_to(program: Program, x: Rows, variable: int, angle: Tile) -> None:
-    wrapped = wrap(angle)
+    # A system's angles are wrapped already, and to either side of 0.
+    wrapped = angle if program.is_system else wrap(angle)
     sine, cosine = sin_cos(wrapped)
     x[program.angle_row + variable] = wrapped
     x[program.actions + variable] = sine

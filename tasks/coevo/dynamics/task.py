@@ -3,12 +3,14 @@
 import hashlib
 import json
 import re
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from coevo.core.errors import InvalidArgument, check_choice, check_count, check_number, check_task_name, quote
 from coevo.dynamics.polynomial import Polynomial, Shape, canonical
+from coevo.dynamics.systems.system import MAX_SIZE, System
 
 # Part of every task id. It rises when a change to the simulator alters returns.
 REVISION = 1
@@ -88,6 +90,8 @@ class DynamicsTask:
     `viability` is the index, among the bounded variables, of one that starts at 1, cannot rise, and ends
     the episode at -1. `name` is a label. `admitted` marks a task that was generated or is already stored: if
     its step is unstable, it has no score, where any other task is refused. Neither is part of its identity.
+
+    A task with a `system` has that in place of `rates`, a `reward` and `viability`: see `of_system`.
     """
 
     shape: Shape
@@ -99,15 +103,25 @@ class DynamicsTask:
     viability: int | None = None
     name: str = field(default="", compare=False)
     admitted: bool = field(default=False, compare=False, repr=False)
+    system: System | None = None
+
+    @staticmethod
+    def of_system(system: System, **settings: Any) -> "DynamicsTask":
+        """A task in a user's own names and units. `settings` are `dt`, `steps`, `integrator` and `name`."""
+        return DynamicsTask(system.shape, (), Reward("polynomial"), system=system, **settings)
 
     def __post_init__(self) -> None:
-        if len(self.rates) != self.shape.states:
+        if self.system:
+            own = self.system.shape, (), Reward("polynomial"), None
+            if (self.shape, self.rates, self.reward, self.viability) != own:
+                raise InvalidArgument("a system gives a task's shape, rates and reward, and has no viability")
+        elif len(self.rates) != self.shape.states:
             raise InvalidArgument(
                 f"{self.shape.states} state variables need as many rates, not {len(self.rates)}"
             )
         check_number("dt", self.dt, 1e-6, 100)
         check_count("steps", self.steps, 1, MAX_STEPS)
-        check_choice("integrator", self.integrator, INTEGRATORS)
+        check_choice("integrator", self.integrator, (*INTEGRATORS, "rk4") if self.system else INTEGRATORS)
         if self.viability is not None:
             if not self.shape.bounded:
                 raise InvalidArgument("viability needs a bounded variable, and this task has none")
@@ -132,11 +146,49 @@ class DynamicsTask:
     def actions(self) -> int:
         return self.shape.actions
 
+    @property
+    def state_names(self) -> list[str]:
+        return [each.name for each in self.system.states] if self.system else self.shape.state_names
+
+    @property
+    def action_ranges(self) -> list[tuple[float, float]]:
+        return [each.range for each in self.system.actions] if self.system else [(-1.0, 1.0)] * self.actions
+
+    @property
+    def observation_ranges(self) -> list[tuple[float, float]]:
+        """Where each observation always lies."""
+        others = self.system.states[self.shape.cyclic :] if self.system else ()
+        waves = [(-1.0, 1.0)] * (self.observations - len(others))
+        return waves + [each.range or (-MAX_SIZE, MAX_SIZE) for each in others]
+
+    @property
+    def observation_sizes(self) -> tuple[float, ...]:
+        """How large each observation gets by its range, or else by its start."""
+        others = self.system.states[self.shape.cyclic :] if self.system else ()
+        sizes = (max(*map(abs, each.span), 0 if each.range else 1) for each in others)
+        return *[1.0] * (self.observations - len(others)), *sizes
+
+    def with_parameters(self, values: Mapping[str, Any]) -> "DynamicsTask":
+        """The same system with other values of some parameters, and without its name."""
+        if not self.system:
+            raise InvalidArgument("only a task whose file has [parameters] can be given other values of them")
+        return replace(self, system=self.system.with_values(values), name="")
+
+    def need_polynomials(self, user: str) -> None:
+        """Refuse a system, in the name of what was to use it."""
+        if self.system:
+            raise InvalidArgument(
+                f"{user} needs polynomial equations on a bounded state space, "
+                f"but {self.name or self.id} is a system with [state], whose expressions may be anything"
+            )
+
     @cached_property
     def definition(self) -> str:
         """The canonical JSON that is hashed and stored."""
         content = {**asdict(self), "family": "dynamics", "revision": REVISION}
         del content["name"], content["admitted"]
+        if not self.system:
+            del content["system"]
         return json.dumps(content, sort_keys=True, separators=(",", ":"), default=int)
 
     @cached_property
@@ -151,6 +203,8 @@ class DynamicsTask:
             raise InvalidArgument("this task comes from another family or simulator revision")
         stored = content.pop("reward")
         hitmap = stored["hitmap"] and HitmapSettings(**stored["hitmap"])
-        reward = Reward(stored["treatment"], stored["rate"], hitmap)
+        reward = Reward(stored["treatment"], tuple(stored["rate"]), hitmap)
         shape = Shape(**content.pop("shape"))
+        if "system" in content:
+            content |= {"system": System.from_fields(content["system"]), "rates": ()}
         return DynamicsTask(shape, reward=reward, name=name, admitted=True, **content)

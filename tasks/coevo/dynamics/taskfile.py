@@ -9,6 +9,7 @@ from coevo.core.tables import TOP, format_tables, parse_toml, read_table
 from coevo.dynamics.equations import format_equation, highest_action, parse_equation
 from coevo.dynamics.polynomial import MAX_VARIABLES, Shape
 from coevo.dynamics.stability import check_stable, is_stable
+from coevo.dynamics.systems.files import describes_system, system_from_table, system_tables
 from coevo.dynamics.task import DynamicsTask, HitmapSettings, Reward
 
 _HITMAP_KEYS = tuple(setting.name for setting in fields(HitmapSettings))
@@ -27,6 +28,11 @@ def parse_task(text: str) -> DynamicsTask:
 
 def task_from_table(parsed: dict[str, Any]) -> DynamicsTask:
     """The task that a parsed file describes."""
+    if describes_system(parsed):
+        system, settings = system_from_table(parsed)
+        return DynamicsTask.of_system(
+            system, **settings | {"integrator": _keyword(settings.get("integrator", "euler"))}
+        )
     settings = read_table(parsed, TOP, _LAYOUT)
     if "dynamics" not in settings:
         raise InvalidArgument(
@@ -52,7 +58,10 @@ def format_task(task: DynamicsTask) -> str:
     """The text of a file that loads to the same id."""
     shape, reward = task.shape, task.reward
     top: dict[str, object] = {"name": task.name} if task.name else {}
-    top |= {"dt": task.dt, "steps": task.steps, "integrator": task.integrator, "actions": shape.actions}
+    top |= {"dt": task.dt, "steps": task.steps, "integrator": task.integrator}
+    if task.system:
+        return format_tables(top, **system_tables(task.system))
+    top["actions"] = shape.actions
     if task.viability is not None:
         top["viability"] = f"B{task.viability + 1}"
     if task.admitted and not is_stable(task):
@@ -72,7 +81,8 @@ def _count_variables(dynamics: dict[str, Any]) -> tuple[int, int]:
     for name in dynamics:
         if not re.fullmatch(r"[CB][1-9][0-9]{0,5}", name):
             raise InvalidArgument(
-                f"unknown variable {quote(name)} in [dynamics]; use C1, C2, ... and B1, B2, ..."
+                f"unknown variable {quote(name)} in [dynamics]; use C1, C2, ... and B1, B2, ..., "
+                "or declare your own names under [state]"
             )
         check_count(f"the number in {name}", int(name[1:]), 1, MAX_VARIABLES)
         highest[name[0]] = max(highest[name[0]], int(name[1:]))

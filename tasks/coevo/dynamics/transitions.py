@@ -30,13 +30,16 @@ class Outcomes(NamedTuple):
 def transition(
     simulator: Simulator, states: ArrayLike, actions: ArrayLike, steps: int = 1
 ) -> tuple[Floats, Floats]:
-    """The states of a batch after some steps, and their rewards, exactly as scoring computes them."""
+    """The states of a batch after some steps, and their rewards, exactly as scoring computes them.
+
+    Actions run from -1 to 1, as a policy's do.
+    """
     shape = simulator.task.shape
     before, chosen = checked_starts(simulator.task, states), finite_array("actions", actions, np.float32)
     if chosen.shape != (len(before), shape.actions):
         raise InvalidArgument(f"actions must have the shape {len(before), shape.actions}, not {chosen.shape}")
     tiles = tiled(np.concatenate([chosen, before], axis=1))
-    step_tiles(simulator.words, tiles, episode_rows(shape), steps)
+    step_tiles(simulator.words, tiles, episode_rows(simulator), steps)
     after = untiled(tiles, len(before))
     return after[:, shape.actions :], after[:, 0]
 

@@ -51,7 +51,7 @@ Load = Callable[[Sequence[str]], list[OwnSimulator]]
 class PopulationScores:
     """Each episode's results, as (policies, episodes), and each policy's mean return.
 
-    Only terrain has `progress`, the share of the distance reached, and `causes`, which index `CAUSES`.
+    Only terrain has `progress`, the share of the distance reached. Terrain and systems have `causes`.
     """
 
     returns: Doubles
@@ -111,7 +111,15 @@ class SimulatedFamily(Family[OwnTask], Generic[OwnTask, OwnSimulator]):
     # "states" or "seeds": the argument of `Batch.reset` that takes its starts.
     start_kind: str
     devices: tuple[str, ...]
-    observation_limit: float
+
+    def ranges(self, task: OwnTask) -> tuple[Floats, Floats]:
+        """The lowest and the highest observations as two rows, and likewise the actions."""
+        ends = np.array([[-1], [1]], np.float32)
+        return ends * np.full(task.observations, np.finfo(np.float32).max), ends.repeat(task.actions, 1)
+
+    def observation_sizes(self, task: OwnTask) -> tuple[float, ...]:
+        """How large each observation is, where that is far from 1. A search scales its weights to suit."""
+        return ()
 
     @abstractmethod
     def step_seconds(self, task: OwnTask) -> float:

@@ -1,4 +1,4 @@
-"""The family of polynomial dynamics."""
+"""The family of differential equations: polynomial ones, and users' own systems."""
 
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -17,14 +17,18 @@ from coevo.dynamics.builtin import PENDULUM
 from coevo.dynamics.equations import format_equation
 from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.simulator import Simulator
+from coevo.dynamics.systems.files import system_tables
 from coevo.dynamics.task import DynamicsTask
 from coevo.families.base import Load, PopulationScores, RowScorer, SimulatedFamily, Starts
+from coevo.parameters.task import format_values
 
 _STEP_OVERHEAD = 100
 
 
 def equations(task: DynamicsTask, digits: int | None = None) -> dict[str, str]:
     """The rate of each state variable, by the variable's name."""
+    if task.system:
+        return {each.name: each.rate for each in task.system.states}
     rates = zip(task.shape.state_names, task.rates, strict=True)
     return {name: format_equation(rate, task.shape, digits) for name, rate in rates}
 
@@ -35,7 +39,6 @@ class DynamicsFamily(SimulatedFamily[DynamicsTask, Simulator]):
     start_kind = "states"
     calibrated = True
     devices = DEVICES
-    observation_limit = 1.0
 
     from_definition = staticmethod(DynamicsTask.from_definition)
     from_table = staticmethod(taskfile.task_from_table)
@@ -44,10 +47,15 @@ class DynamicsFamily(SimulatedFamily[DynamicsTask, Simulator]):
     evaluation_starts = staticmethod(states.evaluation_starts)
 
     def summary(self, task: DynamicsTask) -> str:
+        if task.system and task.system.varied and not task.name:
+            return format_values({each.name: each.value for each in task.system.varied})
         return "; ".join(f"{name}' = {rate}" for name, rate in equations(task, digits=3).items())
 
     def details(self, task: DynamicsTask) -> dict[str, object]:
         reward, shape = task.reward, task.shape
+        if task.system:
+            timing = {"dt": task.dt, "steps": task.steps, "integrator": task.integrator}
+            return {"shape": shape, **system_tables(task.system), **timing}
         return {
             "shape": shape,
             "dynamics": equations(task),
@@ -60,13 +68,21 @@ class DynamicsFamily(SimulatedFamily[DynamicsTask, Simulator]):
             "viability": None if task.viability is None else f"B{task.viability + 1}",
         }
 
-    def treatment(self, task: DynamicsTask) -> str:
-        return task.reward.treatment
+    def treatment(self, task: DynamicsTask) -> str | None:
+        return None if task.system else task.reward.treatment
+
+    def ranges(self, task: DynamicsTask) -> tuple[Floats, Floats]:
+        return np.array(task.observation_ranges, np.float32).T, np.array(task.action_ranges, np.float32).T
+
+    def observation_sizes(self, task: DynamicsTask) -> tuple[float, ...]:
+        return task.observation_sizes if task.system else ()
 
     def step_seconds(self, task: DynamicsTask) -> float:
         return task.dt
 
     def step_work(self, task: DynamicsTask) -> int:
+        if task.system:
+            return _STEP_OVERHEAD + len(Simulator(task, ResolvedReward()).words)
         terms = (term for rate in (*task.rates, task.reward.rate) for term in rate)
         return _STEP_OVERHEAD + sum(1 + len(term.factors) for term in terms)
 
@@ -89,7 +105,9 @@ class DynamicsFamily(SimulatedFamily[DynamicsTask, Simulator]):
         from coevo.dynamics.scoring import score
 
         episodes = score(simulator, population, starts, device)
-        return PopulationScores(episodes.returns, episodes.lengths, episodes.mean_returns)
+        return PopulationScores(
+            episodes.returns, episodes.lengths, episodes.mean_returns, None, episodes.causes
+        )
 
     def row_scorer(self, simulator: Simulator, layers: tuple[int, ...], starts: Starts) -> RowScorer:
         from coevo.dynamics.scoring import Scorer
@@ -97,9 +115,10 @@ class DynamicsFamily(SimulatedFamily[DynamicsTask, Simulator]):
         scorer = Scorer(simulator, layers, states.checked_starts(simulator.task, starts))
 
         def score(weights: Floats, rows: Ints, chosen: NDArray[np.intp] | None) -> tuple[Doubles, int]:
-            returns = scorer.score(weights, rows, chosen=chosen).returns
-            # The kernel runs on past an early end.
-            return returns, returns.size * simulator.task.steps
+            episodes = scorer.score(weights, rows, chosen=chosen)
+            # The kernel runs polynomials on past an early end.
+            whole = episodes.returns.size * simulator.task.steps
+            return episodes.returns, int(episodes.lengths.sum()) if simulator.task.system else whole
 
         return score
 
@@ -114,7 +133,9 @@ class DynamicsFamily(SimulatedFamily[DynamicsTask, Simulator]):
     def picture(self, task: DynamicsTask, batch: Batch, slot: int) -> NDArray[np.uint8]:
         from coevo.families.dials import draw
 
-        return draw(task.shape, batch.observations[slot])
+        return draw(
+            task.shape, (batch.observations[slot] / np.array(task.observation_sizes, np.float32)).clip(-1, 1)
+        )
 
     def _batch(self, load: Load[Simulator], task_ids: Sequence[str], *options: Any) -> Batch:
         from coevo.dynamics.episodes import DynamicsBatch

@@ -37,8 +37,6 @@ class TerrainFamily(SimulatedFamily[TerrainTask, TerrainSimulator]):
     genome = "terrain"
     start_kind = "seeds"
     devices = ("cpu",)
-    # Speeds and angles have no bound of their own.
-    observation_limit = float(np.finfo(np.float32).max)
 
     from_definition = staticmethod(TerrainTask.from_definition)
     format = staticmethod(taskfile.format_task)

@@ -8,6 +8,7 @@ from typing import Any
 
 from coevo.dynamics.equations import format_equation
 from coevo.dynamics.polynomial import Term
+from coevo.dynamics.systems.files import system_tables
 from coevo.dynamics.task import DynamicsTask
 from coevo.families.base import Task
 from coevo.records.content import flatten
@@ -43,6 +44,8 @@ def changes(parent: Task, child: Task) -> tuple[Change, ...]:
 
 def _parts(task: Task) -> dict[str, Any]:
     parts = {}
+    if isinstance(task, DynamicsTask) and task.system:
+        return flatten({**system_tables(task.system), "dt": task.dt, "steps": task.steps})
     if isinstance(task, DynamicsTask):
         names = [*(f"{name}'" for name in task.shape.state_names), "reward"]
         for name, rate in zip(names, (*task.rates, task.reward.rate), strict=True):

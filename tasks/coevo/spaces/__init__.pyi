@@ -5,3 +5,4 @@ from .courses import CourseSpace as CourseSpace
 from .equations import EquationSpace as EquationSpace
 from .networks import NetworkSpace as NetworkSpace
 from .parameters import ParameterSpace as ParameterSpace
+from .systems import SystemSpace as SystemSpace

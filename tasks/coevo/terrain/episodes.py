@@ -47,6 +47,8 @@ _DISABLED, _SAME_STEP, _NEXT_STEP, _BEGIN_ONLY = range(4)
 class TerrainBatch:
     """A `Batch` of tasks with one body. `load` gives each id's task, and slot i begins with `seed + i`."""
 
+    action_range: Floats | None = None
+
     def __init__(
         self,
         load: Callable[[Sequence[str]], list[TerrainTask]],

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
+from coevo.core import episodes
 from coevo.core.errors import InvalidArgument, check_choice, check_count, check_task_name, quote
 from coevo.terrain.course import Course, Profile, set_number
 
@@ -15,8 +16,8 @@ REVISION = 1
 BODIES = ("bike", "walker")
 OBSERVATIONS = {"bike": 14, "walker": 24}
 ACTIONS = {"bike": 2, "walker": 4}
-# Why an episode ended. Results hold an index into these.
-CAUSES = ("time", "finished", "fell", "reversed", "stuck")
+# Those of the causes of an episode's end that terrain has.
+CAUSES = episodes.CAUSES[:5]
 TRICKS = ("one_wheel", "air_time", "flips", "wheelies")
 MAX_STEPS = 100_000
 

@@ -28,11 +28,12 @@ def search_on_cuda(
     jobs: Sequence[SearchJob], settings: SearchSettings, keep_champions: bool, advance: Callable[[int], None]
 ) -> list[SearchResult]:
     """`run_searches` for checked jobs, in batches of one shape."""
-    by_shape: dict[Shape, list[int]] = defaultdict(list)
+    by_shape: dict[tuple[Shape, bool, tuple[float, ...]], list[int]] = defaultdict(list)
     for index, job in enumerate(jobs):
-        by_shape[job.simulator.task.shape].append(index)
+        task = job.simulator.task
+        by_shape[task.shape, bool(task.system), task.observation_sizes].append(index)
     results: dict[int, SearchResult] = {}
-    for shape, indices in by_shape.items():
+    for (shape, _, _), indices in by_shape.items():
         policies = settings.population + keep_champions * settings.generations
         words = policies * parameter_count(settings.layers(shape))
         words += settings.population * (3 * settings.episodes + settings.generations)
@@ -54,7 +55,7 @@ def _search_batch(
     scorer = CudaScorer([job.simulator for job in jobs], starts, layers, size)
     draws = [job.draws(settings) for job in jobs]
     keys, parents = (cuda.to_device(np.stack(each)) for each in zip(*draws, strict=True))
-    scales = parameter_scales(layers)
+    scales = parameter_scales(layers, jobs[0].simulator.task.observation_sizes)
     fresh_scales, noise_scales = (
         cuda.to_device(scales),
         cuda.to_device(scales * np.float32(settings.mutation)),

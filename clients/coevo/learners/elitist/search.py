@@ -78,7 +78,7 @@ def _search(
     layers, draws = settings.layers(task), job.draws(settings)
     family, steps = simulation_of(task), 0
     score = family.row_scorer(job.simulator, layers, family.search_starts(task, settings.episodes))
-    scales = parameter_scales(layers)
+    scales = parameter_scales(layers, family.observation_sizes(task))
     noise_scales = scales * np.float32(settings.mutation)
     # Policies never move: `ranking` lists their rows from the best down.
     weights = np.zeros((settings.population, len(scales)), np.float32)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coevo.core.arrays import Floats
-from coevo.core.episodes import Batch, Bools, EndedEpisodes
+from coevo.core.episodes import Batch, Bools, EndedEpisodes, spanning
 from coevo.learners.ppo import kernels
 from coevo.learners.ppo.kernels import POLICY, VALUE, Workspace
 
@@ -62,11 +62,12 @@ class Player(NamedTuple):
         deviations = random.standard_normal((length, slots, len(self.noise)), np.float32)
         actions, means = deviations * self.noise, np.empty_like(deviations[0])
         terminal, ended, last_steps, policy = np.zeros_like(ends), [], [], self.networks[POLICY]
+        action_range = getattr(batch, "action_range", None)
         for step in range(length):
             observations[step] = batch.observations
             kernels.infer(policy, self.work, self.normaliser, observations[step], means)
             actions[step] += means
-            episodes = batch.step(np.tanh(actions[step]))
+            episodes = batch.step(spanning(np.tanh(actions[step]), action_range))
             rewards[step] = batch.rewards
             if not episodes:
                 continue

@@ -23,6 +23,7 @@ from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.scoring import score, trajectories
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.task import DynamicsTask, HitmapSettings
+from coevo.dynamics.transitions import transition
 from coevo.report.figures.planes import plane_for
 from coevo.report.figures.streamlines import draw_streamlines
 from coevo.report.figures.style import BLUE, GREEN, INK, PALETTE, RED, tidy
@@ -120,17 +121,26 @@ def draw_episode(top: Axes, bottom: Axes, simulator: Simulator, policy: Populati
     task, shape = simulator.task, simulator.task.shape
     [path] = episode_paths(simulator, policy, start[None])
     actions = policy.act(reference.observe(task, path))[0].astype(np.float64)
-    rewards = reference.reward_rate(task, simulator.reward, path, actions)
+    rewards = transition(simulator, path, actions)[1] / task.dt if len(path) else np.empty(0)
     time = task.dt * np.arange(len(path))
     top.set_prop_cycle(color=PALETTE)
-    for variable, (name, values) in enumerate(zip(shape.state_names, path.T, strict=True)):
+    for variable, (name, values) in enumerate(zip(task.state_names, path.T, strict=True)):
         if variable < shape.cyclic:
             turns = (values + math.pi) % math.tau / math.pi - 1
             wraps = np.flatnonzero(np.abs(np.diff(turns)) > 1) + 1
             top.plot(np.insert(time, wraps, np.nan), np.insert(turns, wraps, np.nan), label=f"{name} / π")
+        elif task.system:
+            # Each in its own units would flatten the others.
+            size = float(f"{np.abs(values).max(initial=0):.2g}") or 1
+            top.plot(time, values / size, label=f"{name} / {size:g}")
         else:
             top.plot(time, values, label=name)
-    for name, values in zip(shape.factor_names, actions.T, strict=False):
+    names = (
+        [f"{each.name}, {each.range[0]:g} to {each.range[1]:g}" for each in task.system.actions]
+        if task.system
+        else shape.factor_names
+    )
+    for name, values in zip(names, actions.T, strict=False):
         top.plot(time, values, "--", linewidth=1.2, label=name)
     if len(top.lines) <= _LEGEND_ENTRIES:
         top.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=8)

@@ -92,6 +92,7 @@ def colour_bar(figure: FigureBase, field: ScalarMappable, axes: Axes | list[Axes
 
 
 def _map_figure(task: DynamicsTask, width: float, height: float, subject: str) -> Figure:
+    task.need_polynomials("every picture but --kind episode")
     plane_for(task.shape)
     return new_figure(width, height, f"{task_label(task)}: {subject}")
 

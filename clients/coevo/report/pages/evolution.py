@@ -13,7 +13,7 @@ from coevo.report import wording
 from coevo.report.figures.style import BLUE, GREEN, MUTED, ORANGE, task_label
 from coevo.report.pages import charts
 from coevo.report.pages.audit import TIC, comparison, comparison_headline, latest_audit
-from coevo.report.pages.gallery import RINGS, curves_picture, task_card
+from coevo.report.pages.gallery import RINGS, curves_picture, has_rings, task_card
 from coevo.report.pages.learner_tables import learners_section
 from coevo.report.pages.lineage import BREEDING, MAX_COLUMNS, MAX_ROWS, draw_lineage, generations
 from coevo.report.pages.page import Card, Headline, Page, Picture, Section
@@ -271,7 +271,7 @@ def _gallery(
         text += " The policy is the best that is stored from the task's last round."
     else:
         text += f" The policy is the agent's after round {agent.round:,}."
-    if chosen[0][0].family == "dynamics":
+    if has_rings(chosen[0][0]):
         text += f" {RINGS}"
     return Section("Gallery", text, cards=cards)
 

@@ -41,6 +41,10 @@ RINGS = (
 )
 
 
+def has_rings(task: Task) -> bool:
+    return isinstance(task, DynamicsTask) and not task.system
+
+
 def task_card(
     client: Client, task: Task, facts: Mapping[str, str], shown: Evaluation | None, badge: str = ""
 ) -> Card:
@@ -107,7 +111,7 @@ def curves_picture(client: Client, assessment: Assessment, title: str = "") -> P
 
 def flow_picture(task: DynamicsTask) -> Picture | None:
     factors = sum(1 + len(term.factors) for rate in task.rates for term in rate)
-    if task.shape.states != 2 or factors > MAX_FLOW_FACTORS:
+    if task.system or task.shape.states != 2 or factors > MAX_FLOW_FACTORS:
         return None
     # Evolved tasks often have a rate that only an action moves, and then the idle flow shows little.
     actions = task.shape.actions
@@ -124,7 +128,7 @@ def flow_picture(task: DynamicsTask) -> Picture | None:
 
 def reward_picture(simulator: Simulator, policy: Population | None) -> Picture | None:
     task = simulator.task
-    if task.shape.states != 2:
+    if task.system or task.shape.states != 2:
         return None
     figure, axes = new_chart(*_MAP_SIZE)
     colour_bar(figure, panels.draw_reward(axes, simulator), axes, "reward per second")
@@ -176,6 +180,8 @@ def _terrain_pictures(task: TerrainTask, policy: Population | None) -> Iterator[
 
 
 def _equations(task: DynamicsTask) -> list[str]:
+    if task.system:
+        return [family_of(task).summary(task)[:MAX_FILE_CHARACTERS]]
     rates = list(zip(task.shape.state_names, task.rates, strict=True))
     lines = [wording.equation(variable, rate, task.shape) for variable, rate in rates[:MAX_EQUATIONS]]
     if len(rates) > MAX_EQUATIONS:

@@ -4,18 +4,18 @@ from collections import Counter
 from collections.abc import Iterator
 
 from coevo.client import Client, Evaluation, Run
+from coevo.core.episodes import CAUSES
 from coevo.core.errors import InvalidArgument, NotFound
 from coevo.families.base import Task
 from coevo.report import wording
 from coevo.report.figures.style import BLUE, GREEN, MUTED, ORANGE, RED, task_label
 from coevo.report.pages import charts
-from coevo.report.pages.gallery import RINGS, task_card
+from coevo.report.pages.gallery import RINGS, has_rings, task_card
 from coevo.report.pages.page import Headline, Page, Picture, Section
 from coevo.report.pages.reading import Timeline, read_timeline
 from coevo.report.pages.reproducing import settings_section, train_command
-from coevo.terrain.task import CAUSES
 
-_CAUSE_COLOURS = dict(zip(CAUSES, (BLUE, GREEN, RED, MUTED, ORANGE), strict=True))
+_CAUSE_COLOURS = dict(zip(CAUSES, (BLUE, GREEN, RED, MUTED, ORANGE, GREEN, RED), strict=True))
 
 
 def training_page(client: Client, run: Run) -> Page:
@@ -33,9 +33,7 @@ def training_page(client: Client, run: Run) -> Page:
         shown = latest if latest and latest.policy_id and latest.task_id == task.id else None
         text = "The task, and the latest evaluated policy." if shown else "The task."
         card = task_card(client, task, {"family": task.family}, shown)
-        sections.append(
-            Section("Task", f"{text} {RINGS}" if task.family == "dynamics" else text, cards=[card])
-        )
+        sections.append(Section("Task", f"{text} {RINGS}" if has_rings(task) else text, cards=[card]))
     sections.append(settings_section(run, train_command(run, timeline.total_steps)))
     return Page(
         f"A policy trained by PPO on {task_label(task)}." if task else "A policy trained on one task.",
@@ -57,7 +55,7 @@ def _results(evaluation: Evaluation) -> Iterator[Headline]:
     yield Headline(
         wording.number(evaluation.mean_return, ".1f"), f"mean return on {episodes} held-out starts"
     )
-    if evaluation.causes is not None:
+    if evaluation.progress is not None and evaluation.causes is not None:
         finished = int((evaluation.causes == CAUSES.index("finished")).sum())
         yield Headline(wording.percent(evaluation.score), "of the distance covered, on average")
         yield Headline(f"{finished} of {episodes}", "episodes reached the finish")

@@ -14,7 +14,8 @@ from coevo.core.tiles import address, rows, shifted
 from coevo.dynamics.cuda.turns import gpu_turn
 from coevo.dynamics.grid import Grid
 from coevo.dynamics.polynomial import Shape
-from coevo.dynamics.step import advance, begin, load_state, nearest_node, open_program_of_shape, row_count
+from coevo.dynamics.simulator import row_count
+from coevo.dynamics.step import advance, begin, load_state, nearest_node, open_program_of_shape
 
 _THREADS = 128
 
@@ -41,7 +42,7 @@ def _compile(shape: Shape) -> Any:
         node = cuda.local.array(1, np.uint32)
         if cuda.grid(1) >= len(launches):
             return
-        program = open_program_of_shape(address(words), cyclic, bounded, actions)
+        program = open_program_of_shape(address(words), cyclic, bounded, actions, 0)
         x, nearest = rows(variables, 1, 1), rows(node, 1, 1)
         launch = rows(launches[cuda.grid(1)], 1, 1)
         for action in range(program.actions):

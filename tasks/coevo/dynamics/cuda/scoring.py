@@ -19,7 +19,7 @@ from coevo.dynamics.cuda.network import build_network, padded, reading_order
 from coevo.dynamics.cuda.turns import gpu_turn
 from coevo.dynamics.polynomial import Shape
 from coevo.dynamics.simulator import Simulator
-from coevo.dynamics.step import begin, open_program_of_shape, row_count, running, state_row, step
+from coevo.dynamics.step import begin, ending, open_program_of_shape, running, state_row, step
 
 MAX_UNITS = 256
 _SHARED_WORDS = 12 * 1024  # What a block may declare.
@@ -51,7 +51,7 @@ def choose_tiling(layers: tuple[int, ...], episodes: int, policies: int) -> Tili
 
 
 class CudaScorer:
-    """Tasks of one shape with their starts (tasks, episodes, variables), and room for their results."""
+    """Like tasks with their starts (tasks, episodes, variables), and room for their results."""
 
     def __init__(
         self, simulators: Sequence[Simulator], starts: Floats, layers: tuple[int, ...], size: int
@@ -74,7 +74,11 @@ class CudaScorer:
         ]
         self._tasks, self._episodes = starts.shape[:2]
         self._tiling = choose_tiling(layers, self._episodes, self._tasks * size)
-        self._kernel = _compile(simulators[0].task.shape, layers, self._tiling)
+        task, size_of_rows = simulators[0].task, max(each.rows for each in distinct)
+        if task.system:
+            # In coarse steps, so that few systems need a kernel of their own.
+            size_of_rows = 1 << max(size_of_rows - 1, 63).bit_length()
+        self._kernel = _compile(task.shape, int(bool(task.system)), size_of_rows, layers, self._tiling)
         self.returns: DeviceArray = cuda.device_array((self._tasks, size, self._episodes), np.float64)
         self.lengths: DeviceArray = cuda.device_array((self._tasks, size, self._episodes), np.int32)
 
@@ -90,7 +94,7 @@ class CudaScorer:
 
 @gpu_turn()
 def score_on_cuda(simulator: Simulator, population: Population, starts: Floats) -> tuple[Doubles, Ints]:
-    """Returns and lengths by policy and start, of inputs that `scoring.score` has checked."""
+    """Returns and tallies of steps by policy and start, of inputs that `scoring.score` has checked."""
     size = len(population)
     scorer = CudaScorer([simulator], np.stack([starts]), population.layers, size)
     weights, everyone = (
@@ -112,13 +116,13 @@ def _slot_words(layers: tuple[int, ...]) -> int:
 
 
 @lru_cache(maxsize=64)
-def _compile(shape: Shape, layers: tuple[int, ...], tiling: Tiling) -> Any:
+def _compile(shape: Shape, is_system: int, row_count: int, layers: tuple[int, ...], tiling: Tiling) -> Any:
     depth, threads, slots = tiling.depth, tiling.threads, tiling.slots
     network, slot_words = build_network(layers, tiling.unroll), _slot_words(layers)
     shared_words = slots * slot_words
     observations, actions, states = shape.observations, shape.actions, shape.states
     cyclic, bounded = shape.cyclic, shape.bounded
-    variable_words, output_words, sum_words = row_count(shape) * depth, padded(actions) * depth, 2 * depth
+    variable_words, output_words, sum_words = row_count * depth, padded(actions) * depth, 2 * depth
 
     def score(
         words: Floats,
@@ -149,7 +153,9 @@ def _compile(shape: Shape, layers: tuple[int, ...], tiling: Tiling) -> Any:
         if slot >= slots or leader + slot >= everyone or episode >= episodes:
             return
         task = (leader + slot) // count
-        program = open_program_of_shape(shifted(address(words), offsets[task]), cyclic, bounded, actions)
+        program = open_program_of_shape(
+            shifted(address(words), offsets[task]), cyclic, bounded, actions, is_system
+        )
         weights = shifted(rows(shared, 1, 1), slot * slot_words)
         x, raw, totals = rows(variables, 1, depth), rows(outputs, 1, depth), rows(sums, 1, depth)
         for place in range(depth):
@@ -170,6 +176,8 @@ def _compile(shape: Shape, layers: tuple[int, ...], tiling: Tiling) -> Any:
                 x[action] = tanh(raw[action])
             totals[1] = totals[1] + widen(running(program, x))
             totals[0] = totals[0] + widen(step(program, x))
+        if is_system:
+            totals[1] = totals[1] + widen(ending(program, x))
         policy = policies[task, first + (leader + slot) % count]
         for place in range(depth):
             if episode + place < episodes:

@@ -12,6 +12,7 @@ from coevo.dynamics.task import DynamicsTask
 
 def find_equilibria(task: DynamicsTask, action: Sequence[float]) -> Equilibria:
     """The states that stay still while `action` is held, inside the space and against its walls."""
+    task.need_polynomials("finding equilibria")
     shape = task.shape
     if len(action) != shape.actions:
         raise InvalidArgument(f"this task takes {shape.actions} action values, not {len(action)}")
