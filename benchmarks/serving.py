@@ -18,6 +18,7 @@ from coevo.v1 import (
     runs_pb2,
     scores_pb2,
     tasks_pb2,
+    trials_pb2,
 )
 from coevo.wire.codec import encode
 from coevo.wire.local_tokens import find_token
@@ -46,6 +47,7 @@ _FILES = (
     runs_pb2,
     scores_pb2,
     tasks_pb2,
+    trials_pb2,
 )
 # By their names in Python: "get_task" for GetTask. The two streams stand apart.
 METHODS = {

@@ -137,5 +137,5 @@ def test_the_kernels_pass_in_the_simulator():
     result = subprocess.run(
         line, env={**os.environ, "NUMBA_ENABLE_CUDASIM": "1"}, capture_output=True, text=True
     )
-    assert "15 passed" in result.stdout, result.stdout
+    assert "18 passed" in result.stdout, result.stdout
     assert result.returncode == 0

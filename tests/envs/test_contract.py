@@ -20,12 +20,12 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNorm
 from coevo.client import connect
 from coevo.core.errors import InvalidArgument
 from coevo.envs.sb3 import CoevoVecEnv
-from coevo.families.catalog import FAMILIES
+from coevo.families.catalog import SIMULATED
 from coevo.server import serve
 
 STEPS, SLOTS = 12, 3
 KINDS = ["single", "vector", "sb3"]
-OURS = [f"{family}-{where}" for family in FAMILIES for where in ("local", "remote")]
+OURS = [f"{family}-{where}" for family in SIMULATED for where in ("local", "remote")]
 LOCAL, REMOTE = OURS[::2], OURS[1::2]
 
 
@@ -73,7 +73,7 @@ def subject(request):
         if family == "gymnasium":
             yield Subject(stack, "Pendulum-v1", {"max_episode_steps": STEPS})
             return
-        keywords = {"task": replace(FAMILIES[family].default_task, steps=STEPS)}
+        keywords = {"task": replace(SIMULATED[family].default_task, steps=STEPS)}
         if where == "remote":
             keywords |= {"server": request.getfixturevalue("server"), "learner": request.node.name}
         yield Subject(stack, f"coevo.envs:coevo/{family.title()}-v0", keywords)

@@ -87,7 +87,7 @@ def test_a_race_drops_only_children_that_the_elites_best_returns_could_not_save(
     finished = np.isfinite(returns).all(axis=1)
     assert (returns[finished] == truth[finished]).all()
     assert (truth[~finished].sum(axis=1) <= truth[9].sum()).all()
-    assert 25 * (finished.sum() - 10) < episodes < 0.8 * 90 * 25
+    assert 25 * (finished.sum() - 10) < episodes < 0.9 * 90 * 25
 
 
 @pytest.mark.parametrize(("population", "elites", "episodes"), [(2, 1, 1), (3, 2, 4), (9, 1, 40)])

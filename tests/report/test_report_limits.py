@@ -21,11 +21,13 @@ from coevo.dynamics.sampling import Distribution
 from coevo.learners.ppo.settings import PpoSettings
 from coevo.loop import RunSettings
 from coevo.loop.defaults import starting_from
+from coevo.loop.teaching import CurriculumSettings
 from coevo.records.reports import RUN_KINDS
 from coevo.report import wording
 from coevo.report.pages import reading
 from coevo.report.pages.catalog import report_html
 from coevo.report.pages.lineage import MAX_ROWS, ancestry, draw_lineage, generations, sources
+from coevo.spaces import ParameterSpace
 from coevo.studies.audit import AuditSettings
 from coevo.studies.curricula.study import CurriculumStudy
 from coevo.studies.rewards.study import Study, StudyRun
@@ -38,6 +40,7 @@ SETTINGS = {
     "train": TrainSettings(PpoSettings(anneal=1000)).request(PENDULUM).settings,
     "audit": {"audited": "other", "rounds": 3, **asdict(AuditSettings())},
     "study": asdict(Study()),
+    "curriculum": CurriculumSettings.of(ParameterSpace({"x": {"low": 0, "high": 1}}), "adr").to_json(),
 }
 
 
@@ -74,7 +77,7 @@ def test_a_run_that_has_recorded_nothing_says_so_and_gives_its_command(client, k
     client.open_run("run", kind, SETTINGS[kind])
     text = words(client)
     assert re.search("unfinished|is recorded yet", text)
-    assert re.search(rf"coevo {kind} (rewards )?--", text)
+    assert re.search(rf"coevo {kind.replace('curriculum', 'teach')} (rewards )?--", text)
 
 
 @pytest.mark.parametrize("kind", RUN_KINDS)

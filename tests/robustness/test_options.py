@@ -31,6 +31,7 @@ SHORT = [
     *(f"task {verb} task.toml" for verb in ("add", "show", "equilibria")),
     *(f"history {kind}" for kind in ("runs", "rounds", "tasks", "scores", "episodes", "tic", "lineage")),
     *("history ancestors task.toml", "history descendants task.toml", "history leaderboard"),
+    "history trials --run run",
     *("export task task.toml -o new.toml", f"export policy {POLICY.id} -o new.npz", "backup new.db"),
     *("replay --run run", "suite freeze run --count 1", "tic curves.csv", "token show 127.0.0.1:0"),
 ]
@@ -141,7 +142,7 @@ def test_a_bad_setting_for_a_teacher_gives_a_message(run, dice, scale, outcomes,
         for name in recipe.defaults_for("bike")
     ]
     for family, learner in (("bike", "ppo"), ("dynamics", "elitist"), ("dynamics", "remote")):
-        cases += [(family, "neat", learner, name) for name in chosen_values(family, "neat", learner, {})[0]]
+        cases += [(family, "neat", learner, name) for name in chosen_values(family, "neat", learner, {})]
     for family, teacher, learner, name in cases:
         for value in dice.sample(SETTINGS, min(scale, len(SETTINGS))):
             line = f"evolve --family {family} --teacher {teacher} --learner {learner} --set"

@@ -11,6 +11,7 @@ from serving import METHODS, PLAY, plain_channel
 
 from coevo.client import AssessmentReport, MemberReport, Offer, RoundReport
 from coevo.core.policy import Population, parameter_count
+from coevo.dynamics.builtin import BUILTIN
 from coevo.dynamics.sampling import Distribution
 from coevo.terrain.course import Profile
 from coevo.terrain.sampling import TerrainDistribution
@@ -60,6 +61,7 @@ def evaluation(client):
     client.create_tasks([TASK, BIKE])
     client.open_run("run", "evolve", {})
     client.open_run("taught", "teach", {})
+    client.open_run("own", "curriculum", {"space": {"parameters": {"x": {"low": 0, "high": 1}}}})
     client.record_round(next_round(1))
     client.record_assessments([assessment(TASK), assessment(BIKE)])
     return client.evaluate(TASK, policy(TASK), "x")
@@ -79,6 +81,7 @@ def good_requests(evaluation, rounds):
         ("generate_tasks", {"distribution": DYNAMICS, "count": 2}),
         ("generate_tasks", {"terrain": TerrainDistribution("walker"), "count": 2}),
         ("create_tasks", {"tasks": [TASK, BIKE, TerrainDistribution("walker").sample(0)]}),
+        ("create_tasks", {"tasks": [BUILTIN["mountain-car"]]}),
         ("score_population", {"task": TASK, "population": policy(TASK, 2), "starts": STATES}),
         ("score_population", {"task": BIKE, "population": policy(BIKE, 2), "seeds": [1, 2]}),
         ("evaluate_policy", {"task_id": TASK.id, "policy": policy(TASK), "learner": "x", "run": "run"}),
@@ -89,6 +92,10 @@ def good_requests(evaluation, rounds):
         ("offer_tasks", {"offer": Offer(run="taught", round=1, task_ids=[TASK.id], steps=1)}),
         ("request_assignment", {"run": "taught", "learner": "x"}),
         ("send_heartbeat", {"run": "taught", "learner": "x"}),
+        ("offer_points", {"run": "own", "round": 1, "points": [[0.5], [1]]}),
+        ("ask_trials", {"run": "own", "count": 2}),
+        ("tell_trials", {"run": "own", "reports": [{"id": 10**9, "episode_return": 1, "steps": 3}]}),
+        ("list_trials", {"run": "own", "count": 2}),
         ("get_policy", {"policy_id": evaluation.policy_id}),
         ("replay_evaluation", {"evaluation_id": evaluation.id}),
         ("rank_learners", {"run": "run"}),

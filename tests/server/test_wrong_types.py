@@ -20,7 +20,8 @@ WRONG = [object(), {"a": 1}, [{}], [[1], []], 1.5, PENDULUM.shape, np.eye(2, dty
 SOUND = {
     **dict.fromkeys(("task_id", "policy_id", "evaluation"), TASK.id),
     **dict.fromkeys(("run", "name", "learner"), "run"),
-    **dict.fromkeys(("seed", "count", "slots"), 1),
+    **dict.fromkeys(("seed", "count", "slots", "round"), 1),
+    "points": [[0.5]],
     **dict.fromkeys(("policy", "population"), POLICY),
     "task": TASK,
     "tasks": [TASK],
@@ -70,7 +71,7 @@ def test_a_value_of_the_wrong_type_is_an_invalid_argument(client, tmp_path, monk
 
 def test_the_error_names_the_argument_and_what_it_takes(client):
     with pytest.raises(
-        InvalidArgument, match=r"each of the tasks must be .*DynamicsTask or TerrainTask, not \{\}"
+        InvalidArgument, match=r"each of the tasks must be .*DynamicsTask or TerrainTask.*, not \{\}"
     ):
         client.create_tasks([{}])
     with pytest.raises(InvalidArgument, match="the tasks must be a list"):

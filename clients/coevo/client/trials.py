@@ -5,13 +5,15 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from coevo.client.history import History, Records
-from coevo.core.errors import check_count
+from coevo.core.arrays import finite_array
+from coevo.core.errors import InvalidArgument, check_count
 from coevo.records.checks import check_type
 from coevo.records.reports import MAX_INTEGER
-from coevo.records.trials import MAX_TRIALS, Report, Told, Trial, TrialLog, TrialResult
+from coevo.records.trials import MAX_ROUNDS, MAX_TRIALS, Report, Told, Trial, TrialLog, TrialResult
 from coevo.spaces.parameters import ParameterSpace
 from coevo.v1 import trials_pb2 as pb
 from coevo.wire import codec
@@ -21,28 +23,44 @@ from coevo.wire.codec import build
 class Trials(History):
     def ask_trials(self, run: str, count: int, held_out: bool = False) -> list[Trial]:
         """From one to `count` new trials, or else one at each held-out point."""
+        check_type("a run's name", run, str)
+        check_type("the number of trials", count, int)
+        check_type("held_out", held_out, bool)
         request = build(pb.AskTrialsRequest, run=run, count=count, held_out=held_out)
         given = self._call(lambda api: api.trials.AskTrials, request).trials
         return [Trial(run, each.id, each.seed, json.loads(each.parameters)) for each in given]
 
     def tell_trials(self, run: str, reports: Sequence[Report]) -> Told:
         """Store up to 10,000 results, each as an id, a return or None for a rejected trial, and steps."""
+        check_type("a run's name", run, str)
         request = build(pb.TellTrialsRequest, run=run)
-        for id, episode_return, steps in reports:
-            if episode_return is None:
-                request.reports.add(id=id, rejected=True, steps=steps)
-            else:
-                request.reports.add(id=id, episode_return=episode_return, steps=steps)
+        check_type("the reports", reports, list | tuple)
+        try:
+            for id, episode_return, steps in reports:
+                request.reports.add(
+                    id=id, episode_return=episode_return, rejected=episode_return is None or None, steps=steps
+                )
+        except (TypeError, ValueError):
+            raise InvalidArgument(
+                "each report must be an id, a return or None, and a number of steps"
+            ) from None
         answer = self._call(lambda api: api.trials.TellTrials, request)
         return Told(answer.recorded, answer.total, answer.round)
 
     def offer_points(self, run: str, round: int, points: ArrayLike) -> None:
         """Offer the points of a curriculum's next round, unless it has some."""
-        request = codec.encode(pb.OfferPointsRequest(), {"run": run, "round": round, "points": points})
+        check_type("a run's name", run, str)
+        check_type("the points", points, Sequence | np.ndarray)
+        check_count("a round's number", round, 1, MAX_ROUNDS)
+        request = codec.encode(
+            pb.OfferPointsRequest(),
+            {"run": run, "round": round, "points": finite_array("points", points, np.float32)},
+        )
         self._call(lambda api: api.trials.OfferPoints, request)
 
     def trial_log(self, run: str, skip: int = 0, count: int = MAX_TRIALS) -> TrialLog:
         """The next results after the first `skip`, as arrays."""
+        check_type("a run's name", run, str)
         request = build(pb.ListTrialsRequest, run=run, skip=skip, count=count)
         return codec.TRIAL_LOG.decode(self._call(lambda api: api.trials.ListTrials, request))
 

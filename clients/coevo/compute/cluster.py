@@ -54,11 +54,17 @@ def open_cluster(address: str, patience: float = 10) -> Iterator[Executor]:
             client = distributed.Client(local, set_as_default=False)
             stack.enter_context(client)
         else:
-            client = stack.enter_context(_connect(address, patience))
+            stack.callback(_close, client := _connect(address, patience))
             _check_peers(client, address, patience)
         executor = _ClusterExecutor(client)
         stack.callback(executor.shutdown, cancel_futures=True)
         yield executor
+
+
+def _close(client: distributed.Client) -> None:
+    # A client that is trying to reach a lost scheduler again may fail in that as it closes.
+    with suppress(OSError, ValueError):
+        client.close()
 
 
 class _PromptNanny(distributed.Nanny):  # type: ignore[misc]

@@ -9,6 +9,7 @@ import numpy as np
 
 from coevo.core.errors import MAX_NAME, Conflict, InvalidArgument, quote
 
+MAX_JSON_DEPTH = 200
 MAX_JSON_BYTES = 64 * 2**10
 
 JsonObject = dict[str, Any]
@@ -42,7 +43,13 @@ def load_json(text: str) -> JsonObject:
     except (ValueError, RecursionError) as error:
         raise InvalidArgument(f"{quote(text)} is not valid JSON: {error}") from None
     dump_json(content)
-    return content
+    # What only just fits on the server's stack would not fit on a reader's.
+    level: list[Any] = [content]
+    for _ in range(MAX_JSON_DEPTH):
+        parts = (each.values() if isinstance(each, dict) else each for each in level)
+        if not (level := [each for part in parts for each in part if isinstance(each, dict | list)]):
+            return content
+    raise InvalidArgument(f"a JSON object may be nested at most {MAX_JSON_DEPTH} deep")
 
 
 def flatten(content: JsonObject, prefix: str = "") -> JsonObject:

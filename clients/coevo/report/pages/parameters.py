@@ -81,7 +81,7 @@ def parameters_page(client: Client, run: Run) -> Page:
         f"report. A trial counts as solved or mastered from a return of {wording.number(solving, '.4g')}.",
         headlines,
         [*sections, settings_section(run, curriculum_command(run, space))],
-        [] if results.trials else ["No learner has told a result yet."],
+        [] if results.trials else ["No result is recorded yet."],
     )
 
 
