@@ -2,7 +2,7 @@
 
 Stable-Baselines3's PPO trains for a fixed budget, and then plays the 100 held-out points once each. The
 teacher `syllabus` is that library's online learning progress, on a grid over the same space. Results are
-appended, so a stopped run resumes.
+appended, so a stopped run resumes. Syllabus is no extra of coevo's, so install `syllabus-rl` yourself.
 """
 
 import argparse

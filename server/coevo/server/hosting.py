@@ -1,6 +1,7 @@
 """Starting and stopping a server."""
 
 import asyncio
+import errno
 import logging
 import secrets
 import threading
@@ -126,11 +127,18 @@ def _reflection_handlers(services: list[str]) -> list[grpc.GenericRpcHandler]:
     return [grpc.method_handlers_generic_handler(name, methods) for name in _REFLECTION_SERVICES]
 
 
+def _report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """gRPC closes its poller's socket once the last server is gone, and the loop may still try to read it."""
+    if getattr(context.get("exception"), "errno", None) != errno.EBADF:
+        loop.default_exception_handler(context)
+
+
 def _run(coroutine: Coroutine[Any, Any, Result]) -> Result:
     """Run on the process's one server loop: with several, grpc.aio's loops race for its poller's events."""
     global _loop
     with _loop_lock:
         if _loop is None:
             _loop = asyncio.new_event_loop()
+            _loop.set_exception_handler(_report)
             threading.Thread(target=_loop.run_forever, name="coevo-server", daemon=True).start()
     return asyncio.run_coroutine_threadsafe(coroutine, _loop).result()
