@@ -14,7 +14,7 @@ from coevo.client.client import connect
 from coevo.client.forks import Relay, TrialCalls
 from coevo.core.errors import Cancelled, CoevoError, InvalidArgument, check_count, quote
 from coevo.records.checks import check_type, checked_items
-from coevo.records.trials import MAX_TRIALS, ROUND_TRIALS, Report, Told, Trial, checked_report
+from coevo.records.trials import MAX_TRIALS, ROUND_TRIALS, Report, Trial, checked_report
 
 MAX_ASKED = 1_000_000
 # Trials that are fetched before they are asked for, and the longest that a result is held back.
@@ -149,7 +149,7 @@ class Curriculum:
                 self.flush()
 
     def _send(self, reports: Sequence[Report]) -> None:
-        told = Told(*self._calls.tell_trials(self.run, reports))
+        told = self._calls.tell_trials(self.run, reports)
         self._total, self._round = max(self._total, told.total), max(self._round, told.round)
 
     def _id_of(self, trial: Trial) -> int:
