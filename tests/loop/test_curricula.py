@@ -43,7 +43,7 @@ def test_every_simulated_step_is_charged_and_the_budget_holds(teacher, monkeypat
     run, simulated, step = pretrained(small(teacher)), [], TerrainBatch.step
 
     def counted(batch, actions):
-        idle = (batch.terminated | batch.truncated).sum() if not batch._mode else 0
+        idle = (batch.terminated | batch.truncated).sum() if not batch.mode else 0
         simulated.append(len(batch.rewards) - idle)
         return step(batch, actions)
 

@@ -15,6 +15,8 @@ from coevo.core.arrays import Doubles
 from coevo.core.episodes import CAUSES, MAX_TASKS, Batch, EndedEpisodes, Longs, checked_time_limit
 from coevo.core.errors import Conflict, InvalidArgument, check_choice, check_count, quote
 from coevo.core.seeds import MAX_SEED
+from coevo.dynamics.endless import EndlessTasks
+from coevo.dynamics.sampling import Distribution
 from coevo.families.base import AnyDistribution, AnySimulator, Task
 from coevo.families.catalog import DYNAMICS, simulated_family, simulation_of
 from coevo.records.naming import local_task
@@ -25,13 +27,14 @@ SAMPLED_TASKS = 100
 FOLLOW_SECONDS = 1.0
 
 TaskName = Task | str | os.PathLike[str]
-Tasks = TaskName | Sequence[TaskName] | AnyDistribution
+Tasks = TaskName | Sequence[TaskName] | AnyDistribution | EndlessTasks
 
 
 class Source:
     """`task` is a task, its name, file or stored id, a list of these, a distribution or an `Assignment`.
 
-    A distribution stands for the first `task_count` tasks of `task_seed`. With a `server` (an address or a
+    A distribution stands for the first `task_count` tasks of `task_seed`, or for "endless" ones, as
+    `EndlessTasks` do. `context` and `trial` are those of `Variety`. With a `server` (an address or a
     client), returns are recorded under `learner` and `run`. A `run` without a `task` gives its curriculum.
     A `family` refuses the tasks of others, and chooses the default task. `max_episode_steps` truncates
     episodes before their task would.
@@ -46,10 +49,12 @@ class Source:
         server: str | Client | None = None,
         run: str | None = None,
         learner: str | None = None,
-        task_count: int | None = None,
+        task_count: int | str | None = None,
         task_seed: int | None = None,
         family: str | None = None,
         max_episode_steps: int | None = None,
+        context: bool = False,
+        trial: int | None = None,
     ) -> None:
         wanted = DYNAMICS if family is None else simulated_family(family)
         if render_mode is not None:
@@ -60,7 +65,15 @@ class Source:
             raise InvalidArgument("runs, learners and assignments belong to a server, so give server= too")
         if not isinstance(task, AnyDistribution) and (task_count, task_seed) != (None, None):
             raise InvalidArgument("task_count and task_seed apply only where the task is a Distribution")
-        self._task_count = SAMPLED_TASKS if task_count is None else task_count
+        if task_count == "endless":
+            task, task_count = EndlessTasks(cast(Distribution, task), seed=task_seed or 0), None
+        endless = task if isinstance(task, EndlessTasks) else None
+        varied = bool(endless) or context is not False or trial is not None
+        if varied and server is not None:
+            raise InvalidArgument(
+                "endless tasks, contexts and trials run in this process, so leave out server="
+            )
+        self._task_count = SAMPLED_TASKS if task_count is None else cast(int, task_count)
         self._task_seed = task_seed or 0
         # As in `gymnasium.make`, -1 asks for no limit.
         self._time_limit = checked_time_limit(None if max_episode_steps == -1 else max_episode_steps)
@@ -79,13 +92,15 @@ class Source:
                 wanted.check(first, f"coevo/{family.title()}-v0")
             self._family = simulation_of(first)
             self.episode_steps = self._most_steps(ids)
-            self.batch = self._open(ids, slots, autoreset, learner or "gymnasium", run)
+            options = [_variety(first, endless, context, trial)] if varied else []
+            self.batch = self._open(ids, slots, autoreset, learner or "gymnasium", run, options)
             stack.callback(self.batch.close)
             self._resources = stack.pop_all() if self._client else None
         self.render_fps = max(1, round(1 / self._family.step_seconds(first)))
-        self.observation_space, self.action_space = (
-            Box(low, high) for low, high in self._family.ranges(first)
-        )
+        seen, actions = self._family.ranges(first)
+        added = self.batch.observations.shape[1] - first.observations
+        seen = np.append(seen, np.outer([-1, 1], np.full(added, np.finfo(np.float32).max)), axis=1)
+        self.observation_space, self.action_space = Box(*seen.astype(np.float32)), Box(*actions)
 
     def __getstate__(self) -> dict[str, Any]:
         if self._client:
@@ -128,6 +143,8 @@ class Source:
 
     def use(self, tasks: Tasks) -> None:
         """Draw the episodes that begin from now on from these tasks, and follow no run."""
+        if isinstance(tasks, EndlessTasks):
+            raise InvalidArgument("endless tasks are chosen when an environment is made, so make a new one")
         ids = self._ids(tasks)
         self.batch.use_tasks(ids)
         self.tasks, self._followed, self.episode_steps = tasks, None, self._most_steps(ids)
@@ -147,12 +164,14 @@ class Source:
     def draw(self, slot: int) -> NDArray[np.uint8]:
         return self._family.picture(self._first, self.batch, slot)
 
-    def _open(self, ids: list[str], slots: int, autoreset: str, learner: str, run: str | None) -> Batch:
+    def _open(
+        self, ids: list[str], slots: int, autoreset: str, learner: str, run: str | None, options: list[Any]
+    ) -> Batch:
         if self._client:
             return self._client.play(
                 ids, slots, learner, run=run, autoreset=autoreset, max_episode_steps=self._time_limit
             )
-        return self._family.open_batch(self._simulators, ids, slots, autoreset, 0, self._time_limit)
+        return self._family.open_batch(self._simulators, ids, slots, autoreset, 0, self._time_limit, *options)
 
     def _fresh_seeds(self, seeds: Sequence[int | None] | None, random: np.random.Generator) -> Longs | None:
         """Each slot's given seed. One that is missing is random in the first reset, and -1 after it."""
@@ -175,6 +194,8 @@ class Source:
 
     def _ids(self, tasks: Tasks) -> list[str]:
         """The ids under which the batch can load these tasks."""
+        if isinstance(tasks, EndlessTasks):
+            tasks = tasks.template
         if isinstance(tasks, AnyDistribution):
             check_count("task_count", self._task_count, 1, MAX_TASKS)
             tasks = [tasks.sample(self._task_seed, index) for index in range(self._task_count)]
@@ -210,6 +231,13 @@ def endings(ended: EndedEpisodes) -> dict[str, Sequence[str] | Doubles]:
     if ended.causes is not None:
         facts["cause"] = [CAUSES[cause] for cause in ended.causes]
     return facts
+
+
+def _variety(first: Task, endless: EndlessTasks | None, context: bool, trial: int | None) -> object:
+    from coevo.dynamics.episodes import Variety
+
+    DYNAMICS.check(first, "a context or a trial")
+    return Variety(endless, context, trial)
 
 
 def _task(name: object) -> Task | str:

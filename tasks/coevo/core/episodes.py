@@ -1,5 +1,6 @@
 """A batch of episodes: all that the stream and the adapters know of a task family."""
 
+import math
 from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -16,6 +17,8 @@ Longs = NDArray[np.int64]
 
 # When a slot's next episode begins: only at a reset, in the step that ends the last, or in the step after.
 AUTORESETS = ("disabled", "same-step", "next-step")
+# What a call of a batch's kernel does: step under one of those, or only begin episodes.
+DISABLED, SAME_STEP, NEXT_STEP, RESET = range(4)
 # Why an episode ended: for any task, then on terrain, then for a system. Results hold an index into these.
 CAUSES = ("time", "finished", "fell", "reversed", "stuck", "terminated", "not finite")
 SYSTEM_CAUSES = np.array([CAUSES.index(each) for each in ("time", "terminated", "not finite")], np.int32)
@@ -103,13 +106,18 @@ def mean_in_order(returns: Doubles) -> Doubles:
 
 
 def checked_actions(actions: ArrayLike, slots: int, size: int) -> Floats:
-    """Finite actions as (slots, size). An axis of length 1 may be left out."""
+    """Finite actions as (slots, size)."""
     values = finite_array("actions", actions, np.float32)
-    if values.shape != (slots, size) and (
-        values.ndim > 1 or values.size != slots * size or min(slots, size) > 1
-    ):
-        raise InvalidArgument(f"actions must have the shape {slots, size}, not {values.shape}")
+    check_action_shape(values.shape, slots, size)
     return values.reshape(slots, size)
+
+
+def check_action_shape(shape: tuple[int, ...], slots: int, size: int) -> None:
+    """An axis of length 1 may be left out."""
+    if shape != (slots, size) and (
+        len(shape) > 1 or math.prod(shape) != slots * size or min(slots, size) > 1
+    ):
+        raise InvalidArgument(f"actions must have the shape {slots, size}, not {shape}")
 
 
 def checked_time_limit(steps: int | None) -> int:

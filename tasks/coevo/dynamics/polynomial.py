@@ -79,19 +79,29 @@ def canonical(terms: Iterable[tuple[float | Fraction, Iterable[int]]], shape: Sh
     The index `shape.factors` stands for the constant 1, as in the paper's genomes. A float counts as
     the decimal that it prints as, so that 0.57 - 0.85 is -0.28 here as in a task file.
     """
-    merged: dict[tuple[int, ...], Fraction] = defaultdict(Fraction)
+    alike: dict[tuple[int, ...], list[float | Fraction]] = defaultdict(list)
+    one = shape.factors
     for coefficient, factors in terms:
         indices = list(factors)
         for index in indices:
-            check_count("a factor index", index, 0, shape.factors)
-        key = tuple(sorted(int(index) for index in indices if index != shape.factors))
-        check_count("a term's degree", len(key), 0, MAX_DEGREE)
+            if type(index) is not int or not 0 <= index <= one:
+                check_count("a factor index", index, 0, one)
+        key = tuple(sorted([int(index) for index in indices if index != one]))
         _check_coefficient(coefficient)
-        merged[key] += coefficient if isinstance(coefficient, Fraction) else Fraction(str(coefficient))
-        check_count("the number of a polynomial's terms", len(merged), 0, MAX_TERMS)
-    for total in merged.values():
-        _check_coefficient(total)
-    return tuple(Term(float(total), key) for key, total in sorted(merged.items()) if float(total))
+        alike[key].append(coefficient)
+        if len(key) > MAX_DEGREE or len(alike) > MAX_TERMS:
+            check_count("a term's degree", len(key), 0, MAX_DEGREE)
+            check_count("the number of a polynomial's terms", len(alike), 0, MAX_TERMS)
+    totals = ((_exact_sum(coefficients), key) for key, coefficients in sorted(alike.items()))
+    return tuple(Term(total, key) for total, key in totals if total)
+
+
+def _exact_sum(coefficients: list[float | Fraction]) -> float:
+    if len(coefficients) == 1 and type(coefficients[0]) is float:
+        return coefficients[0]
+    total = sum(each if isinstance(each, Fraction) else Fraction(str(each)) for each in coefficients)
+    _check_coefficient(total)
+    return float(total)
 
 
 def _check_coefficient(coefficient: float | Fraction) -> None:

@@ -49,6 +49,10 @@ class Program(NamedTuple):
     one_row: int
     angle_row: int
     spare_row: int
+    # So many polynomials differ from lane to lane. Their terms follow the spare rows.
+    drawn: int
+    terms: int
+    degree: int
 
 
 @inlined
@@ -65,8 +69,19 @@ def open_program_of_shape(words: Pointer, cyclic: int, bounded: int, actions: in
     return Program(
         words, int(cyclic), int(bounded), int(actions), integer(words, 3), integer(words, 4),
         integer(words, 5), integer(words, 6), integer(words, 7), int(is_system), words[9],
-        one_row - bounded, one_row, one_row + 1, one_row + 1 + cyclic + is_system,
+        one_row - bounded, one_row, one_row + 1, one_row + 1 + cyclic + is_system, 0, 0, 0,
     )  # fmt: skip
+
+
+@inlined
+def with_drawn_terms(program: Program, polynomials: int, terms: int, degree: int) -> Program:
+    """Each term takes a row for its coefficient, and one for the index of each factor."""
+    return Program(*program[:-3], int(polynomials), int(terms), int(degree))
+
+
+@inlined
+def term_row(program: Program) -> int:
+    return program.spare_row + program.cyclic + program.bounded
 
 
 @inlined
@@ -236,6 +251,8 @@ def _turn_to(program: Program, x: Rows, variable: int, angle: Tile) -> None:
 
 @inlined
 def _polynomial(program: Program, x: Rows, number: int) -> Tile:
+    if program.drawn and number < program.drawn:
+        return _drawn_polynomial(program, x, number)
     term = shifted(program.words, integer(program.words, _FIRST_POLYNOMIAL + number) + 1)
     total: Tile = x[program.one_row] - 1.0
     for _ in range(integer(program.words, integer(program.words, _FIRST_POLYNOMIAL + number))):
@@ -248,3 +265,26 @@ def _polynomial(program: Program, x: Rows, number: int) -> Tile:
         total = fma(product, term[0], total)
         term = shifted(term, size)
     return total
+
+
+@inlined
+def _drawn_polynomial(program: Program, x: Rows, number: int) -> Tile:
+    term = shifted(x, term_row(program) + number * program.terms * (1 + program.degree))
+    total: Tile = x[program.one_row] - 1.0
+    for _ in range(program.terms):
+        product = _pick(x, program.one_row + 1, term[1])
+        for place in range(2, 1 + program.degree):
+            product = product * _pick(x, program.one_row + 1, term[place])
+        total = fma(product, term[0], total)
+        term = shifted(term, 1 + program.degree)
+    return total
+
+
+@inlined
+def _pick(x: Rows, count: int, index: Tile) -> Tile:
+    """Each lane's own choice among the first rows."""
+    chosen: Tile = x[0]
+    threshold = index * 0.0
+    for row in range(1, count):
+        chosen, threshold = where_less(threshold, index, x[row], chosen), threshold + 1.0
+    return chosen

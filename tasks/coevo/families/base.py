@@ -178,13 +178,14 @@ class SimulatedFamily(Family[OwnTask], Generic[OwnTask, OwnSimulator]):
         autoreset: str = "disabled",
         seed: int = 0,
         max_episode_steps: int | None = None,
+        *options: Any,
     ) -> Batch:
         """A batch that draws from these tasks. `load` gives each id's simulator.
 
-        The batch can be copied and pickled if `load` can.
+        The batch can be copied and pickled if `load` can. Further `options` are the family's own.
         """
         load_own = partial(self._load_own, load)
-        return self._batch(load_own, task_ids, slots, autoreset, seed, max_episode_steps)
+        return self._batch(load_own, task_ids, slots, autoreset, seed, max_episode_steps, *options)
 
     def _load_own(self, load: Load[OwnSimulator], task_ids: Sequence[str]) -> list[OwnSimulator]:
         simulators = load(task_ids)

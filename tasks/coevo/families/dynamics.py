@@ -134,7 +134,10 @@ class DynamicsFamily(SimulatedFamily[DynamicsTask, Simulator]):
         from coevo.families.dials import draw
 
         return draw(
-            task.shape, (batch.observations[slot] / np.array(task.observation_sizes, np.float32)).clip(-1, 1)
+            task.shape,
+            (
+                batch.observations[slot, : task.observations] / np.array(task.observation_sizes, np.float32)
+            ).clip(-1, 1),
         )
 
     def _batch(self, load: Load[Simulator], task_ids: Sequence[str], *options: Any) -> Batch:

@@ -68,7 +68,7 @@ class TerrainBatch:
         self.observations, self._finals = np.zeros((2, slots, first.observations), np.float32)
         self.rewards: Floats = np.zeros(slots, np.float32)
         self.terminated, self.truncated, self._ended = self._flags = np.zeros((3, slots), np.bool_)
-        self._load, self._mode = load, AUTORESETS.index(autoreset)
+        self._load, self.mode = load, AUTORESETS.index(autoreset)
         self._blocks = _empty_blocks(slots)
         self._grounds = np.zeros((slots, 0), np.float32)
         self._slots, self._sums = np.zeros((slots, 8), np.int64), np.zeros((slots, 3))
@@ -94,7 +94,7 @@ class TerrainBatch:
         self._blocks[blocks, :, lanes] = state["_blocks"]
 
     def step(self, actions: ArrayLike) -> EndedEpisodes | None:
-        if not self._run(self._mode, checked_actions(actions, len(self.rewards), self.action_size)):
+        if not self._run(self.mode, checked_actions(actions, len(self.rewards), self.action_size)):
             return None
         slots = np.flatnonzero(self._ended)
         tasks, seeds, lengths, causes = self._slots[slots, _ENDED_TASK:].T
