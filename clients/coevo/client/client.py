@@ -20,6 +20,7 @@ from coevo.core.errors import InvalidArgument, NotFound, StreamLost, Unavailable
 from coevo.core.policy import Population
 from coevo.core.scale import Baselines
 from coevo.core.seeds import MAX_SEED
+from coevo.dynamics.advice import Advice, listed_steps
 from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.simulator import Simulator
@@ -135,6 +136,21 @@ class Client(Trials):
             request = tasks_pb2.ResolveBaselinesRequest(task_ids=rest)
             found += self._call(lambda api: api.tasks.ResolveBaselines, request).baselines
         return list(map(codec.BASELINES.decode, found))
+
+    def advise(
+        self,
+        task: Task | str,
+        states: ArrayLike,
+        actions: ArrayLike | None = None,
+        steps_left: ArrayLike | None = None,
+    ) -> Advice:
+        """Store the task, and give the planner's advice in up to 4,096 states, as an `Advisor` would."""
+        check_type("the task", task, Task | str)
+        task_id = task if isinstance(task, str) else self.create_tasks([task])[0]
+        left = None if steps_left is None else listed_steps(steps_left)
+        request = build(tasks_pb2.AdviseRequest, task_id=task_id)
+        codec.encode(request, {"states": states, "actions": actions, "steps_left": left})
+        return codec.ADVICE.decode(self._call(lambda api: api.tasks.Advise, request))
 
     def score(
         self,

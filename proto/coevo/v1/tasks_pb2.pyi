@@ -322,3 +322,80 @@ class ResolveBaselinesResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["baselines", b"baselines"]) -> None: ...
 
 global___ResolveBaselinesResponse = ResolveBaselinesResponse
+
+@typing.final
+class AdviseRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TASK_ID_FIELD_NUMBER: builtins.int
+    STATES_FIELD_NUMBER: builtins.int
+    ACTIONS_FIELD_NUMBER: builtins.int
+    STEPS_LEFT_FIELD_NUMBER: builtins.int
+    task_id: builtins.str
+    """At most 4 state variables and 3 actions may affect its reward."""
+    @property
+    def states(self) -> coevo.v1.values_pb2.FloatArray:
+        """(states, variables): cyclic variables, then bounded ones. At most 4,096 states."""
+
+    @property
+    def actions(self) -> coevo.v1.values_pb2.FloatArray:
+        """(states, actions): the actions whose regret is wanted."""
+
+    @property
+    def steps_left(self) -> coevo.v1.values_pb2.LongArray:
+        """The steps left in each state's episode, or one number for all. The default is a whole episode."""
+
+    def __init__(
+        self,
+        *,
+        task_id: builtins.str = ...,
+        states: coevo.v1.values_pb2.FloatArray | None = ...,
+        actions: coevo.v1.values_pb2.FloatArray | None = ...,
+        steps_left: coevo.v1.values_pb2.LongArray | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_actions", b"_actions", "_steps_left", b"_steps_left", "actions", b"actions", "states", b"states", "steps_left", b"steps_left"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_actions", b"_actions", "_steps_left", b"_steps_left", "actions", b"actions", "states", b"states", "steps_left", b"steps_left", "task_id", b"task_id"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_actions", b"_actions"]) -> typing.Literal["actions"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_steps_left", b"_steps_left"]) -> typing.Literal["steps_left"] | None: ...
+
+global___AdviseRequest = AdviseRequest
+
+@typing.final
+class Advice(google.protobuf.message.Message):
+    """Values and regrets are in the units of the task's returns."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CHOICES_FIELD_NUMBER: builtins.int
+    VALUES_FIELD_NUMBER: builtins.int
+    HOLD_FIELD_NUMBER: builtins.int
+    REGRETS_FIELD_NUMBER: builtins.int
+    hold: builtins.int
+    """The steps for which a choice is held."""
+    @property
+    def choices(self) -> coevo.v1.values_pb2.FloatArray:
+        """(choices, actions): what the planner chooses from."""
+
+    @property
+    def values(self) -> coevo.v1.values_pb2.FloatArray:
+        """(states, choices): the return of holding a choice for `hold` steps, and then following the planner."""
+
+    @property
+    def regrets(self) -> coevo.v1.values_pb2.FloatArray:
+        """(states): by how much each given action, held as long, falls short of the best."""
+
+    def __init__(
+        self,
+        *,
+        choices: coevo.v1.values_pb2.FloatArray | None = ...,
+        values: coevo.v1.values_pb2.FloatArray | None = ...,
+        hold: builtins.int = ...,
+        regrets: coevo.v1.values_pb2.FloatArray | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_regrets", b"_regrets", "choices", b"choices", "regrets", b"regrets", "values", b"values"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_regrets", b"_regrets", "choices", b"choices", "hold", b"hold", "regrets", b"regrets", "values", b"values"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_regrets", b"_regrets"]) -> typing.Literal["regrets"] | None: ...
+
+global___Advice = Advice

@@ -60,6 +60,11 @@ class TaskServiceStub(object):
                 request_serializer=coevo_dot_v1_dot_tasks__pb2.ResolveBaselinesRequest.SerializeToString,
                 response_deserializer=coevo_dot_v1_dot_tasks__pb2.ResolveBaselinesResponse.FromString,
                 _registered_method=True)
+        self.Advise = channel.unary_unary(
+                '/coevo.v1.TaskService/Advise',
+                request_serializer=coevo_dot_v1_dot_tasks__pb2.AdviseRequest.SerializeToString,
+                response_deserializer=coevo_dot_v1_dot_tasks__pb2.Advice.FromString,
+                _registered_method=True)
 
 
 class TaskServiceServicer(object):
@@ -103,6 +108,13 @@ class TaskServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Advise(self, request, context):
+        """Gives the planner's action values in some states of a stored polynomial task. Nothing is recorded.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_TaskServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -130,6 +142,11 @@ def add_TaskServiceServicer_to_server(servicer, server):
                     servicer.ResolveBaselines,
                     request_deserializer=coevo_dot_v1_dot_tasks__pb2.ResolveBaselinesRequest.FromString,
                     response_serializer=coevo_dot_v1_dot_tasks__pb2.ResolveBaselinesResponse.SerializeToString,
+            ),
+            'Advise': grpc.unary_unary_rpc_method_handler(
+                    servicer.Advise,
+                    request_deserializer=coevo_dot_v1_dot_tasks__pb2.AdviseRequest.FromString,
+                    response_serializer=coevo_dot_v1_dot_tasks__pb2.Advice.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -268,6 +285,33 @@ class TaskService(object):
             '/coevo.v1.TaskService/ResolveBaselines',
             coevo_dot_v1_dot_tasks__pb2.ResolveBaselinesRequest.SerializeToString,
             coevo_dot_v1_dot_tasks__pb2.ResolveBaselinesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Advise(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/coevo.v1.TaskService/Advise',
+            coevo_dot_v1_dot_tasks__pb2.AdviseRequest.SerializeToString,
+            coevo_dot_v1_dot_tasks__pb2.Advice.FromString,
             options,
             channel_credentials,
             insecure,

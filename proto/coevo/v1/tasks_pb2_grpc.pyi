@@ -55,6 +55,12 @@ class TaskServiceStub:
     A terrain task is scored by its progress instead, and gives INVALID_ARGUMENT.
     """
 
+    Advise: grpc.UnaryUnaryMultiCallable[
+        coevo.v1.tasks_pb2.AdviseRequest,
+        coevo.v1.tasks_pb2.Advice,
+    ]
+    """Gives the planner's action values in some states of a stored polynomial task. Nothing is recorded."""
+
 class TaskServiceAsyncStub:
     """Every call is safe to retry. Wherever a task id is taken, a unique prefix of one will do."""
 
@@ -91,6 +97,12 @@ class TaskServiceAsyncStub:
     """Gets stored tasks' scales for scores. Each is computed on first need, and kept.
     A terrain task is scored by its progress instead, and gives INVALID_ARGUMENT.
     """
+
+    Advise: grpc.aio.UnaryUnaryMultiCallable[
+        coevo.v1.tasks_pb2.AdviseRequest,
+        coevo.v1.tasks_pb2.Advice,
+    ]
+    """Gives the planner's action values in some states of a stored polynomial task. Nothing is recorded."""
 
 class TaskServiceServicer(metaclass=abc.ABCMeta):
     """Every call is safe to retry. Wherever a task id is taken, a unique prefix of one will do."""
@@ -138,5 +150,13 @@ class TaskServiceServicer(metaclass=abc.ABCMeta):
         """Gets stored tasks' scales for scores. Each is computed on first need, and kept.
         A terrain task is scored by its progress instead, and gives INVALID_ARGUMENT.
         """
+
+    @abc.abstractmethod
+    def Advise(
+        self,
+        request: coevo.v1.tasks_pb2.AdviseRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[coevo.v1.tasks_pb2.Advice, collections.abc.Awaitable[coevo.v1.tasks_pb2.Advice]]:
+        """Gives the planner's action values in some states of a stored polynomial task. Nothing is recorded."""
 
 def add_TaskServiceServicer_to_server(servicer: TaskServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -17,6 +17,7 @@ from coevo.core.episodes import EndedEpisodes
 from coevo.core.errors import InvalidArgument, check_count, quote
 from coevo.core.policy import Population
 from coevo.core.scale import Baselines, Scale
+from coevo.dynamics.advice import Advice
 from coevo.dynamics.polynomial import Shape, Term
 from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.sampling import Distribution
@@ -55,7 +56,7 @@ RECORDS: tuple[type, ...] = (
     *(reports.AssessmentReport, reports.MemberReport, reports.RoundReport, PopulationScores),
     *(results.TaskRecord, results.Evaluation, results.Assessment, results.Run, results.Round, results.Member),
     *(EndedEpisodes, results.EpisodeLog, reports.Offer, results.Assignment),
-    *(Change, results.Descent, results.Standing, results.Replay, TrialLog),
+    *(Change, results.Descent, results.Standing, results.Replay, TrialLog, Advice),
     *(System, StateVariable, ActionVariable, SystemParameter, Definition),
     *(Course, Profile, RewardWeights, Variation, TerrainDistribution),
 )
@@ -255,6 +256,7 @@ _FORMS = {record.__name__: _Form(vars, record) for record in RECORDS} | {
     "Task": _Form(_split_task, _build_task),
 }
 
+ADVICE = Codec(tasks_pb2.Advice, Advice)
 ASSESSMENT = Codec(scores_pb2.Assessment, results.Assessment)
 ASSESSMENT_REPORT = Codec(scores_pb2.AssessmentReport, reports.AssessmentReport)
 ASSIGNMENT = Codec(assignments_pb2.Assignment, results.Assignment)

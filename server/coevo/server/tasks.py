@@ -1,17 +1,21 @@
 """TaskService: tasks, and the rewards and baselines that are derived from them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
+from functools import lru_cache
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
 
 from coevo.core.errors import InvalidArgument, check_count
 from coevo.core.pool import check_cancelled, parallel_map, threads
 from coevo.core.scale import Baselines
 from coevo.core.seeds import MAX_SEED
+from coevo.dynamics.advice import MAX_ADVISED
 from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.task import DynamicsTask
 from coevo.families.base import AnyDistribution, AnySimulator, Task
-from coevo.families.catalog import calibrated, check_new, family_of, simulators_for
+from coevo.families.catalog import DYNAMICS, calibrated, check_new, family_of, simulators_for
 from coevo.records.reports import MAX_BATCH
 from coevo.server.once import ComputedOnce
 from coevo.storage.listing import PAGE_BYTES
@@ -20,8 +24,13 @@ from coevo.v1 import tasks_pb2 as api
 from coevo.v1.tasks_pb2_grpc import TaskServiceServicer
 from coevo.wire import codec
 
+if TYPE_CHECKING:
+    from coevo.dynamics.advisor import Advisor
+
 # Enough to keep the threads busy and share a commit; few enough that a cancelled call loses little.
 TASKS_PER_THREAD = 16
+# A plan takes a few megabytes for two variables, and tens of them for more.
+KEPT_PLANS = 8
 
 Item = TypeVar("Item")
 # A task's place in a list, its simulator, and its baselines if its family has them.
@@ -36,6 +45,7 @@ class TaskService(TaskServiceServicer):
         self._device = device
         self._rewards = ComputedOnce(store.rewards, self.compute_rewards, store.add_rewards)
         self._baselines = ComputedOnce(store.baselines, self._compute_baselines, store.add_baselines)
+        self._advisor = lru_cache(KEPT_PLANS)(self._plan)
 
     def GenerateTasks(self, request: api.GenerateTasksRequest, _: object) -> api.GenerateTasksResponse:
         source: AnyDistribution
@@ -70,6 +80,12 @@ class TaskService(TaskServiceServicer):
         baselines = list(self._resolved(self._baselines, request.task_ids))
         return api.ResolveBaselinesResponse(baselines=map(codec.BASELINES.encode, baselines))
 
+    def Advise(self, request: api.AdviseRequest, _: object) -> api.Advice:
+        fields = codec.checked_fields(request, codec.decode)
+        check_count("the number of states in one call", len(np.atleast_1d(fields["states"])), 1, MAX_ADVISED)
+        advisor = self._advisor(DYNAMICS.check(self.get_task(fields.pop("task_id")), "the planner's advice"))
+        return codec.ADVICE.encode(advisor.advise(**fields))
+
     def get_task(self, task_id: str) -> Task:
         return self._store.tasks([task_id])[0]
 
@@ -94,6 +110,11 @@ class TaskService(TaskServiceServicer):
         from coevo.dynamics.rewards import resolve_reward
 
         return parallel_map(lambda task: resolve_reward(task, self._device), tasks)
+
+    def _plan(self, task: DynamicsTask) -> "Advisor":
+        from coevo.dynamics.advisor import Advisor
+
+        return Advisor(Simulator(task, self._rewards.get([task])[0]))
 
     def _compute_baselines(self, tasks: Sequence[DynamicsTask]) -> list[Baselines]:
         from coevo.dynamics.baselines import compute_baselines

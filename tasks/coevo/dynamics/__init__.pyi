@@ -1,3 +1,5 @@
+from .advisor import Advisor as Advisor
+from .endless import EndlessTasks as EndlessTasks
 from .polynomial import Shape as Shape
 from .sampling import Distribution as Distribution
 from .task import DynamicsTask as DynamicsTask

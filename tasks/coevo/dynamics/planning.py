@@ -16,11 +16,13 @@ from coevo.core.jit import kernel
 from coevo.core.tiles import DEPTH, LANES, address, aligned_zeros, maximum, rows, shifted, where_less, widen
 from coevo.dynamics.grid import Grid
 from coevo.dynamics.layout import TILE, episode_rows, tiled
+from coevo.dynamics.plans import Plan, best_value, decision_steps, outlook, try_choice, value_of
 from coevo.dynamics.polynomial import Shape
 from coevo.dynamics.reduction import Reduced
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.starts import spread_points
-from coevo.dynamics.step import begin, hold, interpolate, load_state, open_program, running, state_row, step
+from coevo.dynamics.step import begin, load_state, open_program, running, step
+from coevo.dynamics.task import DynamicsTask
 from coevo.dynamics.transitions import Outcomes, step_tiles, transition
 
 
@@ -45,7 +47,6 @@ MAX_ACTIONS = 3
 MIN_STAGES = 50
 # The share of its range that the fastest variable should cross in a stage.
 STAGE_TRAVEL = 0.08
-DECISIONS_PER_STAGE = 4
 # Of the drift. The built-in pendulum's actions have about a quarter.
 WEAK_PUSH = 0.08
 _PROBES = 256
@@ -55,21 +56,26 @@ def fits_grid(shape: Shape) -> bool:
     return shape.states in RESOLUTIONS and shape.actions <= MAX_ACTIONS
 
 
-def planned_outcomes(
-    simulator: Simulator, model: Reduced, starts: Floats, resolution: Resolution | None = None
-) -> Outcomes:
-    """How the controller fares on a task from each start, with values computed on a model of that task."""
-    task, shape = simulator.task, model.simulator.task.shape
+def make_plan(task: DynamicsTask, model: Reduced, resolution: Resolution | None = None) -> Plan:
+    shape = model.simulator.task.shape
     resolution = resolution or RESOLUTIONS[shape.states]
     grid = Grid(shape.cyclic, (resolution.cyclic,) * shape.cyclic + (resolution.bounded,) * shape.bounded)
     stage = max(_natural_stage(model.simulator), math.ceil(task.steps / resolution.stages))
     # Each further action multiplies the choices, so each gets fewer levels.
     levels = max(3, (resolution.levels - 1) // 2 ** (shape.actions - 1) + 1)
-    values = _values(model.simulator, grid, _action_grid(levels, shape.actions), stage)
-    choices = _action_grid(2 * levels - 1, shape.actions)
-    actions = np.zeros((len(choices), task.actions), np.float32)
-    actions[:, model.actions] = choices
-    planned = (model.simulator.words, np.array(model.states, np.int32), grid.words(), values, stage, actions)
+    own_choices = _action_grid(2 * levels - 1, shape.actions)
+    choices = np.zeros((len(own_choices), task.actions), np.float32)
+    choices[:, model.actions] = own_choices
+    states = np.array(model.states, np.int32)
+    return Plan(model.simulator, states, grid, stage, _action_grid(levels, shape.actions), choices)
+
+
+def planned_outcomes(
+    simulator: Simulator, model: Reduced, starts: Floats, resolution: Resolution | None = None
+) -> Outcomes:
+    """How the controller fares on a task from each start, with values computed on a model of that task."""
+    plan = make_plan(simulator.task, model, resolution)
+    planned = (plan.model.words, plan.states, plan.grid.words(), node_values(plan), plan.stage, plan.choices)
 
     def play(states: Floats) -> Doubles:
         totals = aligned_zeros((2, TILE), np.float64)
@@ -108,17 +114,16 @@ def _action_grid(levels: int, actions: int) -> Floats:
     return np.array(list(itertools.product(np.linspace(-1, 1, levels), repeat=actions)), np.float32)
 
 
-def _values(simulator: Simulator, grid: Grid, actions: Floats, stage: int) -> Floats:
+def node_values(plan: Plan) -> Floats:
     """For each number of stages, the best return of that many from each node."""
-    shape = simulator.task.shape
-    states = np.stack([grid.close(axis).ravel() for axis in np.moveaxis(grid.states(), -1, 0)], axis=1)
-    nodes, variables = tiled(states), episode_rows(simulator)
+    simulator, actions, shape = plan.model, plan.actions, plan.model.task.shape
+    nodes, variables = tiled(plan.nodes), episode_rows(simulator)
     moves = aligned_zeros((len(nodes), len(actions), shape.actions + shape.states, TILE))
     moves[:, :, : shape.actions] = actions[:, :, None]
     moves[:, :, shape.actions :] = nodes[:, None]
-    step_tiles(simulator.words, moves.reshape(-1, *moves.shape[2:]), variables, stage)
-    values = aligned_zeros((math.ceil(simulator.task.steps / stage) + 1, len(nodes) * TILE))
-    axes = grid.words()
+    step_tiles(simulator.words, moves.reshape(-1, *moves.shape[2:]), variables, plan.stage)
+    values = aligned_zeros((plan.stages + 1, len(nodes) * TILE))
+    axes = plan.grid.words()
     for later, now in itertools.pairwise(values):
         pool.check_cancelled()
         _back_up(simulator.words, axes, moves, later, now, variables)
@@ -133,11 +138,8 @@ def _back_up(
     begin(program, x)
     now, move = rows(values, LANES, DEPTH), rows(moves, LANES, DEPTH)
     for tile in range(len(moves)):
-        now[tile] = -np.inf
-        for _ in range(moves.shape[1]):
-            load_state(program, x, shifted(move, program.actions))
-            now[tile] = maximum(move[0] + interpolate(program, x, address(grid), address(later)), now[tile])
-            move = shifted(move, moves.shape[2])
+        own = shifted(move, tile * moves.shape[1] * moves.shape[2])
+        now[tile] = best_value(program, x, own, moves.shape[1], address(grid), address(later))
 
 
 @kernel
@@ -162,20 +164,14 @@ def _act_greedily(
     load_state(program, x, rows(starts, LANES, DEPTH))
     begin(program, x)
     begin(model, seen)
-    stride = (stage + DECISIONS_PER_STAGE - 1) // DECISIONS_PER_STAGE
+    stride = decision_steps(stage)
     for left in range(program.steps, 0, -stride):
-        ahead = min(stage, left)
-        later = address(values[(left - ahead + stage // 2) // stage])
+        ahead, stages = outlook(left, stage)
+        later = address(values[stages])
         best = x[program.one_row] - np.inf
         for choice in range(len(actions)):
-            for row in range(program.spare_row):
-                trial[row] = x[row]
-            for action in range(program.actions):
-                trial[action] = actions[choice, action]
-            worth = hold(program, trial, ahead)
-            for variable in range(len(model_states)):
-                seen[state_row(model, variable)] = trial[state_row(program, model_states[variable])]
-            worth = worth + interpolate(model, seen, address(grid), later)
+            worth = try_choice(program, x, trial, shifted(address(actions), choice * program.actions), ahead)
+            worth = worth + value_of(program, trial, model, seen, address(model_states), address(grid), later)
             for action in range(program.actions):
                 x[action] = where_less(best, worth, trial[action], x[action])
             best = maximum(worth, best)

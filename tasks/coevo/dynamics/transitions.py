@@ -7,12 +7,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from coevo.core.arrays import Doubles, Floats, finite_array
 from coevo.core.errors import InvalidArgument
-from coevo.core.jit import kernel
-from coevo.core.tiles import DEPTH, LANES, address, clip, rows, shifted
+from coevo.core.jit import inlined, kernel
+from coevo.core.tiles import DEPTH, LANES, Rows, address, clip, rows, shifted
 from coevo.dynamics.layout import episode_rows, tiled, untiled
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.starts import checked_starts
-from coevo.dynamics.step import begin, hold, load_state, open_program, store_state
+from coevo.dynamics.step import Program, begin, hold, load_state, open_program, store_state
 
 
 class Outcomes(NamedTuple):
@@ -49,10 +49,14 @@ def step_tiles(words: Floats, tiles: Floats, variables: Floats, steps: int) -> N
     """Step tiles of actions and then states, in place. The total reward replaces the first action."""
     program, x = open_program(address(words)), rows(variables, LANES, DEPTH)
     for index in range(len(tiles)):
-        tile = rows(tiles[index], LANES, DEPTH)
-        for action in range(program.actions):
-            x[action] = clip(tile[action], -1.0, 1.0)
-        load_state(program, x, shifted(tile, program.actions))
-        begin(program, x)
-        tile[0] = hold(program, x, steps)
-        store_state(program, x, shifted(tile, program.actions))
+        step_tile(program, x, rows(tiles[index], LANES, DEPTH), steps)
+
+
+@inlined
+def step_tile(program: Program, x: Rows, tile: Rows, steps: int) -> None:
+    for action in range(program.actions):
+        x[action] = clip(tile[action], -1.0, 1.0)
+    load_state(program, x, shifted(tile, program.actions))
+    begin(program, x)
+    tile[0] = hold(program, x, steps)
+    store_state(program, x, shifted(tile, program.actions))
