@@ -53,3 +53,10 @@ def test_an_example_completes_every_assignment(program, file, tls, db, tmp_path,
         f"round {each.round}, task {each.task_id[:10]}: score {each.score:.2f}" for each in evaluations
     ]
     assert steps >= len(evaluations) * 40 * 32 > 0
+
+
+def test_the_learner_with_memory_plays_whole_trials():
+    printed = subprocess.check_output([sys.executable, EXAMPLES / "memory.py", "1"], text=True)
+    means, gain = printed.splitlines()
+    first, _, last = map(float, means.split(":")[1].split())
+    assert float(gain.split()[4]) == pytest.approx(last - first, abs=0.002)

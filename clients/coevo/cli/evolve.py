@@ -61,7 +61,9 @@ def evolve(
         _option("The best tasks whose TIC is measured at the end.", f"{LISTED_TASKS} for the criterion tic"),
     ] = None,
     teacher: Teacher = "neat",
-    learner: Annotated[str | None, _option("elitist, ppo or remote.", "elitist; on terrain, ppo")] = None,
+    learner: Annotated[
+        str | None, _option("elitist, ppo, generalist or remote.", "elitist; on terrain, ppo")
+    ] = None,
     criterion: Criterion = None,
     tasks: Tasks = None,
     generations: Annotated[
@@ -84,7 +86,10 @@ def evolve(
     novelty: Annotated[
         float | None, _option("The most by which novelty raises fitness, as a share.", DEFAULT_NOVELTY)
     ] = None,
-    steps: Annotated[int | None, _option("PPO: the budget.", "3 million; bike 10; walker 30")] = None,
+    steps: Annotated[
+        int | None,
+        _option("The budget of PPO or the generalist.", "3 million; bike 10; walker 30; generalist 3,000"),
+    ] = None,
     budget: Budget = None,
     random_policies: RandomPolicies = None,
     assignments: Assignments = None,

@@ -37,6 +37,7 @@ COMMANDS = {
     "tic": "tic:tic",
     "study rewards": "study:rewards",
     "study curricula": "curricula:curricula",
+    "study generalist": "generalist:generalist",
     "history runs": "history:runs",
     "history rounds": "history:rounds",
     "history tasks": "history:tasks",

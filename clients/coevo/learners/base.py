@@ -100,6 +100,8 @@ class LearnerSettings(ABC):
     name: ClassVar[str]
     # One shared agent trains under a budget of steps. Otherwise a round is one generation.
     shared: ClassVar[bool] = False
+    # It asks the planner itself, so a run needs no server for baselines, and has far more steps.
+    plans: ClassVar[bool] = False
     run_kind: ClassVar[str] = "evolve"
 
     @staticmethod

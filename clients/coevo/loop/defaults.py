@@ -7,6 +7,7 @@ from typing import Any
 from coevo.core.errors import InvalidArgument, check_choice, check_count, quote
 from coevo.families.base import Task
 from coevo.families.catalog import DYNAMICS, check_new, simulated_family
+from coevo.learners.base import LearnerSettings
 from coevo.learners.catalog import LEARNERS
 from coevo.learners.elitist.settings import usual_elites
 from coevo.learners.ppo.settings import MAX_STEPS
@@ -24,6 +25,8 @@ DEFAULT_NOVELTY = 0.05
 LISTED_TASKS = 5
 # A budget is split into so many rounds, or into more where their members would not fit in a record.
 BUDGET_ROUNDS, SHORTEST_ROUND, LONGEST_ROUND = 20, 200_000, 2_000_000
+# About so many times as many steps go into a task that is planned.
+_PLANNED_STEPS = 100
 # Fields of a space that only some teachers use, and which therefore count among those teachers' settings.
 TEACHERS_FIELDS = ("fresh", "stride")
 
@@ -56,7 +59,7 @@ def chosen_values(
     kind = LEARNERS[learner]
     values: dict[str, Any] = {"criterion": "spread", "tasks": DEFAULT_TASKS}
     values |= dotted(default_space(family, changes)) | dotted(kind()) | kind.defaults(family)
-    if simulated_family(family).calibrated:
+    if simulated_family(family).calibrated and not kind.plans:
         values["novelty"] = DEFAULT_NOVELTY
     values |= TEACHERS[teacher].defaults_for(family)
     if earlier:
@@ -70,9 +73,16 @@ def chosen_values(
     if kind.shared:
         check_count("steps", steps := given.get("steps", values["steps"]), 0, MAX_STEPS)
         values |= {} if earlier else kind.defaults_for_budget(family, steps)
-        rounds = max(min(BUDGET_ROUNDS, steps // SHORTEST_ROUND), -(-steps // LONGEST_ROUND), 1)
+        shortest, longest = round_steps(kind)
+        rounds = max(min(BUDGET_ROUNDS, steps // shortest), -(-steps // longest), 1)
         given["rounds"] = rounds if given.get("rounds") is None else given["rounds"]
     return values | given
+
+
+def round_steps(learner: type[LearnerSettings]) -> tuple[int, int]:
+    """The steps of a short round and of the longest."""
+    scale = _PLANNED_STEPS if learner.plans else 1
+    return SHORTEST_ROUND * scale, LONGEST_ROUND * scale
 
 
 def starting_from(task: Task | None, changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -149,7 +149,7 @@ class Loop:
 
     def _play_generation(self, candidates: Sequence[Candidate]) -> list[MemberReport]:
         pool.check_cancelled()
-        scaled = calibrated([each.task for each in candidates])
+        scaled = [] if self.settings.learner.plans else calibrated([each.task for each in candidates])
         found = self._context.connected.baselines(scaled) if scaled else []
         baselines = {task.id: each for task, each in zip(scaled, found, strict=True)}
         trivial = {task_id for task_id, each in baselines.items() if each.evaluation.trivial}

@@ -13,11 +13,11 @@ from coevo.learners.ppo.settings import MAX_STEPS
 from coevo.loop.defaults import (
     DEFAULT_ROUNDS,
     LISTED_TASKS,
-    LONGEST_ROUND,
     TEACHERS_FIELDS,
     changed,
     chosen_values,
     dotted,
+    round_steps,
     usual_learner,
 )
 from coevo.loop.resuming import RunRequest
@@ -101,9 +101,12 @@ class RunSettings:
         check_count("the seed", self.seed, 0, MAX_SEED)
         if self.learner.shared:
             check_count(
-                "the rounds of a budget", self.rounds, -(-(self.steps or 1) // LONGEST_ROUND), MAX_STEPS
+                "the rounds of a budget",
+                self.rounds,
+                -(-(self.steps or 1) // round_steps(type(self.learner))[1]),
+                MAX_STEPS,
             )
-        if calibrated:
+        if calibrated and not self.learner.plans:
             check_number("the weight of novelty", self.novelty, 0, 100)
         fresh = self.teacher_settings.get("fresh", True)
         provided = self.learner.provides(self.space.family) | ({VARIETY} if fresh else set())

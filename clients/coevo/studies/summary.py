@@ -88,7 +88,8 @@ def summarise_run(
     hardest = []
     for each in best:
         task, member = each.task, each.member
-        score = next(client.list_evaluations(name, round=member.round, task=task.id)).score
+        evaluation = next(client.list_evaluations(name, round=member.round, task=task.id), None)
+        score = evaluation.score if evaluation else None
         figures = measured.get(task.id, (None, None, None))
         hardest.append(
             Found(task.id, task, member.round, each.fitness, score, member.estimated_tic, *figures)

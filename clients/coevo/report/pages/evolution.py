@@ -37,6 +37,7 @@ GALLERY = 6
 _LEARNERS = {
     "elitist": "together with the agents that solve them",
     "ppo": "as a curriculum for one agent",
+    "generalist": "as a curriculum for one agent that is told their equations",
     "remote": "for remote learners",
 }
 _STATUSES = {

@@ -1,9 +1,8 @@
 """The curriculum paper's experiment, with seeds, held-out levels and one budget for every teacher."""
 
 import json
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -14,9 +13,9 @@ from coevo.core.errors import InvalidArgument, check_choice, check_count
 from coevo.core.policy import Population
 from coevo.core.seeds import MAX_SEED
 from coevo.learners.ppo.settings import SharedPpoSettings
-from coevo.loop.run import Played, play_round
 from coevo.loop.settings import RunSettings
 from coevo.records.content import JsonObject, content_id, dump_json, field_values
+from coevo.studies.rounds import play_runs, run_here
 from coevo.teachers.catalog import TEACHERS
 from coevo.terrain.task import BODIES
 
@@ -29,8 +28,6 @@ _EARLIER_TEACHERS = {
 }
 # What a quick study has less of, besides seeds and steps.
 QUICK: JsonObject = {"courses": 16, "pretraining": 2**20, "checks": 60}
-# Runs in progress at once. Each holds a checkpoint in memory.
-_UNDER_WAY = 256
 _CHECKED = ("cnn", "gan")
 _PANEL = 32
 
@@ -130,32 +127,12 @@ def complete(
     executor: Executor | None = None,
     advance: Callable[[int], None] = lambda rounds: None,
 ) -> None:
-    """Play and record all that is missing. `advance` hears of rounds, with those that were stored before.
-
-    A job is one round of one run, so a stop loses at most a round on each worker.
-    """
+    """Play and record all that is missing, as `play_runs` does, and then check the CNN and the GAN."""
     checked = client.open_run(name, "study", study.to_json()).rounds
-    submit = executor.submit if executor else _run_here
     runs = {run: settings for own in study.runs.values() for run, settings in own.items()}
-    waiting, playing = deque(runs), dict[Future[Played], str]()
-
-    def go_on(run: str, done: int, checkpoint: bytes | None) -> None:
-        if done < runs[run].usual_rounds:
-            playing[submit(play_round, run, runs[run], checkpoint)] = run
-
-    while waiting or playing:
-        while waiting and len(playing) < (_UNDER_WAY if executor else 1):
-            run = waiting.popleft()
-            done = runs[run].request().open(client, run).rounds
-            advance(done)
-            go_on(run, done, client.get_checkpoint(run))
-        for future in wait(playing, return_when=FIRST_COMPLETED).done:
-            run, played = playing.pop(future), future.result()
-            played.record(client)
-            advance(1)
-            go_on(run, played.report.number, played.report.checkpoint)
+    play_runs(client, runs, executor, advance)
     if not checked:
-        checks = _check_generators(client, study, submit)
+        checks = _check_generators(client, study, executor.submit if executor else run_here)
         client.record_round(RoundReport(run=name, number=1, steps=0, statistics=checks))
 
 
@@ -177,9 +154,3 @@ def _check_generators(
             for figure, value in figures.items():
                 checks.setdefault(method, {}).setdefault(figure, []).append(value)
     return checks
-
-
-def _run_here(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
-    future: Future[Any] = Future()
-    future.set_result(function(*arguments))
-    return future
