@@ -145,8 +145,7 @@ class Client(Trials):
         steps_left: ArrayLike | None = None,
     ) -> Advice:
         """Store the task, and give the planner's advice in up to 4,096 states, as an `Advisor` would."""
-        check_type("the task", task, Task | str)
-        task_id = task if isinstance(task, str) else self.create_tasks([task])[0]
+        [task_id] = self._stored([task])
         left = None if steps_left is None else listed_steps(steps_left)
         request = build(tasks_pb2.AdviseRequest, task_id=task_id)
         codec.encode(request, {"states": states, "actions": actions, "steps_left": left})

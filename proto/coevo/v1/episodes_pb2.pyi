@@ -343,7 +343,7 @@ class PlayResponse(google.protobuf.message.Message):
     recorded: builtins.int
     """After a flush: how many of this stream's episodes are on disk."""
     action_range: builtins.bytes
-    """float32, (2, action_size): the lowest and the highest actions. Empty where they run from -1 to 1."""
+    """In the first response: float32, (2, action_size), the lowest and highest actions. Empty for -1 to 1."""
     @property
     def ended(self) -> global___EndedEpisodes:
         """After a request that ended episodes. They are not yet acknowledged."""

@@ -33,10 +33,15 @@ def write_batch(batch: Batch, ended: EndedEpisodes | None = None) -> PlayRespons
         terminated=batch.terminated.tobytes(),
         truncated=batch.truncated.tobytes(),
     )
-    if batch.action_range is not None:
-        response.action_range = write_floats(batch.action_range)
     if ended:
         encode(response.ended, ended)
+    return response
+
+
+def write_opening(batch: Batch) -> PlayResponse:
+    response = write_batch(batch)
+    if batch.action_range is not None:
+        response.action_range = write_floats(batch.action_range)
     return response
 
 

@@ -141,7 +141,7 @@ class _Stream:
         )
 
     async def _converse(self) -> None:
-        clock, response = asyncio.get_running_loop().time, stream.write_batch(self._session.batch)
+        clock, response = asyncio.get_running_loop().time, stream.write_opening(self._session.batch)
         while True:
             self._idle.reschedule(clock() + self._idle_seconds)
             await self._context.write(response)

@@ -1,5 +1,7 @@
 """A task and its resolved reward, checked and encoded as the data that kernels interpret."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from coevo.core.arrays import Floats, finite_array
@@ -9,6 +11,7 @@ from coevo.dynamics.polynomial import Polynomial, Shape, canonical
 from coevo.dynamics.resolved import ResolvedReward
 from coevo.dynamics.systems.bytecode import assemble
 from coevo.dynamics.systems.graph import step_graph
+from coevo.dynamics.systems.system import System
 from coevo.dynamics.task import DynamicsTask
 
 MAX_TABLE_NODES = 2**24  # Kernels compute a node's index in float32.
@@ -30,7 +33,9 @@ class Simulator:
         viability = -1 if task.viability is None else task.viability
         settings = [shape.cyclic, shape.bounded, shape.actions, task.steps]
         settings += [task.integrator == "semi-implicit", viability, len(bumps), bool(table.size)]
-        system, self.rows = _system(task, dt or task.dt)
+        system, self.rows = np.empty(0, np.float32), row_count(shape)
+        if task.system:
+            system, self.rows = _system(task.system, dt or task.dt, task.integrator)
         settings.append(bool(task.system))
         parts = [bumps.ravel(), table, system, *polynomials]
         offsets = len(settings) + 1 + len(parts) + np.cumsum([0] + [len(part) for part in parts[:-1]])
@@ -43,12 +48,12 @@ def row_count(shape: Shape) -> int:
     return shape.factors + 1 + shape.cyclic + shape.states
 
 
-def _system(task: DynamicsTask, dt: float) -> tuple[Floats, int]:
+# A new task is checked, measured for its work and then simulated, and each of those needs this.
+@lru_cache(maxsize=16)
+def _system(system: System, dt: float, integrator: str) -> tuple[Floats, int]:
     """Both ends of each variable's start and then a step's instructions, and the rows that they need."""
-    if not task.system:
-        return np.empty(0, np.float32), row_count(task.shape)
-    code, rows = assemble(step_graph(task.system, dt, task.integrator), task.actions)
-    return np.append(np.array([each.start for each in task.system.states], np.float32), code), rows
+    code, rows = assemble(step_graph(system, dt, integrator), len(system.actions))
+    return np.append(np.array([each.start for each in system.states], np.float32), code), rows
 
 
 def _integers(values: object) -> Floats:
