@@ -22,6 +22,7 @@ from coevo.records.results import (
     Standing,
     TaskRecord,
 )
+from coevo.records.returns import Returns
 from coevo.records.trials import Trial, TrialResult
 
 __all__ = [
@@ -43,6 +44,7 @@ __all__ = [
     "Records",
     "RemoteBatch",
     "Replay",
+    "Returns",
     "Round",
     "RoundReport",
     "Run",

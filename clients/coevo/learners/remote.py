@@ -1,12 +1,14 @@
-"""Remote learners: they take tasks as assignments, and all that is known of them is their evaluations."""
+"""Remote learners: they take tasks as assignments, and are known only by their evaluations or returns."""
 
 import time
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from coevo.core.arrays import Doubles
 from coevo.core.errors import check_count
 from coevo.core.policy import DEFAULT_HIDDEN
 from coevo.core.scale import Scale
@@ -18,7 +20,7 @@ from coevo.learners.base import Learner, LearnerSettings, Lesson, RunContext, ep
 from coevo.records.candidates import Outcome
 from coevo.records.content import JsonObject
 from coevo.records.reports import MAX_INTEGER, Offer
-from coevo.records.results import Evaluation
+from coevo.records.returns import returns_group
 from coevo.spaces.base import Space
 
 
@@ -76,11 +78,10 @@ class RemoteLearners(Learner):
             waiting(lesson.round, len(left))
             pause(since)
         outcomes = {}
-        for id, own in self._first_evaluations(offer).items():
-            # From returns, since an evaluation from before an upgrade has its score on an older scale.
-            scores = np.concatenate([episode_scores(each, scales.get(id)) for each in own])
+        for id, own in self._first_scores(offer, scales).items():
+            mean = float(np.mean([each.mean() for each in own]))
             outcomes[id] = Outcome(
-                float(scores.mean()), scores, self._space.solved_score, chance.get(id, Outcome.chance)
+                mean, np.concatenate(own), self._space.solved_score, chance.get(id, Outcome.chance)
             )
         steps = self._settings.random_policies * EVALUATION_EPISODES * sum(tasks[id].steps for id in scales)
         return {
@@ -90,12 +91,21 @@ class RemoteLearners(Learner):
     def end_round(self) -> JsonObject:
         return {"learners": len(self._learners)}
 
-    def _first_evaluations(self, offer: Offer) -> dict[str, list[Evaluation]]:
-        """By task. Only a learner's first evaluation counts, so that trying again brings no luck."""
-        first: dict[str, dict[str, Evaluation]] = defaultdict(dict)
-        for each in self._context.connected.list_evaluations(offer.run, round=offer.round):
+    def _first_scores(self, offer: Offer, scales: Mapping[str, Scale]) -> dict[str, list[Doubles]]:
+        """Each learner's episodes, by task. Only its first result counts, so trying again brings no luck.
+
+        An evaluation goes before the learner's own report.
+        """
+        client = self._context.connected
+        first: dict[str, dict[str, Doubles]] = defaultdict(dict)
+        for each in client.list_evaluations(offer.run, round=offer.round):
             if each.task_id in offer.task_ids and each.score is not None:
-                first[each.task_id].setdefault(each.learner, each)
+                # From returns, since an evaluation from before an upgrade has its score on an older scale.
+                first[each.task_id].setdefault(each.learner, episode_scores(each, scales.get(each.task_id)))
+        for report in client.list_assessments(offer.run, group=returns_group(offer.round), curves=True):
+            if scale := scales.get(report.task_id):
+                returns = np.asarray(report.curves)[:, -1]
+                first[report.task_id].setdefault(report.learner, scale.scores(returns))
         self._learners = set().union(*first.values())
         return {task_id: list(own.values()) for task_id, own in first.items()}
 

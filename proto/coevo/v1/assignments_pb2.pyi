@@ -29,7 +29,7 @@ class Offer(google.protobuf.message.Message):
     round: builtins.int
     """The round after those that are recorded."""
     steps: builtins.int
-    """The training budget for each, from 1."""
+    """The training budget of each assignment, from 1."""
     last: builtins.bool
     """Whether the teacher means to stop after this round."""
     @property
@@ -51,7 +51,10 @@ global___Offer = Offer
 
 @typing.final
 class Assignment(google.protobuf.message.Message):
-    """One task to train on. It is pending until there is an evaluation with its run, round, learner and task."""
+    """Tasks to train on. Each is pending until there is an evaluation with the run, round, learner and task.
+    A dynamics task is also completed by an assessment with the run, learner and task and the group
+    "returns of round N", whose curves each end in the return of one episode.
+    """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -61,6 +64,7 @@ class Assignment(google.protobuf.message.Message):
     TASK_ID_FIELD_NUMBER: builtins.int
     STEPS_FIELD_NUMBER: builtins.int
     CREATE_TIME_FIELD_NUMBER: builtins.int
+    TASK_IDS_FIELD_NUMBER: builtins.int
     run: builtins.str
     """The run."""
     round: builtins.int
@@ -68,12 +72,18 @@ class Assignment(google.protobuf.message.Message):
     learner: builtins.str
     """Who holds it."""
     task_id: builtins.str
-    """The task."""
+    """The first of task_ids."""
     steps: builtins.int
-    """How many steps to train for. The server cannot enforce this, since a learner may simulate for itself."""
+    """How many steps to train for, on all its tasks together. The server cannot enforce this, since a learner
+    may simulate for itself.
+    """
     @property
     def create_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """When it was given."""
+
+    @property
+    def task_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Its tasks that are still pending, up to the request's max_tasks."""
 
     def __init__(
         self,
@@ -84,9 +94,10 @@ class Assignment(google.protobuf.message.Message):
         task_id: builtins.str = ...,
         steps: builtins.int = ...,
         create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        task_ids: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["create_time", b"create_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["create_time", b"create_time", "learner", b"learner", "round", b"round", "run", b"run", "steps", b"steps", "task_id", b"task_id"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["create_time", b"create_time", "learner", b"learner", "round", b"round", "run", b"run", "steps", b"steps", "task_id", b"task_id", "task_ids", b"task_ids"]) -> None: ...
 
 global___Assignment = Assignment
 
@@ -116,7 +127,7 @@ class OfferTasksResponse(google.protobuf.message.Message):
     WAITING_TASK_IDS_FIELD_NUMBER: builtins.int
     @property
     def waiting_task_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """The offered tasks that have no evaluation in the round yet. Offer again to follow its progress."""
+        """The offered tasks that nobody has completed in the round yet. Offer again to follow its progress."""
 
     def __init__(
         self,
@@ -133,17 +144,23 @@ class RequestAssignmentRequest(google.protobuf.message.Message):
 
     RUN_FIELD_NUMBER: builtins.int
     LEARNER_FIELD_NUMBER: builtins.int
+    MAX_TASKS_FIELD_NUMBER: builtins.int
     run: builtins.str
     """The run."""
     learner: builtins.str
     """From 1 to 200 printable characters. Each learner needs a name of its own."""
+    max_tasks: builtins.int
+    """The most tasks in the assignment, from 1 to 1,000, which is all that a round can have. Default 1."""
     def __init__(
         self,
         *,
         run: builtins.str = ...,
         learner: builtins.str = ...,
+        max_tasks: builtins.int | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["learner", b"learner", "run", b"run"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_max_tasks", b"_max_tasks", "max_tasks", b"max_tasks"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_max_tasks", b"_max_tasks", "learner", b"learner", "max_tasks", b"max_tasks", "run", b"run"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_max_tasks", b"_max_tasks"]) -> typing.Literal["max_tasks"] | None: ...
 
 global___RequestAssignmentRequest = RequestAssignmentRequest
 

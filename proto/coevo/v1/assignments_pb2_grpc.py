@@ -64,8 +64,8 @@ class AssignmentServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def RequestAssignment(self, request, context):
-        """Gives a learner its pending assignment, or else a task on offer that has no evaluation yet: the one that
-        the fewest learners hold. So a dead or slow learner's task goes to the next one that has nothing to do.
+        """Gives a learner its pending assignment, or else tasks on offer that nobody has completed yet: those that
+        the fewest learners hold. So a dead or slow learner's tasks go to the next one that has nothing to do.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

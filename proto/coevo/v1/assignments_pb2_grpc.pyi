@@ -31,8 +31,8 @@ class AssignmentServiceStub:
         coevo.v1.assignments_pb2.RequestAssignmentRequest,
         coevo.v1.assignments_pb2.RequestAssignmentResponse,
     ]
-    """Gives a learner its pending assignment, or else a task on offer that has no evaluation yet: the one that
-    the fewest learners hold. So a dead or slow learner's task goes to the next one that has nothing to do.
+    """Gives a learner its pending assignment, or else tasks on offer that nobody has completed yet: those that
+    the fewest learners hold. So a dead or slow learner's tasks go to the next one that has nothing to do.
     """
 
     SendHeartbeat: grpc.UnaryUnaryMultiCallable[
@@ -56,8 +56,8 @@ class AssignmentServiceAsyncStub:
         coevo.v1.assignments_pb2.RequestAssignmentRequest,
         coevo.v1.assignments_pb2.RequestAssignmentResponse,
     ]
-    """Gives a learner its pending assignment, or else a task on offer that has no evaluation yet: the one that
-    the fewest learners hold. So a dead or slow learner's task goes to the next one that has nothing to do.
+    """Gives a learner its pending assignment, or else tasks on offer that nobody has completed yet: those that
+    the fewest learners hold. So a dead or slow learner's tasks go to the next one that has nothing to do.
     """
 
     SendHeartbeat: grpc.aio.UnaryUnaryMultiCallable[
@@ -85,8 +85,8 @@ class AssignmentServiceServicer(metaclass=abc.ABCMeta):
         request: coevo.v1.assignments_pb2.RequestAssignmentRequest,
         context: _ServicerContext,
     ) -> typing.Union[coevo.v1.assignments_pb2.RequestAssignmentResponse, collections.abc.Awaitable[coevo.v1.assignments_pb2.RequestAssignmentResponse]]:
-        """Gives a learner its pending assignment, or else a task on offer that has no evaluation yet: the one that
-        the fewest learners hold. So a dead or slow learner's task goes to the next one that has nothing to do.
+        """Gives a learner its pending assignment, or else tasks on offer that nobody has completed yet: those that
+        the fewest learners hold. So a dead or slow learner's tasks go to the next one that has nothing to do.
         """
 
     @abc.abstractmethod

@@ -480,6 +480,65 @@ class EvaluatePolicyRequest(google.protobuf.message.Message):
 global___EvaluatePolicyRequest = EvaluatePolicyRequest
 
 @typing.final
+class EvaluateOnTasksRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TASK_IDS_FIELD_NUMBER: builtins.int
+    POLICY_FIELD_NUMBER: builtins.int
+    LEARNER_FIELD_NUMBER: builtins.int
+    RUN_FIELD_NUMBER: builtins.int
+    ROUND_FIELD_NUMBER: builtins.int
+    learner: builtins.str
+    """What trained it."""
+    run: builtins.str
+    """An open run that it belongs to."""
+    round: builtins.int
+    """As in EvaluatePolicyRequest."""
+    @property
+    def task_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """From 1 to 1,000 stored tasks, which the policy must all fit."""
+
+    @property
+    def policy(self) -> coevo.v1.values_pb2.Population:
+        """Exactly one policy."""
+
+    def __init__(
+        self,
+        *,
+        task_ids: collections.abc.Iterable[builtins.str] | None = ...,
+        policy: coevo.v1.values_pb2.Population | None = ...,
+        learner: builtins.str = ...,
+        run: builtins.str | None = ...,
+        round: builtins.int | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_round", b"_round", "_run", b"_run", "policy", b"policy", "round", b"round", "run", b"run"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_round", b"_round", "_run", b"_run", "learner", b"learner", "policy", b"policy", "round", b"round", "run", b"run", "task_ids", b"task_ids"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_round", b"_round"]) -> typing.Literal["round"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
+
+global___EvaluateOnTasksRequest = EvaluateOnTasksRequest
+
+@typing.final
+class EvaluateOnTasksResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    EVALUATIONS_FIELD_NUMBER: builtins.int
+    @property
+    def evaluations(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Evaluation]:
+        """In the order of the request."""
+
+    def __init__(
+        self,
+        *,
+        evaluations: collections.abc.Iterable[global___Evaluation] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["evaluations", b"evaluations"]) -> None: ...
+
+global___EvaluateOnTasksResponse = EvaluateOnTasksResponse
+
+@typing.final
 class GetPolicyRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 

@@ -46,6 +46,11 @@ class ScoreServiceStub(object):
                 request_serializer=coevo_dot_v1_dot_scores__pb2.EvaluatePolicyRequest.SerializeToString,
                 response_deserializer=coevo_dot_v1_dot_scores__pb2.Evaluation.FromString,
                 _registered_method=True)
+        self.EvaluateOnTasks = channel.unary_unary(
+                '/coevo.v1.ScoreService/EvaluateOnTasks',
+                request_serializer=coevo_dot_v1_dot_scores__pb2.EvaluateOnTasksRequest.SerializeToString,
+                response_deserializer=coevo_dot_v1_dot_scores__pb2.EvaluateOnTasksResponse.FromString,
+                _registered_method=True)
         self.GetPolicy = channel.unary_unary(
                 '/coevo.v1.ScoreService/GetPolicy',
                 request_serializer=coevo_dot_v1_dot_scores__pb2.GetPolicyRequest.SerializeToString,
@@ -71,6 +76,13 @@ class ScoreServiceServicer(object):
 
     def EvaluatePolicy(self, request, context):
         """Runs one policy from a stored task's held-out starts, and stores it with the result.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def EvaluateOnTasks(self, request, context):
+        """Does so on several tasks, as for an assignment of many, and stores all or nothing.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -102,6 +114,11 @@ def add_ScoreServiceServicer_to_server(servicer, server):
                     servicer.EvaluatePolicy,
                     request_deserializer=coevo_dot_v1_dot_scores__pb2.EvaluatePolicyRequest.FromString,
                     response_serializer=coevo_dot_v1_dot_scores__pb2.Evaluation.SerializeToString,
+            ),
+            'EvaluateOnTasks': grpc.unary_unary_rpc_method_handler(
+                    servicer.EvaluateOnTasks,
+                    request_deserializer=coevo_dot_v1_dot_scores__pb2.EvaluateOnTasksRequest.FromString,
+                    response_serializer=coevo_dot_v1_dot_scores__pb2.EvaluateOnTasksResponse.SerializeToString,
             ),
             'GetPolicy': grpc.unary_unary_rpc_method_handler(
                     servicer.GetPolicy,
@@ -169,6 +186,33 @@ class ScoreService(object):
             '/coevo.v1.ScoreService/EvaluatePolicy',
             coevo_dot_v1_dot_scores__pb2.EvaluatePolicyRequest.SerializeToString,
             coevo_dot_v1_dot_scores__pb2.Evaluation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EvaluateOnTasks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/coevo.v1.ScoreService/EvaluateOnTasks',
+            coevo_dot_v1_dot_scores__pb2.EvaluateOnTasksRequest.SerializeToString,
+            coevo_dot_v1_dot_scores__pb2.EvaluateOnTasksResponse.FromString,
             options,
             channel_credentials,
             insecure,

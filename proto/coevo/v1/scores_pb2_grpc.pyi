@@ -34,6 +34,12 @@ class ScoreServiceStub:
     ]
     """Runs one policy from a stored task's held-out starts, and stores it with the result."""
 
+    EvaluateOnTasks: grpc.UnaryUnaryMultiCallable[
+        coevo.v1.scores_pb2.EvaluateOnTasksRequest,
+        coevo.v1.scores_pb2.EvaluateOnTasksResponse,
+    ]
+    """Does so on several tasks, as for an assignment of many, and stores all or nothing."""
+
     GetPolicy: grpc.UnaryUnaryMultiCallable[
         coevo.v1.scores_pb2.GetPolicyRequest,
         coevo.v1.values_pb2.Population,
@@ -60,6 +66,12 @@ class ScoreServiceAsyncStub:
         coevo.v1.scores_pb2.Evaluation,
     ]
     """Runs one policy from a stored task's held-out starts, and stores it with the result."""
+
+    EvaluateOnTasks: grpc.aio.UnaryUnaryMultiCallable[
+        coevo.v1.scores_pb2.EvaluateOnTasksRequest,
+        coevo.v1.scores_pb2.EvaluateOnTasksResponse,
+    ]
+    """Does so on several tasks, as for an assignment of many, and stores all or nothing."""
 
     GetPolicy: grpc.aio.UnaryUnaryMultiCallable[
         coevo.v1.scores_pb2.GetPolicyRequest,
@@ -91,6 +103,14 @@ class ScoreServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[coevo.v1.scores_pb2.Evaluation, collections.abc.Awaitable[coevo.v1.scores_pb2.Evaluation]]:
         """Runs one policy from a stored task's held-out starts, and stores it with the result."""
+
+    @abc.abstractmethod
+    def EvaluateOnTasks(
+        self,
+        request: coevo.v1.scores_pb2.EvaluateOnTasksRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[coevo.v1.scores_pb2.EvaluateOnTasksResponse, collections.abc.Awaitable[coevo.v1.scores_pb2.EvaluateOnTasksResponse]]:
+        """Does so on several tasks, as for an assignment of many, and stores all or nothing."""
 
     @abc.abstractmethod
     def GetPolicy(

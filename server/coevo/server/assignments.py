@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from coevo.core.errors import Conflict, quote
+from coevo.core.errors import Conflict, check_count, quote
 from coevo.records.content import check_name
+from coevo.records.reports import MAX_BATCH
 from coevo.server.attendance import Attendance
 from coevo.storage.store import Store
 from coevo.v1 import assignments_pb2 as api
@@ -26,8 +27,10 @@ class AssignmentService(AssignmentServiceServicer):
     ) -> api.RequestAssignmentResponse:
         run, learner = request.run, request.learner
         self._check_learner(run, learner)
+        max_tasks = request.max_tasks if request.HasField("max_tasks") else 1
+        check_count("max_tasks", max_tasks, 1, MAX_BATCH)
         self._attendance.add(run, learner)
-        assignment, finished = self._store.assign(run, learner)
+        assignment, finished = self._store.assign(run, learner, max_tasks)
         if finished:
             self._attendance.remove(run, learner)
         given = codec.ASSIGNMENT.encode(assignment) if assignment else None

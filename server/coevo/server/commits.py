@@ -3,12 +3,25 @@
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from typing import Generic, TypeVar
 
 from coevo.core.errors import CoevoError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+def in_groups(
+    write: Callable[[list[Item]], Sequence[Result]],
+) -> Callable[[list[list[Item]]], list[list[Result]]]:
+    """`write`, for callers that each bring several items, which are stored all or not at all."""
+
+    def write_groups(groups: list[list[Item]]) -> list[list[Result]]:
+        results = iter(write(list(chain.from_iterable(groups))))
+        return [list(islice(results, len(group))) for group in groups]
+
+    return write_groups
 
 
 class Committer(Generic[Item, Result]):

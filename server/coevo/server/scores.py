@@ -1,9 +1,9 @@
 """ScoreService: populations, evaluations and assessments."""
 
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
 from dataclasses import replace
 from functools import lru_cache
-from itertools import chain, islice
 
 from coevo.core.errors import InvalidArgument, NotFound, check_count
 from coevo.core.pool import check_cancelled, parallel_map
@@ -12,12 +12,12 @@ from coevo.families.base import AnySimulator, Starts, Task
 from coevo.families.catalog import check_new, simulation_of, simulators_for
 from coevo.records.content import check_name
 from coevo.records.reports import MAX_BATCH, MAX_INTEGER, check_single
-from coevo.records.results import Assessment
+from coevo.records.results import Evaluation
 from coevo.server.calls import Later
-from coevo.server.commits import Committer
+from coevo.server.commits import Committer, in_groups
 from coevo.server.judge import Judge, Origin, check_work
 from coevo.server.tasks import Prepared, TaskService
-from coevo.storage.store import Judged, Store
+from coevo.storage.store import Evaluated, Judged, Store
 from coevo.v1 import scores_pb2 as api
 from coevo.v1 import values_pb2
 from coevo.v1.episodes_pb2 import Examination, Training
@@ -26,8 +26,10 @@ from coevo.wire import codec
 
 CACHED_SIMULATORS = 32
 
+EvaluationRequest = api.EvaluatePolicyRequest | api.EvaluateOnTasksRequest
 
-def checked_origin(store: Store, request: api.EvaluatePolicyRequest | Examination | Training) -> Origin:
+
+def checked_origin(store: Store, request: EvaluationRequest | Examination | Training) -> Origin:
     """Refuse a bad name, an unknown run, or a round without its run."""
     run = request.run if request.HasField("run") else None
     round = request.round if not isinstance(request, Training) and request.HasField("round") else None
@@ -58,8 +60,8 @@ class ScoreService(ScoreServiceServicer):
         self._store = store
         self._tasks = tasks
         self._judge = judge
-        self._evaluations = Committer(store.add_evaluations)
-        self._assessments = Committer(self._add_assessments)
+        self._evaluations = Committer(in_groups(store.add_evaluations))
+        self._assessments = Committer(in_groups(store.add_assessments))
         # A remote learner names the same task in call after call.
         self._simulator = lru_cache(CACHED_SIMULATORS)(self._load_simulator)
         self._stored_simulator = lru_cache(CACHED_SIMULATORS)(lambda task: tasks.simulators([task])[0])
@@ -82,15 +84,18 @@ class ScoreService(ScoreServiceServicer):
         return codec.SCORES.encode(self._judge.score(self._simulator(task), population, chosen))
 
     def EvaluatePolicy(self, request: api.EvaluatePolicyRequest, _: object) -> Later[api.Evaluation]:
-        policy = codec.POPULATION.decode(request.policy)
-        check_single("what is evaluated", policy)
-        origin = checked_origin(self._store, request)
-        task = self._task(request.task_id)
-        check_work([(task, policy, EVALUATION_EPISODES)])
-        [[(_place, simulator, baselines)]] = self._prepared([task])
-        [evaluated] = self._judge.evaluate(simulator, baselines, policy, origin)
-        check_cancelled()
-        return Later(self._evaluations.submit(evaluated), codec.EVALUATION.encode)
+        return Later(
+            self._evaluate(request, [request.task_id]), lambda stored: codec.EVALUATION.encode(stored[0])
+        )
+
+    def EvaluateOnTasks(
+        self, request: api.EvaluateOnTasksRequest, _: object
+    ) -> Later[api.EvaluateOnTasksResponse]:
+        check_count("the number of tasks in one call", len(request.task_ids), 1, MAX_BATCH)
+        return Later(
+            self._evaluate(request, list(request.task_ids)),
+            lambda stored: api.EvaluateOnTasksResponse(evaluations=map(codec.EVALUATION.encode, stored)),
+        )
 
     def GetPolicy(self, request: api.GetPolicyRequest, _: object) -> values_pb2.Population:
         return codec.POPULATION.encode(self._store.policy(request.policy_id))
@@ -102,8 +107,7 @@ class ScoreService(ScoreServiceServicer):
         reports = list(map(codec.ASSESSMENT_REPORT.decode, request.reports))
         for run in {report.run for report in reports if report.run is not None}:
             self._store.check_run(run)
-        ids = [report.task_id for report in reports]
-        tasks = [self._task(ids[0])] if len(ids) == 1 else self._store.tasks(ids)
+        tasks = self._stored_tasks([report.task_id for report in reports])
         reports = [
             report if report.task_id == task.id else replace(report, task_id=task.id)
             for report, task in zip(reports, tasks, strict=True)
@@ -122,9 +126,22 @@ class ScoreService(ScoreServiceServicer):
             lambda stored: api.RecordAssessmentsResponse(assessments=map(codec.ASSESSMENT.encode, stored)),
         )
 
-    def _add_assessments(self, calls: list[list[Judged]]) -> list[list[Assessment]]:
-        stored = iter(self._store.add_assessments(list(chain.from_iterable(calls))))
-        return [list(islice(stored, len(call))) for call in calls]
+    def _evaluate(self, request: EvaluationRequest, task_ids: Sequence[str]) -> Future[list[Evaluation]]:
+        policy = codec.POPULATION.decode(request.policy)
+        check_single("what is evaluated", policy)
+        origin = checked_origin(self._store, request)
+        tasks = self._stored_tasks(task_ids)
+        check_work((task, policy, EVALUATION_EPISODES) for task in tasks)
+        evaluated: list[Evaluated] = []
+        for group in self._prepared(tasks):
+            evaluated += parallel_map(
+                lambda job: self._judge.evaluate(job[1], job[2], policy, origin)[0], group
+            )
+        check_cancelled()
+        return self._evaluations.submit(evaluated)
+
+    def _stored_tasks(self, ids: Sequence[str]) -> list[Task]:
+        return [self._task(ids[0])] if len(ids) == 1 else self._store.tasks(ids)
 
     def _prepared(self, tasks: Sequence[Task]) -> Iterable[list[Prepared]]:
         if len(tasks) != 1:

@@ -1,6 +1,6 @@
 """Offers, and who works on which of their tasks. None expires: an idle learner backs up a busy one."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection, func, or_, select, update
@@ -10,8 +10,9 @@ from coevo.core.errors import Conflict, quote
 from coevo.core.scale import SCALE_VERSION
 from coevo.records.reports import Offer
 from coevo.records.results import Assignment, Run
-from coevo.storage.rows import to_record
-from coevo.storage.schema import assignments, evaluations, offers, runs
+from coevo.records.returns import returns_group
+from coevo.storage.rows import insert_new, to_record, unindexed
+from coevo.storage.schema import assessments, assignments, evaluations, offers, runs
 
 # How long learners wait for an offer after a finished run was opened without a number of rounds.
 TEACHER_AWAITED = timedelta(seconds=60)
@@ -57,29 +58,59 @@ def is_over(connection: Connection, run: str) -> bool:
 
 def waiting_tasks(connection: Connection, offer: Offer) -> list[str]:
     """The offered tasks that nobody has completed."""
-    done = set(connection.scalars(select(evaluations.c.task_id).filter_by(run=offer.run, round=offer.round)))
+    done = {task_id for task_id, _ in _completions(connection, offer.run, offer.round)}
     return [task_id for task_id in offer.task_ids if task_id not in done]
 
 
-def pending_assignment(connection: Connection, run: str, learner: str) -> Assignment | None:
-    latest = select(assignments).filter_by(run=run, learner=learner).order_by(assignments.c.position.desc())
-    if row := connection.execute(latest.limit(1)).first():
-        # Filtering by round alone keeps SQLite to that index, which is the selective one.
-        results = select(evaluations.c.task_id, evaluations.c.learner).filter_by(run=run, round=row.round)
-        if (row.task_id, learner) not in connection.execute(results).all():
-            return to_record(Assignment, row)
-    return None
+def pending_assignment(connection: Connection, run: str, learner: str, max_tasks: int) -> Assignment | None:
+    """The learner's latest assignment, with those of its tasks that the learner has yet to complete."""
+    own = select(assignments).filter_by(run=run, learner=learner)
+    latest = own.where(assignments.c.steps > 0).order_by(assignments.c.position.desc())
+    if not (first := connection.execute(latest.limit(1)).first()):
+        return None
+    rows = own.where(assignments.c.position >= first.position).order_by(assignments.c.position)
+    done = _completions(connection, run, first.round)
+    left = [row.task_id for row in connection.execute(rows) if (row.task_id, learner) not in done]
+    if not left:
+        return None
+    return replace(to_record(Assignment, first), task_id=left[0], task_ids=tuple(left[:max_tasks]))
 
 
-def fresh_assignment(connection: Connection, offer: Offer, learner: str) -> Assignment | None:
-    """The waiting task that the fewest learners hold, and among those the one given out longest ago."""
+def add_assignment(connection: Connection, offer: Offer, learner: str, max_tasks: int) -> Assignment | None:
+    """Assign the waiting tasks that the fewest learners hold, and among those the ones given longest ago."""
     given = (
         select(assignments.c.task_id, func.count(), func.max(assignments.c.position))
         .filter_by(run=offer.run, round=offer.round)
         .group_by(assignments.c.task_id)
     )
     ranks = {task_id: (count, position) for task_id, count, position in connection.execute(given)}
-    chosen = min(waiting_tasks(connection, offer), key=lambda id: ranks.get(id, (0, 0)), default=None)
-    if chosen is None:
+    chosen = sorted(waiting_tasks(connection, offer), key=lambda id: ranks.get(id, (0, 0)))[:max_tasks]
+    if not chosen:
         return None
-    return Assignment(run=offer.run, round=offer.round, learner=learner, task_id=chosen, steps=offer.steps)
+    fresh = Assignment(
+        run=offer.run,
+        round=offer.round,
+        learner=learner,
+        task_id=chosen[0],
+        task_ids=tuple(chosen),
+        steps=offer.steps,
+    )
+    # A task has a row. Only an assignment's first row has steps, which also marks where it begins.
+    others = (vars(fresh) | {"task_id": task_id, "steps": 0} for task_id in chosen[1:])
+    insert_new(connection, assignments, [vars(fresh), *others])
+    return fresh
+
+
+def _completions(connection: Connection, run: str, round: int) -> set[tuple[str, str]]:
+    """Each task and learner with an evaluation or reported returns in a round."""
+    # Filtering by round alone keeps SQLite to that index, which is the selective one.
+    evaluated = select(evaluations.c.task_id, evaluations.c.learner).filter_by(run=run, round=round)
+    reported = select(assessments.c.task_id, assessments.c.learner).where(
+        assessments.c.group == returns_group(round),
+        unindexed(assessments.c.run) == run,
+        # Returns give no score on terrain, which has no scale.
+        unindexed(assessments.c.scale_version).is_not(None),
+    )
+    return {
+        (row.task_id, row.learner) for query in (evaluated, reported) for row in connection.execute(query)
+    }

@@ -247,21 +247,18 @@ class Store:
         with self.database.read() as connection:
             return assignments.is_over(connection, run)
 
-    def assign(self, run: str, learner: str) -> tuple[Assignment | None, bool]:
+    def assign(self, run: str, learner: str, max_tasks: int) -> tuple[Assignment | None, bool]:
         """A learner's assignment if there is one, and whether the run is finished."""
         # Waiting learners ask often, and need not take the write lock to hear that there is nothing.
         with self.database.read() as connection:
-            if pending := assignments.pending_assignment(connection, run, learner):
+            if pending := assignments.pending_assignment(connection, run, learner, max_tasks):
                 return pending, False
             offer = assignments.current_offer(connection, run)
             if not offer or not assignments.waiting_tasks(connection, offer):
                 return None, (not offer or offer.last) and assignments.is_over(connection, run)
         with self.database.write() as connection:
-            if pending := assignments.pending_assignment(connection, run, learner):
-                return pending, False
-            if fresh := assignments.fresh_assignment(connection, offer, learner):
-                insert_new(connection, schema.assignments, [vars(fresh)])
-            return fresh, False
+            pending = assignments.pending_assignment(connection, run, learner, max_tasks)
+            return pending or assignments.add_assignment(connection, offer, learner, max_tasks), False
 
     def page(
         self, listing: Listing[Kept], query: Query, cursor: Cursor | None, size: int
@@ -355,11 +352,11 @@ def _add_evaluations(
     for (each, _), text in zip(evaluated, settings or [""] * len(evaluated), strict=True):
         new = each.id not in stored
         attempts.append(Attempt(stored.setdefault(each.id, each), opened or datetime.now(UTC), new, text))
-    policies = ({"id": each.policy_id} | vars(replay) for each, replay in evaluated if each.policy_id)
+    policies = {each.policy_id: replay for each, replay in evaluated if each.policy_id}
     actions = (
         {"evaluation_id": each.id, "actions": replay} for each, replay in evaluated if not each.policy_id
     )
-    insert_new(connection, schema.policies, policies)
+    insert_new(connection, schema.policies, ({"id": id} | vars(each) for id, each in policies.items()))
     insert_new(connection, schema.evaluations, (vars(each.evaluation) for each in attempts if each.new))
     insert_new(connection, schema.actions, actions)
     count_attempts(connection, attempts)

@@ -169,13 +169,20 @@ class EpisodeLog(Record):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Assignment(Record):
-    """A task to train on for `steps`. An evaluation with its run, round, learner and task completes it."""
+    """Tasks to train on for `steps` in all. `task_id` is the first of `task_ids`.
+
+    An evaluation with the run, round and learner completes one task, and so do reported `Returns`.
+    """
 
     run: str
     round: int
     learner: str
     task_id: str
     steps: int
+    task_ids: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "task_ids", (self.task_id, *self.task_ids[1:]))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -9,6 +9,7 @@ from coevo.client import Assessment, Client, Evaluation, Member, Run
 from coevo.families.base import Task
 from coevo.loop.selection import best_tasks
 from coevo.loop.upgrades import stored_settings
+from coevo.records.returns import is_returns_group
 from coevo.report import wording
 from coevo.report.figures.style import BLUE, GREEN, MUTED, ORANGE, task_label
 from coevo.report.pages import charts
@@ -245,9 +246,11 @@ def _measured(client: Client, run: Run, tasks: Sequence[Task]) -> dict[str, Asse
     measured: dict[str, Assessment] = {}
     for task in tasks:
         lists = (
-            client.list_assessments(name, task=task.id, sort="-time", limit=1) for name in (run.name, None)
+            client.list_assessments(name, task=task.id, sort="-time", limit=ROUND_EVALUATIONS)
+            for name in (run.name, None)
         )
-        if assessment := next(chain.from_iterable(lists), None):
+        searched = (each for each in chain.from_iterable(lists) if not is_returns_group(each.group))
+        if assessment := next(searched, None):
             measured[task.id] = assessment
     return measured
 
