@@ -2,10 +2,10 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Self, overload
+from typing import Literal, Self, overload
 
 from numpy.typing import ArrayLike
 
@@ -25,12 +25,13 @@ from coevo.dynamics.sampling import Distribution
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.task import DynamicsTask
 from coevo.families.base import AnyDistribution, AnySimulator, PopulationScores, Task
-from coevo.families.catalog import simulators_for
+from coevo.families.catalog import family_of, simulators_for
 from coevo.records.checks import check_type, checked_items
 from coevo.records.content import JsonObject, dump_json
 from coevo.records.files import new_file
 from coevo.records.reports import MAX_BATCH, AssessmentReport, Offer, RoundReport
 from coevo.records.results import Assessment, Assignment, Evaluation, Replay, Round, Run
+from coevo.records.returns import Returns, check_covered
 from coevo.terrain.sampling import TerrainDistribution
 from coevo.terrain.task import TerrainTask
 from coevo.v1 import assignments_pb2, episodes_pb2, replays_pb2, runs_pb2, scores_pb2, tasks_pb2
@@ -41,6 +42,8 @@ MAX_GENERATED = 1_000_000
 
 # One network, or any function from observations (episodes, observations) to actions (episodes, actions).
 Policy = Population | Callable[[Floats], ArrayLike]
+# What completes an assignment: one policy for all its tasks, a policy by task id, or reported returns.
+Submission = Policy | Mapping[str, Policy] | Returns
 
 _log = logging.getLogger("coevo.client")
 
@@ -214,15 +217,19 @@ class Client(Trials):
         return RemoteBatch(self._channel, episodes_pb2.PlayRequest(training=opening))
 
     def offer_tasks(self, offer: Offer) -> list[str]:
-        """Offer a round's stored tasks to learners, and give the ids of those without an evaluation yet."""
+        """Offer a round's stored tasks to learners, and give the ids of those that nobody has completed."""
         check_type("the offer", offer, Offer)
         request = assignments_pb2.OfferTasksRequest(offer=codec.OFFER.encode(offer))
         return list(self._call(lambda api: api.assignments.OfferTasks, request).waiting_task_ids)
 
-    def next_assignment(self, run: str, learner: str) -> Assignment | None:
+    def next_assignment(
+        self, run: str, learner: str, max_tasks: int | Literal["all"] = 1
+    ) -> Assignment | None:
         """The pending assignment or a new one, waiting for the teacher. None once the run is over."""
         check_type("a run's name", run, str)
-        request = build(assignments_pb2.RequestAssignmentRequest, run=run, learner=learner)
+        most = MAX_BATCH if isinstance(max_tasks, str) and max_tasks == "all" else max_tasks
+        check_count("max_tasks, unless it is 'all',", most, 1, MAX_BATCH)
+        request = build(assignments_pb2.RequestAssignmentRequest, run=run, learner=learner, max_tasks=most)
         since = time.monotonic()
         while True:
             answer = self._call(lambda api: api.assignments.RequestAssignment, request)
@@ -232,8 +239,34 @@ class Client(Trials):
                 return None
             pause(since)
 
-    def work(self, run: str, learner: str, learn: Callable[[Assignment], Policy]) -> Iterator[Evaluation]:
-        """Evaluate what `learn` makes of each assignment, until the run is over.
+    def submit(self, assignment: Assignment, result: Submission) -> list[Evaluation]:
+        """Complete an assignment, and give each task's evaluation. Reported `Returns` give none."""
+        check_type("the assignment", assignment, Assignment)
+        ids, learner, run, round = assignment.task_ids, assignment.learner, assignment.run, assignment.round
+        if isinstance(result, Returns):
+            if not family_of(self.get_task(assignment.task_id)).calibrated:
+                raise InvalidArgument("returns give no score on terrain, so submit a policy")
+            self.record_assessments(result.reports(assignment))
+            return []
+        if isinstance(result, Population) and len(ids) > 1:
+            request = build(
+                scores_pb2.EvaluateOnTasksRequest, task_ids=ids, learner=learner, run=run, round=round
+            )
+            request.policy.CopyFrom(codec.POPULATION.encode(result))
+            answer = self._call(lambda api: api.scores.EvaluateOnTasks, request)
+            return list(map(codec.EVALUATION.decode, answer.evaluations))
+        policies = result if isinstance(result, Mapping) else dict.fromkeys(ids, result)
+        check_covered(assignment, "the policies", policies)
+        return [self.evaluate(id, policies[id], learner, run=run, round=round) for id in ids]
+
+    def work(
+        self,
+        run: str,
+        learner: str,
+        learn: Callable[[Assignment], Submission],
+        max_tasks: int | Literal["all"] = 1,
+    ) -> Iterator[Evaluation]:
+        """Submit what `learn` makes of each assignment of up to `max_tasks` tasks, until the run is over.
 
         An assignment whose stream is lost, as when the server restarts, is begun again.
         """
@@ -243,12 +276,9 @@ class Client(Trials):
             while True:
                 try:
                     with heartbeat.working():
-                        if not (assignment := self.next_assignment(run, learner)):
+                        if not (assignment := self.next_assignment(run, learner, max_tasks)):
                             return
-                        policy = learn(assignment)
-                        evaluation = self.evaluate(
-                            assignment.task_id, policy, learner, run=run, round=assignment.round
-                        )
+                        evaluations = self.submit(assignment, learn(assignment))
                 except (StreamLost, Unavailable) as error:
                     if heartbeat.finished:
                         _log.info("the run ended without this assignment: %s", error)
@@ -257,7 +287,7 @@ class Client(Trials):
                         raise
                     _log.warning("beginning the assignment again: %s", error)
                 else:
-                    yield evaluation
+                    yield from evaluations
 
     def get_policy(self, policy_id: str | None) -> Population:
         """The policy of an evaluation."""

@@ -55,7 +55,8 @@ class Source:
         if render_mode is not None:
             check_choice("render mode", render_mode, RENDER_MODES)
         if isinstance(task, Assignment):
-            run, learner, task = run or task.run, learner or task.learner, task.task_id
+            run, learner = run or task.run, learner or task.learner
+            task = task.task_ids if len(task.task_ids) > 1 else task.task_id
         if server is None and (run, learner) != (None, None):
             raise InvalidArgument("runs, learners and assignments belong to a server, so give server= too")
         if not isinstance(task, AnyDistribution) and (task_count, task_seed) != (None, None):
