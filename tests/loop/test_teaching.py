@@ -2,14 +2,16 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
 from coevo.cli.main import main
-from coevo.client import connect
+from coevo.client import Returns, connect
 from coevo.core.errors import Conflict, InvalidArgument
 from coevo.core.policy import Population
 from coevo.loop import Evolution, RunSettings
+from coevo.report import report_html
 
 SETTINGS = RunSettings.of(learner="remote", episode_steps=40, tasks=6, budget=100, random_policies=4)
 
@@ -18,11 +20,11 @@ def constant(bias):
     return lambda assignment: Population((3, 1), [[0, 0, 0, bias]])
 
 
-def taught(address, name, rounds, learn=constant(1), settings=SETTINGS):  # noqa: B008
+def taught(address, name, rounds, learn=constant(1), settings=SETTINGS, max_tasks=1):  # noqa: B008
     """The members of a run, once one learner has worked through it."""
     with ThreadPoolExecutor(1) as pool, connect(address) as client:
         evolution = Evolution(settings, rounds).open(client, name)
-        work = pool.submit(list, client.work(name, "learner", learn))
+        work = pool.submit(list, client.work(name, "learner", learn, max_tasks))
         list(evolution)
         work.result()
         return [replace(each, run="") for each in client.list_members(name)]
@@ -42,6 +44,49 @@ def test_tasks_adapt_to_the_learner(address):
 def test_a_resumed_run_is_the_run_that_was_never_stopped(address):
     taught(address, "resumed", 1)
     assert taught(address, "resumed", 3) == taught(address, "whole", 3)
+
+
+def test_one_generalist_drives_a_run_with_one_assignment_a_round(client):
+    assignments, episodes = [], 60
+
+    def learn(assignment):
+        assignments.append(assignment)
+        envs = gym.make_vec("coevo.envs:coevo/Dynamics-v0", episodes, task=assignment, server=client)
+        envs.reset(seed=assignment.round)
+        for _ in range(assignment.steps // episodes):
+            envs.step(np.ones((episodes, 1)))
+        envs.close()
+        return constant(1)(assignment)
+
+    settings = replace(SETTINGS, learner=replace(SETTINGS.learner, budget=40 * episodes))
+    members = taught(client.address, "many", 3, learn, settings, "all")
+    assert members == taught(client.address, "single", 3, settings=settings)
+    assert [each.round for each in assignments] == [1, 2, 3]
+    for each in assignments:
+        offered = {own.task_id for own in members if own.round == each.round and own.status != "trivial"}
+        assert set(each.task_ids) == offered
+        assert len(offered) > 1
+    assert set(assignments[0].task_ids) != set(assignments[2].task_ids)
+    logs = list(client.list_episode_logs("many", learner="learner"))
+    assert {log.task_id for log in logs} == {id for each in assignments for id in each.task_ids}
+    assert sum(log.lengths.sum() for log in logs) == 3 * settings.learner.budget
+
+
+def test_reported_returns_teach_as_evaluations_do_but_reach_no_leaderboard(client):
+    expected = taught(client.address, "evaluated", 3)
+    returns = {each.task_id: each.returns for each in client.list_evaluations("evaluated")}
+    board = list(client.leaderboard(run="evaluated"))
+
+    def learn(assignment):
+        return Returns({id: returns[id] for id in assignment.task_ids})
+
+    assert taught(client.address, "reported", 3, learn, max_tasks="all") == expected
+    assert list(client.leaderboard(run="reported")) == board
+    assert not list(client.list_evaluations("reported"))
+    reports = list(client.list_assessments("reported"))
+    assert all(each.reported for each in reports)
+    assert sum(each.steps for each in reports) == 3 * SETTINGS.learner.budget
+    assert "measured TIC" not in report_html(client, "reported")
 
 
 def test_members_are_judged_by_their_evaluations_and_by_luck(client):

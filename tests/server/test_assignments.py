@@ -2,10 +2,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import timedelta
 
+import grpc
+import numpy as np
 import pytest
 
-from coevo.client import Offer, RoundReport
+from coevo.client import Offer, Returns, RoundReport
 from coevo.core.errors import Conflict, InvalidArgument, NotFound
+from coevo.dynamics.sampling import Distribution
+from coevo.families.catalog import BUILTIN
 from coevo.storage import assignments
 
 
@@ -123,3 +127,69 @@ def test_a_mistaken_offer_or_request_is_refused(client, offer):
         with pytest.raises(error, match=message):
             call()
     assert client.offer_tasks(offer) == offer.task_ids
+
+
+def test_an_assignment_of_many_tasks_has_one_budget_and_one_call_completes_it(client, offer, policies, dump):
+    given = client.next_assignment("run", "a", "all")
+    assert (list(given.task_ids), given.task_id, given.steps) == (offer.task_ids, offer.task_ids[0], 500)
+    assert client.next_assignment("run", "a", "all") == given
+    assert sum(steps for *_, steps, _ in dump("assignments")["assignments"]) == 500
+    evaluations = client.submit(given, policies[0])
+    assert client.offer_tasks(offer) == []
+    assert evaluations == client.submit(given, policies[0]) == list(client.list_evaluations("run"))
+    assert evaluations == [client.evaluate(id, policies[0], "a", run="run", round=1) for id in given.task_ids]
+
+
+def test_learners_of_many_tasks_and_of_one_share_a_round(client, offer):
+    first, second, third, fourth = offer.task_ids
+    assert client.next_assignment("run", "a").task_ids == (first,)
+    assert client.next_assignment("run", "b", 2).task_ids == (second, third)
+    assert client.next_assignment("run", "c", 2).task_ids == (fourth, first)
+
+
+def test_what_is_left_of_an_assignment_stays_pending_in_a_later_round(client, offer, complete, policies):
+    given = client.next_assignment("run", "a", 3)
+    complete(given)
+    client.record_round(RoundReport(run="run", number=1, steps=0))
+    client.offer_tasks(replace(offer, round=2))
+    assert client.next_assignment("run", "a").task_ids == given.task_ids[1:2]
+    rest = client.next_assignment("run", "a", "all")
+    assert (rest.round, rest.task_id, rest.task_ids) == (1, given.task_ids[1], given.task_ids[1:])
+    client.submit(rest, Returns(dict.fromkeys(rest.task_ids, 1.5)))
+    following = client.next_assignment("run", "a", "all")
+    assert (following.round, list(following.task_ids)) == (2, offer.task_ids)
+
+
+def test_a_function_or_a_policy_for_each_task_completes_an_assignment(client, offer, policies):
+    given = client.next_assignment("run", "a", 2)
+    streamed = client.submit(given, lambda observations: policies[0].act(observations)[0])
+    assert [(each.task_id, each.policy_id) for each in streamed] == [(id, None) for id in given.task_ids]
+    given = client.next_assignment("run", "a", 2)
+    evaluations = client.submit(given, {id: policies[row] for row, id in enumerate(given.task_ids)})
+    assert [each.policy_id for each in evaluations] == [policies[0].id, policies[1].id]
+    assert client.offer_tasks(offer) == []
+
+
+def test_a_mistaken_submission_stores_nothing(client, raw, offer, policies, dump):
+    given = client.next_assignment("run", "a", 2)
+    first, second = given.task_ids
+    wider = Distribution(replace(Distribution.shape, actions=2), steps=5).sample(0)
+    wider_id, bike_id = client.create_tasks([wider, BUILTIN["bike"]])
+    for message, assignment, result in [
+        (f"policies lack the assignment's task {second}", given, {first: policies[0]}),
+        ("'other', which is no task", given, Returns({first: 1, second: 1, "other": 1})),
+        (f"returns on task {second}", given, Returns({first: 1, second: [np.nan]})),
+        ("1 to 10,000 returns", given, Returns({first: 1, second: []})),
+        ("one policy", given, policies),
+        ("2 actions", replace(given, task_ids=(first, wider_id)), policies[0]),
+        ("1 to 1,000", replace(given, task_ids=(first,) * 1001), policies[0]),
+        ("on terrain", replace(given, task_id=bike_id, task_ids=()), Returns({bike_id: 1})),
+    ]:
+        with pytest.raises(InvalidArgument, match=message):
+            client.submit(assignment, result)
+    assert dump("evaluations", "assessments") == {"evaluations": [], "assessments": []}
+    for max_tasks in (0, 1001, "every"):
+        with pytest.raises(InvalidArgument, match="max_tasks"):
+            client.next_assignment("run", "a", max_tasks)
+    with pytest.raises(grpc.RpcError, match="max_tasks"):
+        raw("request_assignment", run="run", learner="a", max_tasks=0)

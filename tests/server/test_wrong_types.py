@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from coevo.client import Client, Offer, RoundReport, connect
+from coevo.client import Assignment, Client, Offer, RoundReport, connect
 from coevo.client.export import save_policy, save_task
 from coevo.core.errors import InvalidArgument
 from coevo.core.policy import Population
@@ -22,13 +22,14 @@ SOUND = {
     **dict.fromkeys(("run", "name", "learner"), "run"),
     **dict.fromkeys(("seed", "count", "slots", "round"), 1),
     "points": [[0.5]],
-    **dict.fromkeys(("policy", "population"), POLICY),
+    **dict.fromkeys(("policy", "population", "result"), POLICY),
     "task": TASK,
     "tasks": [TASK],
     "distribution": Distribution(),
     "kind": "teach",
     "settings": {},
     "learn": lambda assignment: POLICY,
+    "assignment": Assignment(run="run", round=1, learner="run", task_id=TASK.id, steps=1),
     "offer": Offer(run="run", round=1, task_ids=[], steps=1),
     "report": RoundReport(run="run", number=1, steps=0),
     "reports": [],
