@@ -1,7 +1,8 @@
 """Measurements that are built on the loop and the learners, and recorded through the server.
 
 `score_learner` scores your learner on the suite that `load_suite` gives. `summarise_run` gives a run's
-`RunSummary`. The modules hold the audit of a run, the two papers' studies, and training on one task.
+`RunSummary`. The modules hold the audit of a run, the two papers' studies, the comparison of learners, and
+training on one task.
 """
 
 import lazy_loader

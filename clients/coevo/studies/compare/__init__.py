@@ -1,0 +1,1 @@
+"""Several learners on one suite, at one budget."""
