@@ -1,13 +1,14 @@
 """Numbers and equations as a page shows them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from coevo.dynamics.equations import format_equation
 from coevo.dynamics.polynomial import Polynomial, Shape
 
 MISSING = "\N{EN DASH}"
 MAX_TERMS = 12
+MAX_NAMES = 8
 AUDIT_FIGURES = {
     "mean_tic": "time in convergence (mean)",
     "median_gain": "gain in score",
@@ -51,6 +52,14 @@ def amount(count: int) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def names(values: Iterable[object], conjunction: str = "and") -> str:
+    """Each name once, as a list in a sentence. A long list ends with a count."""
+    words = list(dict.fromkeys(map(str, values)))
+    if len(words) > MAX_NAMES:
+        words[MAX_NAMES:] = [counted(len(words) - MAX_NAMES, "other")]
+    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if len(words) > 1 else "".join(words)
 
 
 def equation(variable: str, rate: Polynomial, shape: Shape) -> str:

@@ -30,9 +30,11 @@ def new_figure(width: float, height: float, title: str = "") -> Figure:
 def task_label(task: Task) -> str:
     """A task's name on one short line, or the start of its id."""
     name = "".join(each if each.isprintable() else " " for each in task.name).strip()
-    if len(name) > _NAME_LENGTH:
-        return f"{name[:_NAME_LENGTH]}\N{HORIZONTAL ELLIPSIS}"
-    return name or f"task {task.id[:10]}"
+    return shortened(name, _NAME_LENGTH) or f"task {task.id[:10]}"
+
+
+def shortened(name: str, length: int) -> str:
+    return f"{name[:length]}\N{HORIZONTAL ELLIPSIS}" if len(name) > length else name
 
 
 def tidy(axes: Axes, x: str = "", y: str = "") -> None:

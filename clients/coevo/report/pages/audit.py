@@ -76,8 +76,8 @@ def audit_page(client: Client, run: Run) -> Page:
             sections.append(Section(f"{group.capitalize()} tasks", text, cards=cards))
     return Page(
         f"Are the best tasks of the run \N{LEFT DOUBLE QUOTATION MARK}{run.settings['audited']}"
-        "\N{RIGHT DOUBLE QUOTATION MARK} harder to learn than sampled ones? Each task gets fresh searches, "
-        "on seeds that evolution never saw.",
+        "\N{RIGHT DOUBLE QUOTATION MARK} harder to learn than sampled ones? Each task gets fresh elitist "
+        "searches, on seeds that evolution never saw.",
         headlines,
         [*sections, settings_section(run, audit_command(run))],
         [] if run.rounds else ["The audit is unfinished, so this page shows the tasks that are done."],

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from coevo.client import Client, Run
 from coevo.records.content import flatten
 from coevo.report.pages.audit import audit_page
+from coevo.report.pages.compare import comparison_page
 from coevo.report.pages.curricula import curricula_page
 from coevo.report.pages.evolution import evolution_page
 from coevo.report.pages.page import Page, to_html
@@ -22,6 +23,7 @@ _PAGES: list[tuple[str, dict[str, type], Callable[[Client, Run], Page]]] = [
     ("audit", {"audited": str, "rounds": int}, audit_page),
     ("study", {"tasks": int, "treatments": list, "protocol.runs": int, "protocol.seed": int}, rewards_page),
     ("study", {"family": str, "runs.pretrained": list, "seeds": int, "steps": int}, curricula_page),
+    ("study", {"compared": list, "suite": str, "tasks": int, "steps": int}, comparison_page),
 ]
 
 

@@ -38,10 +38,10 @@ def curricula_page(client: Client, run: Run) -> Page:
             "Each run that is named in the settings has a report of its own, with its lineage and courses."
         )
         sections.append(
-            Section("Teachers", text, pictures=pictures, tables=[_table(caption, result_rows(summary))])
+            Section("Teachers", text, pictures=pictures, tables=[Table.of(caption, result_rows(summary))])
         )
     if summary.checks:
-        table = _table("Means over seeds, with 95% bootstrap intervals.", check_rows(summary))
+        table = Table.of("Means over seeds, with 95% bootstrap intervals.", check_rows(summary))
         text = "The CNN and the GAN on fresh courses, beside a regression on the same labels."
         sections.append(Section("Generators", text, tables=[table]))
     headlines = [
@@ -53,7 +53,7 @@ def curricula_page(client: Client, run: Run) -> Page:
         f"The study is unfinished: {len(summary.results)} of its {len(settings['runs'])} teachers are done."
     )
     return Page(
-        f"Which teacher of courses trains the best agent for the {settings['family']}? "
+        f"Which teacher of courses trains the best PPO agent for the {settings['family']}? "
         "The measure is the share of the distance that it covers on frozen test courses.",
         headlines,
         [*sections, settings_section(run, curricula_command(run))],
@@ -68,7 +68,3 @@ def _findings(summary: CurriculumSummary) -> Iterator[Headline]:
         if teacher == best or teacher in labels:
             label = f"with the best teacher: {teacher}" if teacher == best else labels[teacher]
             yield Headline(wording.number(result.test.mean, ".1%"), f"of the distance {label}")
-
-
-def _table(caption: str, rows: list[dict[str, str]]) -> Table:
-    return Table(caption, list(rows[0]), [list(row.values()) for row in rows])

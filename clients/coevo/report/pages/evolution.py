@@ -9,7 +9,7 @@ from coevo.client import Assessment, Client, Evaluation, Member, Run
 from coevo.families.base import Task
 from coevo.loop.selection import best_tasks
 from coevo.loop.upgrades import stored_settings
-from coevo.records.returns import is_returns_group
+from coevo.records.returns import is_returns_group, returns_group
 from coevo.report import wording
 from coevo.report.figures.style import BLUE, GREEN, MUTED, ORANGE, task_label
 from coevo.report.pages import charts
@@ -36,8 +36,8 @@ from coevo.terrain.task import BODIES
 GALLERY = 6
 # The group of the assessments with which a run ends.
 _LEARNERS = {
-    "elitist": "together with the agents that solve them",
-    "ppo": "as a curriculum for one agent",
+    "elitist": "together with the agents that an elitist search trains on them",
+    "ppo": "as a curriculum for one PPO agent",
     "remote": "for remote learners",
 }
 _STATUSES = {
@@ -78,15 +78,31 @@ def evolution_page(client: Client, run: Run) -> Page:
     if not whole:
         notes.append(f"The run is large, so the charts of tasks show {len(sample.spread)} of its rounds.")
     found = [*sections, learners_section(client, run), settings_section(run, loop_command(run))]
-    return Page(_summary(run, terrain), headlines, [each for each in found if each], notes)
+    return Page(
+        _summary(run, terrain, _learners(client, run, rounds)),
+        headlines,
+        [each for each in found if each],
+        notes,
+    )
 
 
-def _summary(run: Run, terrain: bool) -> str:
+def _learners(client: Client, run: Run, rounds: Sequence[StoredRound]) -> list[str]:
+    """Those with an evaluation in these rounds, or with reported returns in the last of them."""
+    names = [each.learner for played in rounds for each in played.evaluations]
+    for last in rounds[-1:]:
+        reports = client.list_assessments(run.name, group=returns_group(last.number), limit=ROUND_EVALUATIONS)
+        names += (each.learner for each in reports)
+    return names
+
+
+def _summary(run: Run, terrain: bool, learners: Sequence[str]) -> str:
     text = f"Courses for the {run.settings['family']}, evolved " if terrain else "Control tasks, evolved "
     settings = stored_settings(run)
     text += _LEARNERS.get(str(settings.get("learner")), "by a program")
     methods = [f"{name}: {settings[name]}" for name in ("teacher", "criterion") if name in settings]
     text += f" ({', '.join(methods)})." if methods else "."
+    if learners and settings.get("learner") in ("remote", None):
+        text += f" The results are those of {wording.names(learners)}."
     if terrain:
         return f"{text} A score is the share of a course's distance that a policy covers."
     return f"{text} A score of 0 is a random policy's, and 1 is a reference controller's."

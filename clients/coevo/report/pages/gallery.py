@@ -16,12 +16,13 @@ from coevo.families.catalog import family_of, simulation_of
 from coevo.report import wording
 from coevo.report.figures import panels
 from coevo.report.figures.searches import draw_curves
-from coevo.report.figures.style import new_figure, task_label
+from coevo.report.figures.style import new_figure, task_label, tidy
 from coevo.report.figures.tasks import colour_bar
 from coevo.report.figures.terrain import draw_journey, draw_profile, shown_scenes
 from coevo.report.pages.charts import SIZE, new_chart, wide_picture
 from coevo.report.pages.page import Card, Picture, image_of
 from coevo.report.pages.reading import best_policy, champions_of
+from coevo.studies.suites.curves import SHARES
 from coevo.terrain.frames import frame
 from coevo.terrain.scoring import record
 from coevo.terrain.step import ground_of
@@ -50,6 +51,7 @@ def task_card(
 ) -> Card:
     """The pictures show the policy of the evaluation `shown`, from the task's held-out starts."""
     policy = client.get_policy(shown.policy_id) if shown else None
+    facts = {**facts, "policy by": shown.learner} if shown else facts
     if isinstance(task, TerrainTask):
         return card(task, facts, _terrain_pictures(task, policy), badge)
     if not isinstance(task, DynamicsTask):
@@ -71,6 +73,7 @@ def assessed_card(client: Client, assessment: Assessment, title: str | None = No
         [simulator] = client.simulators([task])
         pictures += reward_picture(simulator, policy), _episode_picture(simulator, policy)
     facts = {
+        "learner": assessment.learner,
         "TIC": wording.percent(assessment.tic),
         "gain": "trivial task" if assessment.trivial else wording.number(assessment.gain),
         "final score": wording.number(assessment.final_score),
@@ -103,7 +106,9 @@ def curves_picture(client: Client, assessment: Assessment, title: str = "") -> P
     curves = np.asarray(next(each.curves for each in listed if each.id == assessment.id))
     figure, axes = new_chart(*_MAP_SIZE)
     draw_curves(axes, curves)
-    caption = f"Each search's best return by generation (n = {len(curves):,}), and their mean."
+    if "curve" in assessment.metrics:
+        tidy(axes, f"share of the budget, in {SHARES}ths", "mean return")
+    caption = f"The return of each run of {assessment.learner} (n = {len(curves):,}), and their mean."
     if assessment.tic is not None:
         caption += " Red: the threshold of convergence. Grey: when it is passed, on average."
     return Picture(title, caption, image_of(figure))

@@ -50,6 +50,11 @@ class Table:
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
 
+    @staticmethod
+    def of(caption: str, rows: Sequence[Mapping[str, str]]) -> "Table":
+        """From rows that each give their cells by heading."""
+        return Table(caption, list(rows[0]), [list(row.values()) for row in rows])
+
 
 @dataclass(frozen=True)
 class Card:

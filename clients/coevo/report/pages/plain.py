@@ -11,7 +11,7 @@ from coevo.report.pages.audit import TIC
 from coevo.report.pages.gallery import assessed_card
 from coevo.report.pages.learner_tables import learners_section
 from coevo.report.pages.page import Headline, Page, Picture, Section
-from coevo.report.pages.reading import is_number, read_timeline
+from coevo.report.pages.reading import ROUND_EVALUATIONS, is_number, read_timeline
 from coevo.report.pages.reproducing import settings_section
 
 MAX_CHARTS = 9
@@ -29,13 +29,16 @@ def plain_page(client: Client, run: Run) -> Page:
         pictures.append(Picture(name, "As the run reported it.", image))
     if pictures:
         sections.append(Section("Over time", "The statistics of each round.", pictures=pictures))
-    if cards := [assessed_card(client, each) for each in client.list_assessments(run.name, limit=MAX_CARDS)]:
+    assessments = list(client.list_assessments(run.name, limit=MAX_CARDS))
+    if cards := [assessed_card(client, each) for each in assessments]:
         text = f"The first assessed tasks, up to {MAX_CARDS}. {TIC}"
         sections.append(Section("Convergence", text, cards=cards))
     if learners := learners_section(client, run):
         sections.append(learners)
+    evaluations = client.list_evaluations(run.name, limit=ROUND_EVALUATIONS)
+    names = wording.names(each.learner for own in (assessments, evaluations) for each in own)
     return Page(
-        "What the record holds of this run.",
+        "What the record holds of this run." + (f" The results are those of {names}." if names else ""),
         [
             Headline(f"{run.rounds:,}", "rounds"),
             Headline(wording.amount(timeline.total_steps), "steps reported"),

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 
 from coevo.client import Run
@@ -17,8 +17,10 @@ from coevo.records.content import JsonObject
 from coevo.report.pages.page import Section
 from coevo.spaces.parameters import ParameterSpace
 from coevo.studies.audit import AuditSettings
+from coevo.studies.compare.study import suite_id
 from coevo.studies.curricula.study import QUICK, CurriculumStudy
 from coevo.studies.rewards.study import Study
+from coevo.studies.suites.scoring import load_suite
 from coevo.studies.training.settings import TrainSettings
 
 MAX_SETTINGS = 300
@@ -39,7 +41,7 @@ class Command:
     words: list[str]
     options: Mapping[str, str]
     others: JsonObject
-    argument: str | None = None
+    arguments: Sequence[str] = ()
     advice: list[str] = field(default_factory=list)
 
 
@@ -72,8 +74,7 @@ def settings_section(run: Run, command: Command | None) -> Section:
             words += [f"--{option}"] * value
         else:
             words.append(f"--{option}={_text(value)}")
-    if command.argument is not None:
-        words += ("--", command.argument) if command.argument.startswith("-") else (command.argument,)
+    words += ["--"] * any(each.startswith("-") for each in command.arguments) + [*command.arguments]
     text = (
         "This command gives the settings below. On the run's database it resumes the run, and on a new one "
         "it repeats it. To choose the database, put --db or --server among the options."
@@ -124,7 +125,7 @@ def train_command(run: Run, recorded_steps: int) -> Command:
     others["ppo"]["anneal"] = max(budget, 1)
     builtin = next((name for name, task in BUILTIN.items() if task.id == task_id), None)
     words = ["train", f"--run={run.name}", f"--steps={max(budget, recorded_steps)}"]
-    command = Command(words, _options("", "seed"), others, builtin or task_id)
+    command = Command(words, _options("", "seed"), others, [builtin or task_id])
     if not builtin:
         command.advice.append("On a new database, name the task's file in place of its id.")
     if recorded_steps > budget:
@@ -141,7 +142,7 @@ def audit_command(run: Run) -> Command:
     options |= _options("protocol.search.", "generations")
     others = {"audited": audited, "rounds": rounds, **asdict(AuditSettings())}
     advice = f"It needs the audited run as it was after round {rounds}: more rounds make it another audit."
-    return Command(["audit"], options, others, audited, advice=[advice])
+    return Command(["audit"], options, others, [audited], advice=[advice])
 
 
 def rewards_command(run: Run) -> Command:
@@ -158,6 +159,17 @@ def curricula_command(run: Run) -> Command:
         words, others = [*words, "--quick"], QUICK
     options = _options("", "family", "teachers", "seeds", "steps", "seed")
     return Command(words, options, others | {"runs": run.settings["runs"]})
+
+
+def comparison_command(run: Run) -> Command:
+    settings, options = run.settings, _options("", "tasks", "steps", "seeds", "seed")
+    others = {name: settings[name] for name in ("compared", "suite")}
+    command = Command(["compare", f"--run={run.name}"], options, others, list(map(str, settings["compared"])))
+    if settings["suite"] != suite_id(load_suite()[: settings["tasks"]]):
+        command.words.append("--suite=suite.json")
+        command.advice.append("It needs the suite's file as suite.json.")
+    command.advice.append("Learners of your own must be scored there first.")
+    return command
 
 
 def _text(value: object) -> str:

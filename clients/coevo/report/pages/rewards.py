@@ -36,8 +36,8 @@ def rewards_page(client: Client, run: Run) -> Page:
     ]
     unfinished = f"The study is unfinished: {len(assessed):,} of its {planned:,} conditions are stored."
     return Page(
-        "Which reward keeps a learner learning for longest? Sampled dynamics get each reward treatment "
-        "in turn, as in the experiment of Leite and Izquierdo.",
+        "Which reward keeps an elitist search learning for longest? Sampled dynamics get each reward "
+        "treatment in turn, as in the experiment of Leite and Izquierdo.",
         headlines,
         [*sections, settings_section(run, rewards_command(run))],
         [unfinished] if len(assessed) < planned else [],
