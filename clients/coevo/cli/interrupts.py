@@ -13,7 +13,7 @@ STATUS = 130
 # For closing down in good order. A kernel that is being compiled would hold the process for much longer.
 GRACE_SECONDS = 10.0
 
-_RESUMING = ("evolve", "teach", "train", "audit", "study")
+_RESUMING = ("evolve", "teach", "train", "audit", "study", "compare")
 _SHOW_CURSOR = "\x1b[?25h\n"
 
 
