@@ -25,6 +25,7 @@ COMMANDS = {
     "train": "train:train",
     "audit": "audit:audit",
     "report": "report:report",
+    "compare": "compare:compare",
     "suite freeze": "suite:freeze",
     "serve": "serve:serve",
     "token show": "token:show",
