@@ -86,7 +86,9 @@ def test_reported_returns_teach_as_evaluations_do_but_reach_no_leaderboard(clien
     reports = list(client.list_assessments("reported"))
     assert all(each.reported for each in reports)
     assert sum(each.steps for each in reports) == 3 * SETTINGS.learner.budget
-    assert "measured TIC" not in report_html(client, "reported")
+    page = report_html(client, "reported")
+    assert "The results are those of learner." in page
+    assert "measured TIC" not in page
 
 
 def test_members_are_judged_by_their_evaluations_and_by_luck(client):

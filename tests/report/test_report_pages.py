@@ -231,6 +231,22 @@ def test_remote_learners_are_named_with_their_episodes(world):
     assert NAME in texts(world, "teach", "bdi")
 
 
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [
+        ("evolve", "agents that an elitist search trains"),
+        ("teach", f"The results are those of {NAME}."),
+        ("train", "trained by PPO"),
+        ("audit", "each run of elitist"),
+        ("study", "each run of elitist"),
+        ("curriculum", "one PPO agent"),
+        ("curricula", "best PPO agent"),
+    ],
+)
+def test_a_page_names_its_learner(world, kind, words):
+    assert words in html.unescape(world.page(kind).read_text("utf-8"))
+
+
 def test_a_trained_policy_is_shown_in_its_stored_episode(world):
     printed = world.printed["train"]
     assert f"{printed['mean_return']:.1f}".replace("-", "\N{MINUS SIGN}") in texts(world, "train", "strong")

@@ -25,7 +25,13 @@ TASK, POLICY = replace(PENDULUM, steps=5), Population((3, 1), [[0.5] * 4])
 LONG = [
     *("evolve", "evolve --family bike", "teach --run new", "teach --run new --family walker"),
     *("search task.toml", "train task.toml", "audit run", "study rewards", "study curricula", "serve"),
-    *("task sample", "task sample --family walker", "task plot task.toml --champion", "report run"),
+    *(
+        "task sample",
+        "task sample --family walker",
+        "task plot task.toml --champion",
+        "report run",
+        "compare",
+    ),
 ]
 SHORT = [
     *(f"task {verb} task.toml" for verb in ("add", "show", "equilibria")),
