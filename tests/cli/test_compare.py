@@ -97,6 +97,8 @@ def test_an_added_search_is_compared_and_stays_readable_without_its_code(coevo, 
     # Its generations are counted as if it scored its elites again, which this one does not.
     assert (printed["added"]["steps"], printed["elitist"]["steps"]) == (30_000, 40_000)
     assert by_name(coevo(f"compare added elitist {SMALL} --json")) == printed
+    [wider] = coevo(f"compare elitist {SMALL} --population 7 --json")["learners"]
+    assert wider["steps"] == 35_000
 
 
 @pytest.mark.parametrize("form", [lambda policy: policy, as_function])
@@ -194,6 +196,8 @@ def test_names_stay_text_and_the_pages_command_repeats_the_comparison(client, tm
     [
         ("ppo --steps 8000", "ppo needs a budget of 8,192 steps"),
         ("elitist --steps 19999", "elitist needs a budget of 20,000 steps"),
+        ("elitist --steps 40000 --population 9", "elitist needs a budget of 45,000 steps"),
+        ("--population 3", "population must be"),
         ("ppo ppo", "named more than once"),
         ("a b c d e f g h i", "from 1 to 8"),
         ("--seeds 101", "seeds must be"),

@@ -30,6 +30,9 @@ def compare(
     seeds: Annotated[
         int | None, Option(help="Runs of each built-in learner on each task.", show_default="3, quick 2")
     ] = None,
+    population: Annotated[
+        int | None, Option(help="Policies in a generation of each search.", show_default="from the budget")
+    ] = None,
     suite: Annotated[
         Path | None,
         Option(metavar="FILE", help="A suite from coevo suite freeze.", show_default="the shipped suite"),
@@ -62,7 +65,7 @@ def compare(
         check_count("--tasks", tasks, 1, len(whole))
     chosen = whole[: tasks or (QUICK_TASKS if quick else None)]
     sizes = (QUICK if quick else {}) | given(steps=steps, seeds=seeds)
-    comparison = Comparison(learners or DEFAULT_LEARNERS, chosen, seed=seed, **sizes)
+    comparison = Comparison(learners or DEFAULT_LEARNERS, chosen, seed=seed, population=population, **sizes)
     if figure is not None:
         prepare_path(figure)
     with open_client(db, server, create=len(comparison.built_in) == len(comparison.learners)) as client:

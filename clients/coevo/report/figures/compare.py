@@ -19,7 +19,7 @@ def comparison_figure(results: Sequence[LearnerResult], tasks: int, budget: int)
     figure = new_figure(10.5, 4.2, title)
     left, right = figure.subplots(1, 2, width_ratios=(5, 3))
     draw_learning(left, results, budget)
-    subtitle(left, "While learning: means and 95% intervals over the tasks")
+    subtitle(left, "While learning, on the search starts")
     _draw_scores(right, results)
     subtitle(right, "At the end, on held-out starts")
     return figure
@@ -47,21 +47,21 @@ def draw_learning(axes: Axes, results: Sequence[LearnerResult], budget: int) -> 
     axes.set_xlim(left=0)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(axis="y", color=MUTED, alpha=0.15)
-    tidy(axes, "steps of training on each task", "score")
+    tidy(axes, "steps of training on each task", "score: 0 is random, 1 a reference")
 
 
 def _draw_scores(axes: Axes, results: Sequence[LearnerResult]) -> None:
     for row, (each, colour) in enumerate(zip(results, colours_of(results).values(), strict=True)):
         if each.interval:
-            axes.plot(each.interval, [row, row], color=colour, linewidth=2.5, solid_capstyle="butt")
-        axes.plot(each.score, row, "D", color=colour, mec="white", ms=9)
+            axes.plot(each.interval, [row, row], "|-", color=colour, linewidth=2, ms=10, mew=1.5)
+        axes.plot(each.score, row, "o", color=colour, ms=6)
         text = wording.number(each.score) + ("" if each.tic is None else f", TIC {each.tic:.0%}")
         axes.text(1.02, row, text, color=INK, fontsize=9, va="center", transform=axes.get_yaxis_transform())
-    axes.update_datalim([(0, 0), (1, 0)])
+    axes.update_datalim([(0, 0)])
     axes.autoscale_view()
     axes.set_ylim(len(results) - 0.5, -0.5)
     names = [shortened(each.learner, _NAME_LENGTH) for each in results]
     axes.set_yticks(range(len(results)), names, parse_math=False)
     axes.grid(axis="x", color=MUTED, alpha=0.15)
-    tidy(axes, "score: 0 is random, 1 a reference controller")
+    tidy(axes, "score, with its 95% interval over the tasks")
     axes.tick_params(axis="y", length=0, labelsize=9)

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from coevo.client import Client, Run
+from coevo.core.tic import THRESHOLD
 from coevo.report import wording
 from coevo.report.figures.compare import colours_of, draw_learning
-from coevo.report.pages.audit import TIC
 from coevo.report.pages.charts import wide_picture
 from coevo.report.pages.page import Headline, Page, Section, Table
 from coevo.report.pages.reproducing import comparison_command, settings_section
@@ -34,7 +34,11 @@ def comparison_page(client: Client, run: Run) -> Page:
             result_rows(results),
         )
         pictures = [replace(picture, legend=colours_of(results))]
-        sections.append(Section("Learners", TIC, pictures=pictures, tables=[table]))
+        text = (
+            "Time in convergence (TIC) is the share of the budget that comes after a learner has made "
+            f"{THRESHOLD:.0%} of the climb to its own best result. A high one levels off early."
+        )
+        sections.append(Section("Learners", text, pictures=pictures, tables=[table]))
     return Page(
         f"Which learner does best on a suite of tasks: {wording.names(settings['compared'], 'or')}? "
         "A score of 0 is a random policy's, and 1 is a reference controller's.",

@@ -163,6 +163,7 @@ def curricula_command(run: Run) -> Command:
 
 def comparison_command(run: Run) -> Command:
     settings, options = run.settings, _options("", "tasks", "steps", "seeds", "seed")
+    options |= _options("", *settings.keys() & {"population"})
     others = {name: settings[name] for name in ("compared", "suite")}
     command = Command(["compare", f"--run={run.name}"], options, others, list(map(str, settings["compared"])))
     if settings["suite"] != suite_id(load_suite()[: settings["tasks"]]):

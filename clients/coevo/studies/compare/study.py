@@ -12,12 +12,13 @@ from coevo.core.seeds import MAX_SEED
 from coevo.dynamics.task import DynamicsTask
 from coevo.records.content import JsonObject, content_id, dump_json
 from coevo.studies.compare.summary import Contestant, LearnerResult, summarise
-from coevo.studies.suites.built_in import built_in_learners, check_budget, enter
+from coevo.studies.suites.built_in import PPO, SMALLEST_POPULATION, built_in_learners, check_budget, enter
 from coevo.studies.suites.entries import Entry, TaskResult, entry_settings
 from coevo.studies.suites.scoring import SuiteTask
 
 # As many as a figure has colours.
 MAX_LEARNERS = 8
+MAX_POPULATION = 100_000
 QUICK_TASKS, QUICK = 6, {"steps": 200_000, "seeds": 2}
 
 
@@ -29,6 +30,7 @@ def suite_id(suite: Sequence[SuiteTask]) -> str:
 class Comparison:
     """Each built-in learner trains on each task with so many `seeds`, each time for up to `steps`.
 
+    A search's `population` follows from the budget unless it is given.
     Any other name is that of a learner whose results on the suite are in the record.
     """
 
@@ -37,17 +39,20 @@ class Comparison:
     steps: int = 1_000_000
     seeds: int = 3
     seed: int = 0
+    population: int | None = None
 
     def __post_init__(self) -> None:
         check_count("the number of learners", len(self.learners), 1, MAX_LEARNERS)
         check_count("the seed", self.seed, 0, MAX_SEED)
+        if self.population is not None:
+            check_count("the population", self.population, SMALLEST_POPULATION, MAX_POPULATION)
         for learner, count in Counter(self.learners).items():
             entry_settings(learner, self.steps, self.seeds)
             if count > 1:
                 raise InvalidArgument(f"the learner {quote(learner)} is named more than once")
         for learner in self.built_in:
             for each in self.suite:
-                check_budget(learner, each.task, self.steps)
+                check_budget(learner, each.task, self.steps, self.population)
 
     @property
     def built_in(self) -> list[str]:
@@ -55,7 +60,8 @@ class Comparison:
 
     def to_json(self) -> JsonObject:
         sizes = {"tasks": len(self.suite), "steps": self.steps, "seeds": self.seeds, "seed": self.seed}
-        return {"compared": list(self.learners), "suite": suite_id(self.suite), **sizes}
+        chosen = {} if self.population is None else {"population": self.population}
+        return {"compared": list(self.learners), "suite": suite_id(self.suite), **sizes, **chosen}
 
 
 class ComparisonRun:
@@ -84,7 +90,7 @@ class ComparisonRun:
         comparison = self.comparison
 
         def train(job: tuple[Entry, DynamicsTask]) -> None:
-            enter(self._client, *job, comparison.steps, comparison.seed)
+            enter(self._client, *job, comparison.steps, comparison.seed, comparison.population)
             advance(1)
 
         pool.parallel_map(train, self.pending())
@@ -96,6 +102,8 @@ class ComparisonRun:
     def _open_entry(self, learner: str) -> Entry:
         comparison = self.comparison
         settings = entry_settings(learner, comparison.steps, comparison.seeds) | {"seed": comparison.seed}
+        if learner != PPO:
+            settings["population"] = comparison.population
         return Entry.open(self._client, f"scoring-{content_id(settings)[:8]}", settings)
 
     def _find(self, learner: str) -> Contestant:

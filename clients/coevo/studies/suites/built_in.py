@@ -29,23 +29,26 @@ def built_in_learners() -> list[str]:
     return [*SEARCHES, PPO]
 
 
-def check_budget(learner: str, task: DynamicsTask, steps: int) -> None:
+def check_budget(learner: str, task: DynamicsTask, steps: int, population: int | None) -> None:
     """Refuse a budget that does not pay for one update or generation."""
-    least = PpoSettings.rollout if learner == PPO else SMALLEST_POPULATION * _policy_steps(task)
+    generation = (population or SMALLEST_POPULATION) * _policy_steps(task)
+    least = PpoSettings.rollout if learner == PPO else generation
     if steps < least:
         raise InvalidArgument(
             f"the learner {learner} needs a budget of {least:,} steps or more, not {steps:,}"
         )
 
 
-def enter(client: Client, entry: Entry, task: DynamicsTask, steps: int, seed: int) -> None:
+def enter(
+    client: Client, entry: Entry, task: DynamicsTask, steps: int, seed: int, population: int | None
+) -> None:
     """Train the entry's learner on a task with each of its seeds, and record the result."""
     [simulator] = client.simulators([task])
     protocol = Protocol(runs=entry.seeds, seed=seed)
     if entry.learner == PPO:
         entry.train(simulator, protocol.seeds(task.id), partial(_train_ppo, simulator, steps))
         return
-    search = _search_within(entry.learner, task, steps)
+    search = _search_within(entry.learner, task, steps, population)
     [report] = search_tasks([simulator], replace(protocol, search=search), learner=entry.learner)
     scale = client.baselines([task])[0].search
     # Only a search's total is known, and its generations cost about the same.
@@ -58,9 +61,10 @@ def _policy_steps(task: DynamicsTask) -> int:
     return SearchSettings.episodes * task.steps
 
 
-def _search_within(learner: str, task: DynamicsTask, steps: int) -> SearchSettings:
+def _search_within(learner: str, task: DynamicsTask, steps: int, population: int | None) -> SearchSettings:
     policies = steps // _policy_steps(task)
-    population = min(max(policies // FEWEST_GENERATIONS, SMALLEST_POPULATION), SearchSettings.population)
+    if population is None:
+        population = min(max(policies // FEWEST_GENERATIONS, SMALLEST_POPULATION), SearchSettings.population)
     # Some kinds of search breed from the difference between two elites.
     elites = max(usual_elites(population), 2)
     # Another kind of search may score its elites again in each generation.
