@@ -38,11 +38,11 @@ def features(now, before, first):
 
 
 @torch.no_grad()
-def play(learner, envs):
+def play(learner, envs, options=None):
     """One trial in each environment: the inputs by step, the returns by episode, and the tasks' names."""
     inputs, returns, memory = [], np.zeros((EPISODES, envs.num_envs)), None
     for episode in range(EPISODES):
-        now = before = torch.from_numpy(envs.reset()[0])
+        now = before = torch.from_numpy(envs.reset(options=options)[0])
         for step in range(STEPS):
             inputs.append(features(now, before, step == 0))
             logits, memory = learner(inputs[-1][None], memory)
@@ -85,7 +85,10 @@ def main(updates=1500):
         (-wanted * learner(inputs)[0].log_softmax(2)).sum(2).mean().backward()
         torch.nn.utils.clip_grad_norm_(learner.parameters(), 1)
         optimiser.step()
-    _, returns, _ = play(learner, trials("test", 4 * updates + 8)[1])
+    # A start matters more than anything learned, so a test trial's episodes share theirs.
+    count = 4 * updates + 8
+    starts = np.random.default_rng(0).uniform([0, -1], [2 * np.pi, 1], (count, 2))
+    _, returns, _ = play(learner, trials("test", count)[1], {"state": starts})
     gains = returns[-1] - returns[0]
     print("Mean return by episode, on test tasks:", *(f"{each:.3f}" for each in returns.mean(axis=1)))
     print(f"The last episode gains {gains.mean():.3f} +- {1.96 * gains.std() / len(gains) ** 0.5:.3f}.")

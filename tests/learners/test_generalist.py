@@ -15,6 +15,7 @@ from coevo.dynamics.context import context_of
 from coevo.dynamics.polynomial import Term
 from coevo.dynamics.reference import observe, rates
 from coevo.dynamics.rewards import simulator_for
+from coevo.dynamics.starts import evaluation_starts
 from coevo.envs import CoevoEnv
 from coevo.learners import RunContext
 from coevo.learners.generalist.agent import Generalist
@@ -119,8 +120,13 @@ def test_a_run_resumes_exactly_and_gives_its_agent(teacher, criterion, address, 
         assert coevo.evolve(run="parts", **settings).statistics == whole.statistics
     assert (whole.rounds, client.get_checkpoint("parts")) == (3, client.get_checkpoint("whole"))
     assert 0 < whole.hardest[0].fitness < 1.5
-    env = CoevoEnv(task=PENDULUM, context=True)
-    assert env.action_space.contains(load_generalist(client, "whole")(env.reset(seed=0)[0]))
+    agent, task = load_generalist(client, "whole"), replace(PENDULUM, steps=5)
+    env = CoevoEnv(task=task, context=True)
+    observation, earned = env.reset(options={"state": evaluation_starts(task)[0]})[0], 0
+    for _ in range(5):
+        observation, reward, *_ = env.step(agent(observation))
+        earned += reward
+    assert client.evaluate(task, agent.policy_for(task), "mine").returns[0] == pytest.approx(earned)
     assert "told their equations" in report_html(client, "whole")
 
 
@@ -155,6 +161,8 @@ def test_tasks_that_it_cannot_read_are_refused(changes, db):
 def test_other_observations_and_runs_are_refused(client):
     with pytest.raises(InvalidArgument, match="context=True"):
         Generalist(8, 1)(np.zeros((2, 3)))
+    with pytest.raises(InvalidArgument, match="plays tasks of"):
+        Generalist(8, 1).policy_for(Distribution(degree=9).sample(0))
     client.open_run("other", "study", {})
     with pytest.raises(Conflict, match="no generalist"):
         load_generalist(client, "other")

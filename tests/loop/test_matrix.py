@@ -23,6 +23,7 @@ NOT_ON_EQUATIONS = {
 SMALL = {
     "elitist": {"generations": 2, "agents.population": 8, "probe_generations": 2, "probe_population": 10},
     "ppo": {"steps": 6000, "rounds": 2, "num_envs": 8, "pretraining": 1024, "suites": (), "ppo.hidden": [8]},
+    "generalist": {"steps": 200_000, "rounds": 2, "sampled": 1, "states": 4, "width": 4, "blocks": 1},
     "remote": {"budget": 10, "random_policies": 4},
 }
 
@@ -61,6 +62,10 @@ def test_a_pairing_runs_and_resumes_or_is_refused_with_the_reason(client, teache
             small(family, teacher, learner)
         return
     settings = small(family, teacher, learner)
+    if learner == "generalist" and family != "dynamics":
+        with pytest.raises(InvalidArgument, match="generalist needs generated equations"):
+            Evolution(settings)
+        return
     rounds = play(client, settings, 1) + play(client, settings, 2)
     assert [each.number for each in rounds] == [1, 2]
     members = list(client.list_members("run"))
@@ -70,12 +75,17 @@ def test_a_pairing_runs_and_resumes_or_is_refused_with_the_reason(client, teache
 
 
 @pytest.mark.parametrize(
-    ("criterion", "family", "learner"), list(product(CRITERIA, ["dynamics", "bike"], LEARNERS))
+    ("criterion", "family", "learner"),
+    [
+        each
+        for each in product(CRITERIA, ["dynamics", "bike"], LEARNERS)
+        if each[1:] != ("bike", "generalist")
+    ],
 )
 def test_a_criterion_judges_or_names_what_the_learner_lacks(client, criterion, family, learner):
     lacking = {
         "tic": (family, learner) != ("dynamics", "elitist") and "learning curves",
-        "advantage": learner != "ppo" and "advantages",
+        "advantage": learner not in ("ppo", "generalist") and "advantages",
     }.get(criterion)
     if lacking:
         with pytest.raises(InvalidArgument, match=f"{lacking}.*the learner {learner}.*choose from .*regret"):

@@ -1,6 +1,6 @@
 """The generalist's network with its optimiser: acting, playing whole episodes, and learning from advice."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +10,11 @@ from coevo.compute.tensors import one_thread, torch
 from coevo.core.arrays import Floats, finite_array
 from coevo.core.episodes import MAX_TASKS
 from coevo.core.errors import InvalidArgument
-from coevo.dynamics.context import context_size, degree_of
+from coevo.dynamics.context import context_of, context_size, degree_of
 from coevo.dynamics.episodes import DynamicsBatch, Variety
+from coevo.dynamics.rewards import simulator_for
 from coevo.dynamics.simulator import Simulator
+from coevo.dynamics.task import DynamicsTask
 from coevo.learners.base import Arrays
 from coevo.learners.generalist.network import ACTIONS, DEGREE, SHAPE, Network
 
@@ -59,6 +61,11 @@ class Generalist:
                 f"context=True, but these have the shape {seen.shape}"
             )
         return self._decide(seen.reshape(-1, size))[0].reshape(*seen.shape[:-1], 1)
+
+    def policy_for(self, task: DynamicsTask) -> Callable[[Floats], Floats]:
+        """A policy for the task's plain observations, as `score_learner` and evaluations give them."""
+        context = context_of(_readable(simulator_for(task)))
+        return lambda seen: self(np.concatenate([seen, np.tile(context, (len(seen), 1))], axis=1))
 
     def play(self, simulators: Sequence[Simulator], starts: Floats) -> Played:
         """One episode from each start, on the task at the same place. All have the same number of steps."""
@@ -117,11 +124,7 @@ class Generalist:
         return ACTIONS[torch.cat(logits).argmax(1).numpy()].astype(np.float32), torch.cat(values).numpy()
 
     def _play(self, simulators: Sequence[Simulator], starts: Floats) -> Played:
-        by_id = {each.task.id: each for each in simulators}
-        if any(each.task.shape != SHAPE or degree_of(each) > DEGREE for each in by_id.values()):
-            raise InvalidArgument(
-                f"the generalist plays tasks of {SHAPE} with terms of up to {DEGREE} factors"
-            )
+        by_id = {each.task.id: _readable(each) for each in simulators}
         batch = DynamicsBatch(
             lambda ids: [by_id[id] for id in ids], list(by_id), len(starts), variety=Variety(context=True)
         )
@@ -134,3 +137,9 @@ class Generalist:
             batch.step(actions)
             steps.append((states, values, batch.rewards.copy()))
         return Played(*(np.stack(each, axis=1) for each in zip(*steps, strict=True)))
+
+
+def _readable(simulator: Simulator) -> Simulator:
+    if simulator.task.shape != SHAPE or degree_of(simulator) > DEGREE:
+        raise InvalidArgument(f"the generalist plays tasks of {SHAPE} with terms of up to {DEGREE} factors")
+    return simulator
