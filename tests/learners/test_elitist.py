@@ -3,11 +3,12 @@ import pytest
 
 from coevo.core.breeding import random_population
 from coevo.core.errors import InvalidArgument
+from coevo.core.tiles import DEPTH
 from coevo.dynamics.builtin import PENDULUM
 from coevo.dynamics.rewards import simulator_for
 from coevo.dynamics.scoring import score, trajectories
 from coevo.dynamics.starts import evaluation_starts, search_starts
-from coevo.learners.elitist.racing import Race
+from coevo.learners.elitist.racing import SCOUTS, Race
 from coevo.learners.elitist.search import run_searches
 from coevo.learners.elitist.settings import RacedSettings, SearchJob, SearchSettings
 
@@ -78,8 +79,10 @@ def test_a_race_drops_only_children_that_the_elites_best_returns_could_not_save(
     truth[:10] = truth[:10][np.argsort(-truth[:10].sum(axis=1))]
     returns, children = np.where(np.arange(100)[:, None] < 10, truth, np.nan), np.arange(10, 100)
     truth[10:] = np.minimum(truth[10:], truth[:10].max(axis=0))
+    asked = np.zeros(truth.shape, bool)
 
     def look_up(weights, rows, chosen):
+        asked[np.ix_(rows, range(25) if chosen is None else chosen)] = True
         own = truth[rows] if chosen is None else truth[rows][:, chosen]
         return own, own.size
 
@@ -87,7 +90,13 @@ def test_a_race_drops_only_children_that_the_elites_best_returns_could_not_save(
     finished = np.isfinite(returns).all(axis=1)
     assert (returns[finished] == truth[finished]).all()
     assert (truth[~finished].sum(axis=1) <= truth[9].sum()).all()
-    assert 25 * (finished.sum() - 10) < episodes < 0.9 * 90 * 25
+    assert episodes == asked.sum()
+    # Scouts aside, a child runs on to the first judgement at which it is hopeless, and no further.
+    order = np.argsort(-asked.sum(axis=0), kind="stable")
+    hopes = truth[:10].max(axis=0).sum() - np.cumsum((truth[:10].max(axis=0) - truth)[:, order], axis=1)
+    judgements = [tiles * DEPTH for tiles in (1, 2, 4, 6) if tiles * DEPTH < 25]
+    needed = [next((at for at in judgements if own[at - 1] <= truth[9].sum()), 25) for own in hopes[10:]]
+    assert sum(needed) <= episodes <= sum(needed) + SCOUTS * (25 - DEPTH) < 90 * 25
 
 
 @pytest.mark.parametrize(("population", "elites", "episodes"), [(2, 1, 1), (3, 2, 4), (9, 1, 40)])
