@@ -1,8 +1,8 @@
 """Fit the forecast of TIC, gain and score, and check it: `forecast.py RESULTS.jsonl [TASKS [DATABASE...]]`.
 
-Of the first TASKS sampled tasks, those that leave a search much to gain get eight raced searches. Results are
-appended to the file, so a stopped run resumes. The tasks that were measured in each DATABASE of
-`evolution.py` are added to them. A forecast is always set against the runs that it did not see.
+Of the first TASKS sampled tasks, those that leave a search much to gain, and some others, get eight raced
+searches. Results are appended to the file, so a stopped run resumes. The tasks that were measured in each
+DATABASE of `evolution.py` are added to them. A forecast is always set against the runs that it did not see.
 """
 
 import json
@@ -25,11 +25,15 @@ from coevo.dynamics.scoring import score
 from coevo.dynamics.starts import evaluation_starts
 from coevo.learners.elitist import RacedSettings, SearchJob, SearchSettings, run_searches
 
-SEED, RUNS, HIGHEST_FIRST_SCORE, FOLDS, RIDGE = 777, 8, 0.4, 5, 0.002
+SEED, RUNS, FOLDS, RIDGE = 777, 8, 5, 0.002
+# Tasks that begin above this score are hardly ever deep. The fit needs some of them, to learn that.
+HIGH_FIRST_SCORE, KEPT_ONE_IN = 0.45, 7
 # Terms in an equation, and the spread of their coefficients: evolution varies both.
 KINDS = [(4, 1), (7, 1), (4, 1.8), (2, 1)]
 # The runs and generations that a forecast sees.
-PROBES = [(1, 1), (1, 4), (1, 12), (1, 40), (2, 12), (2, 40), (4, 40), (1, 100), (2, 100)]
+PROBES = [(1, 1), (1, 4), (1, 12), (1, 25), (1, 50), (1, 100), (2, 25), (2, 100), (4, 100)]
+# A run's best tasks did well in longer probes, so they would teach the fit to hope too much of short ones.
+SHORTEST_FOR_EVOLVED = 25
 
 
 def measure(index):
@@ -44,7 +48,7 @@ def measure(index):
     if baselines.evaluation.trivial:
         return {}
     [glance] = run_searches([SearchJob(simulator, 999)], SearchSettings(generations=1))
-    if baselines.search.score(glance.curve[0]) >= HIGHEST_FIRST_SCORE:
+    if baselines.search.score(glance.curve[0]) >= HIGH_FIRST_SCORE and index % KEPT_ONE_IN:
         return {}
     runs = run_searches([SearchJob(simulator, seed) for seed in range(RUNS)], RacedSettings())
     held_out = score(
@@ -58,19 +62,20 @@ def measure(index):
 
 def evolved(database):
     with coevo.serve(database) as address, coevo.connect(address) as client:
-        for each in client.list_assessments(group="summary", curves=True):
+        for each in client.list_assessments(curves=True):
             [baselines] = client.baselines([client.get_task(each.task_id)])
             scores = {found.id: found.score for found in client.list_evaluations(task=each.task_id)}
             curves = baselines.search.scores(each.curves)
-            yield {"curves": curves[:RUNS], "scores": [scores[id] for id in each.evaluation_ids[:RUNS]]}
+            held_out = [scores[id] for id in each.evaluation_ids]
+            yield {"curves": curves[:RUNS], "scores": held_out[:RUNS], "shortest": SHORTEST_FOR_EVOLVED}
 
 
 def examples(tasks):
     """For each probe of each task: the task's number, the probe's size, its features and the true figures."""
     for number, task in enumerate(tasks):
         curves, scores = np.array(task["curves"]), np.array(task["scores"])
-        for runs, generations in PROBES:
-            for seen in np.arange(RUNS).reshape(-1, runs)[:2]:
+        for runs, generations in (probe for probe in PROBES if probe[1] >= task.get("shortest", 0)):
+            for seen in np.arange(RUNS).reshape(-1, runs):
                 others = np.delete(curves, seen, axis=0)
                 tic, gain = time_in_convergence(others) or 1, np.median(others[:, -1] - others[:, 0])
                 truth = np.log(max(tic, 0.03)), gain, np.median(np.delete(scores, seen))
@@ -107,7 +112,8 @@ def main(path, count=300, *databases):
     print(f"\nTwo measurements of TIC, of {RUNS // 2} whole runs each: {spearmanr(*halves).statistic:.2f}")
     design = np.column_stack([np.ones(len(PROBES)), np.log(PROBES)[:, ::-1]])
     print("Weights:", fit(inputs, truths).T.round(3).tolist())
-    print("Errors:", np.linalg.lstsq(design, np.log(errors))[0].T.round(3).tolist())
+    # A probe of more runs leaves fewer to give the truth, which must not pass for a larger error.
+    print("Errors:", np.linalg.lstsq(design, np.log(errors))[0].T.clip(max=0).round(3).tolist())
 
 
 if __name__ == "__main__":

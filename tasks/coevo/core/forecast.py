@@ -14,36 +14,37 @@ DEEP_TIC, DEEP_GAIN, DEEP_SCORE = 0.15, 0.55, 0.7
 # `benchmarks/forecast.py` fits these. Each row weighs the features of `features`, in their order.
 _WEIGHTS = np.array(
     [
-        [-1.549, 0.604, 0.936, -0.926, 0.045, -0.271, -1.169, -0.244, -0.353, 0.766, -0.371, -1.73],
-        [0.749, -0.453, 0.035, -0.058, 0.034, 0.088, -0.181, -0.208, 0.167, 0.014, -0.026, -0.248],
-        [0.69, 0.131, 0.213, -0.076, 0.031, 0.144, -0.273, 0.018, 0.123, 0.024, -0.031, -0.278],
+        [-1.186, -0.547, 0.458, -0.994, 0.177, 0.851, -2.085, 0.425, 0.451, 0.709, -0.529, -2.288],
+        [0.861, -0.815, 0.102, -0.013, 0.037, 0.071, -0.406, -0.0, 0.371, 0.013, -0.035, -0.323],
+        [0.73, -0.058, 0.298, -0.03, 0.028, 0.14, -0.51, 0.215, 0.34, 0.024, -0.033, -0.313],
     ]
 )
 # For each figure, the logarithm of its error: a constant, and the weights of log generations and log runs.
-_ERRORS = np.array([[-0.087, -0.031, -0.085], [-2.237, -0.091, -0.122], [-2.058, -0.085, -0.082]])
+_ERRORS = np.array([[-0.092, -0.046, 0.0], [-2.071, -0.15, -0.187], [-2.033, -0.124, -0.08]])
+# The chances of the three figures multiply to that of a deep task once a probe has so many generations.
+# Before that, what would raise the gain would also raise TIC, and the product is up to twice too high.
+_INDEPENDENT_FROM = 25
 
 
 @dataclass(frozen=True)
 class Forecast:
     """The expected `tic`, median `gain` and median held-out `score`, with the standard error of each.
 
-    That of TIC is of its logarithm.
+    That of TIC is of its logarithm. `generations` is the length of the probes.
     """
 
     tic: float
     gain: float
     score: float
     errors: tuple[float, float, float]
+    generations: int
 
     def promise(self, gain_floor: float = DEEP_GAIN) -> float:
-        """The product of the chances that each figure is that of a deep task.
-
-        That of TIC counts twice. On measured tasks, this chose lower TICs and about as many deep tasks.
-        """
+        """The chance that the task is deep."""
         margins = np.array([math.log(DEEP_TIC / self.tic), self.gain - gain_floor, self.score - DEEP_SCORE])
         # A logistic curve that is close to the normal distribution's.
-        tic, gain, score = 0.5 + 0.5 * np.tanh(0.9 * margins / self.errors)
-        return float(tic**2 * gain * score)
+        chances = 0.5 + 0.5 * np.tanh(0.9 * margins / self.errors)
+        return float(chances.prod()) * min(1, (1 + self.generations / _INDEPENDENT_FROM) / 2)
 
 
 def forecast(curves: Doubles) -> Forecast:
@@ -51,7 +52,7 @@ def forecast(curves: Doubles) -> Forecast:
     log_tic, gain, score = (_WEIGHTS @ features(curves)).tolist()
     runs, generations = curves.shape
     errors = np.exp(_ERRORS @ [1, math.log(min(generations, FULL_GENERATIONS)), math.log(min(runs, 10))])
-    return Forecast(math.exp(min(0, log_tic)), gain, score, tuple(errors.tolist()))
+    return Forecast(math.exp(min(0, log_tic)), gain, score, tuple(errors.tolist()), generations)
 
 
 def features(curves: Doubles) -> Doubles:
