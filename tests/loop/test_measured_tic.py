@@ -11,7 +11,7 @@ from coevo.core.errors import InvalidArgument
 from coevo.dynamics import Distribution
 from coevo.dynamics.builtin import PENDULUM
 from coevo.dynamics.rewards import simulator_for
-from coevo.learners.elitist import RacedSettings, run_searches
+from coevo.learners.elitist import RacedSettings, SearchSettings, run_searches
 from coevo.learners.elitist.probing import Probes
 from coevo.learners.elitist.settings import ElitistSettings
 
@@ -29,17 +29,38 @@ def command(address, capsys):
     return run
 
 
+def tiny_simulators(count):
+    return {str(index): simulator_for(Distribution(steps=10).sample(0, index)) for index in range(count)}
+
+
 def test_only_the_promising_tasks_are_probed_further_and_evidence_gathers():
-    simulators = {str(index): simulator_for(Distribution(steps=10).sample(0, index)) for index in range(8)}
-    probes = Probes(ElitistSettings(probe=RacedSettings(10, 2, 10), probes=3), 0, run_searches)
+    simulators = tiny_simulators(8)
+    probes = Probes(ElitistSettings(probe=RacedSettings(10, 2, 24), probes=3), 0, run_searches)
     probes.deepen(simulators, promise=int)
-    first = dict(probes.curves)
-    assert [first[id].shape for id in simulators] == [(1, 1)] * 4 + [(1, 3)] * 2 + [(1, 10), (3, 10)]
+    shapes = [probes.curves[id].shape for id in simulators]
+    assert shapes == [(1, 1)] * 2 + [(1, 2)] * 3 + [(1, 6)] * 2 + [(3, 24)]
+    best = probes.curves["7"]
     probes.restore(json.loads(json.dumps(probes.save())))
     probes.deepen(simulators, promise=int)
-    assert [probes.curves[id].shape for id in "4567"] == [(1, 10), (1, 10), (3, 10), (3, 10)]
-    for id, earlier in first.items():
-        np.testing.assert_array_equal(probes.curves[id][: len(earlier), : earlier.shape[1]], earlier)
+    assert [probes.curves[id].shape for id in "23456"] == [(1, 6)] * 4 + [(3, 24)]
+    np.testing.assert_array_equal(probes.curves["7"], best)
+
+
+def test_a_task_far_less_promising_than_the_best_leaves_its_place_empty():
+    probes = Probes(ElitistSettings(probe=RacedSettings(10, 2, 24)), 0, run_searches)
+    probes.deepen(tiny_simulators(8), promise=lambda id: 1 if id == "0" else 0.1)
+    assert [id for id, curves in probes.curves.items() if curves.size > 1] == ["0"]
+
+
+def test_a_probe_goes_on_from_its_elites():
+    probe = SearchSettings(10, 2, 48)
+    probes = Probes(ElitistSettings(probe=probe), 0, run_searches)
+    steps = probes.deepen(tiny_simulators(1), promise=lambda id: 1)
+    [curve] = probes.curves["0"]
+    assert len(curve) == 48
+    assert (np.diff(curve) >= 0).all()
+    # Each stage after the first costs one more first generation.
+    assert steps == probe.steps(10) + 3 * SearchSettings(10, 2, 1).steps(10)
 
 
 def test_a_run_stores_every_estimate_and_ends_with_measured_tic(command, client):

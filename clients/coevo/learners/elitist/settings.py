@@ -130,8 +130,8 @@ class ElitistSettings(LearnerSettings):
     """
 
     agents: SearchSettings = SearchSettings(population=48, elites=4, generations=6)
-    probe: SearchSettings = RacedSettings(generations=40)
-    probes: int = 2
+    probe: SearchSettings = RacedSettings()
+    probes: int = 1
     gain_floor: float = DEEP_GAIN
 
     name = "elitist"
