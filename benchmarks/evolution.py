@@ -1,14 +1,17 @@
 """How many distinct deep tasks does each teacher find for equal steps?
 
-    python benchmarks/evolution.py DATABASE [--teachers neat,random] [--seeds 31,32] [--measure 20]
+    python benchmarks/evolution.py FOLDER [--teachers neat,random] [--seeds 201,202] [--device cuda]
 
-Each run has the default settings, and stops at the budget. Its best distinct tasks then get ten raced
-searches each, on seeds that evolution never saw. Everything is stored, so the same command resumes.
-"Promise" is the total fitness of the twenty best, which needs no measurement.
+Each run has the default settings, and stops at the budget. Its best distinct tasks then get the audit's ten
+searches each. A run has a database of its own in the folder, so the same command resumes.
+"Expected" is the total fitness of those tasks, which is the count that the estimate promises.
 """
 
 import argparse
 from collections import defaultdict
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from harness import header, row
@@ -18,24 +21,28 @@ from coevo.core.forecast import DEEP_GAIN, DEEP_SCORE, DEEP_TIC
 from coevo.dynamics import Distribution
 from coevo.loop import Evolution, RunSettings, best_tasks
 from coevo.spaces import EquationSpace
-from coevo.studies import summarise_run
-from coevo.studies.audit import summarise
+from coevo.studies.assessing import Protocol
+from coevo.studies.audit import assess_group, summarise
 from coevo.studies.statistics import bootstrap_interval
 from coevo.teachers import TEACHERS, Recipe
+from coevo.teachers.neat import archive
 from coevo.teachers.random import RandomTeacher
 
-LISTED, AUDITED = 20, 10
+STEPS, LISTED, AUDITED, GROUP = 4.5e9, 30, 10, "best"
 CHECKPOINTS = (0.25, 0.5, 0.75, 1)
 VARIANTS = {
     "neat": {},
-    "mutation": {"teacher": "mutation"},
     "random": {"teacher": "random"},
+    "mutation": {"teacher": "mutation"},
     "neat-no-mating": {"mating": 0},
-    "neat-no-founders": {"founders": 0},
     "neat-no-scouts": {"scouts": 0},
+    "neat-no-founders": {"founders": 0},
+    "neat-no-sharing": {},
     "neat-no-archive": {"teacher": "neat-paper", "criterion": "tic", "tasks": 16},
     "one-task": {"teacher": "one-task"},
 }
+# Parts that are no settings. Without these two, species breed by their rank alone.
+CONSTANTS = {"neat-no-sharing": {"KINSHIP": 0, "YOUTH": 1e9}}
 
 
 class OneTask(EquationSpace):
@@ -49,28 +56,39 @@ def perturbing(space, size, seed):
     return RandomTeacher(OneTask(**EquationSpace.around(Distribution().sample(777, 118))), size, seed)
 
 
-def trial(client, variant, seed, budget, measure):
-    name = f"{variant}-{seed}"
-    evolution = Evolution(RunSettings.of(seed=seed, **VARIANTS[variant])).open(client, name)
+TEACHERS["one-task"] = Recipe(perturbing)
+
+
+@contextmanager
+def database(folder, variant, seed):
+    with coevo.serve(Path(folder, f"{variant}-{seed}.db")) as address, coevo.connect(address) as client:
+        yield client
+
+
+def evolve(client, variant, seed, budget):
+    """Yield each round that the run still has to play."""
+    evolution = Evolution(RunSettings.of(seed=seed, **VARIANTS[variant])).open(client, variant)
     rounds = iter(evolution)
-    while evolution.loop.spent < budget:
-        next(rounds)
-    summary = summarise_run(client, name, measure)
-    best = best_tasks(client, name, LISTED)
-    figures = {"Promise": sum(each.fitness for each in best), "Novel": summary.statistics["novel"]}
+    with patch.multiple(archive, **CONSTANTS[variant]) if variant in CONSTANTS else nullcontext():
+        while evolution.loop.spent < budget:
+            yield next(rounds)
+
+
+def deep(assessment):
+    tic, gain, score = assessment.tic or 1, assessment.gain, assessment.final_score
+    return tic <= DEEP_TIC and gain >= DEEP_GAIN and score >= DEEP_SCORE
+
+
+def figures_of(client, name, measure, device):
+    best, rounds = best_tasks(client, name, measure or LISTED), list(client.list_rounds(name))
+    figures = {"Expected": sum(each.fitness for each in best), "Novel": rounds[-1].statistics["novel"]}
     if not measure:
         return figures
-    deep = [
-        each.id
-        for each in summary.hardest
-        if (each.tic or 1) <= DEEP_TIC and each.gain >= DEEP_GAIN and each.final_score >= DEEP_SCORE
-    ]
-    spent = [each.statistics["spent"] for each in client.list_rounds(name)]
-    births = [next(client.list_members(name, task=id)) for id in deep]
-    found = [spent[each.round - 1] / spent[-1] for each in births]
-    measured = {each.task_id: each for each in client.list_assessments(name, group="summary")}
-    tasks = [each.task for each in best[: min(measure, AUDITED)]]
-    audit = summarise(tasks, [measured[task.id] for task in tasks])
+    tasks = [each.task for each in best]
+    measured = assess_group(client, name, GROUP, tasks, Protocol(), device)
+    births = [next(client.list_members(name, task=each.task_id)) for each in measured if deep(each)]
+    found = [rounds[each.round - 1].statistics["spent"] / rounds[-1].statistics["spent"] for each in births]
+    audit = summarise(tasks[:AUDITED], measured[:AUDITED])
     return {
         **{f"Deep by {share:.0%}": sum(each <= share for each in found) for share in CHECKPOINTS},
         **{
@@ -92,20 +110,22 @@ def spread(values):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("database")
-    parser.add_argument("--teachers", default="neat,mutation,random", help=", ".join(VARIANTS))
-    parser.add_argument("--seeds", default="31,32,33,34,35")
-    parser.add_argument("--steps", type=float, default=4.5e9)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--teachers", default="neat,random,mutation", help=", ".join(VARIANTS))
+    parser.add_argument("--seeds", default="201,202,203,204,205")
+    parser.add_argument("--steps", type=float, default=STEPS)
     parser.add_argument("--measure", type=int, default=LISTED)
+    parser.add_argument("--device", default="cpu", help="of the measurement")
     options = parser.parse_args()
-    TEACHERS["one-task"] = Recipe(perturbing)
+    options.folder.mkdir(exist_ok=True)
     results = defaultdict(list)
-    with coevo.serve(options.database) as address, coevo.connect(address) as client:
-        for seed in map(int, options.seeds.split(",")):
-            for variant in options.teachers.split(","):
-                figures = trial(client, variant, seed, options.steps, options.measure)
-                results[variant].append(figures)
-                print(variant, seed, *(f"{name} {value:.3g};" for name, value in figures.items()), flush=True)
+    for seed in map(int, options.seeds.split(",")):
+        for variant in options.teachers.split(","):
+            with database(options.folder, variant, seed) as client:
+                list(evolve(client, variant, seed, options.steps))
+                figures = figures_of(client, variant, options.measure, options.device)
+            results[variant].append(figures)
+            print(variant, seed, *(f"{name} {value:.3g};" for name, value in figures.items()), flush=True)
     header("Teacher", *figures)
     for variant, own in results.items():
         row(variant, *(spread([each[name] for each in own]) for name in figures))

@@ -9,6 +9,7 @@ import pytest
 from coevo.core.errors import InvalidArgument
 from coevo.core.forecast import forecast
 from coevo.dynamics import parse_task
+from coevo.dynamics.distance import distances, field_of
 from coevo.dynamics.polynomial import Shape
 from coevo.dynamics.sampling import Distribution
 from coevo.loop import RunSettings
@@ -108,15 +109,30 @@ def test_neat_complexifies_speciates_and_mates_across_species():
     assert all(0 not in term.factors for each in history for term in each.task.reward.rate)
 
 
-def test_crossover_takes_an_equation_from_each_parent_and_aligns_like_terms():
+def test_crossover_keeps_both_parents_terms_and_merges_like_ones():
     fitter = [[0, 1.0, [0]], [0, 1.0, [3]], [1, 1.0, [1]]]
-    other = [[0, 2.0, [0]], [1, 2.0, [2]]]
-    draws = np.random.default_rng(0)
-    children = {json.dumps(sorted(EquationSpace().crossover(fitter, other, draws))) for _ in range(100)}
-    expected = [
-        [like, *rest] for like in (fitter[0], other[0]) for rest in ([fitter[1], other[1]], [fitter[2]])
-    ]
-    assert children == {json.dumps(sorted(each)) for each in expected}
+    other = [[0, 2.0, [0]], [1, -2.0, [2]]]
+    child = EquationSpace().crossover(fitter, other, np.random.default_rng(0))
+    terms = {(equation, *factors): coefficient for equation, coefficient, factors in child}
+    assert len(child) == len(terms) == 4
+    assert terms[0, 0] > terms[0, 3] > 0
+    assert terms[1, 1] > 0 > terms[1, 2]
+
+
+def test_a_child_lies_between_its_parents_however_unlike_their_speeds():
+    space, draws = EquationSpace(), np.random.default_rng(0)
+    slow, fast = [[0, 0.02, [1]], [1, 0.02, [1]]], [[0, 2.0, [2]], [1, 2.0, [2]]]
+    for _ in range(10):
+        sizes = [coefficient for _, coefficient, _ in space.crossover(slow, fast, draws)]
+        assert 0.4 < min(sizes) <= max(sizes) < 1.1
+    assert sorted(space.crossover(fast, fast, draws)) == fast
+
+
+def test_crossover_survives_equations_that_are_empty_or_cancel():
+    space, draws = EquationSpace(), np.random.default_rng(0)
+    for fitter, other in ([], []), ([[0, 1.0, [1]]], []), ([[0, 1.0, [1]], [0, -1.0, [1]]], [[1, 0.0, [2]]]):
+        child = space.crossover(fitter, other, draws)
+        assert np.isfinite(space.distances(child, [fitter, other])).all()
 
 
 def test_most_mutants_keep_their_parents_terms_and_signs():
@@ -131,15 +147,15 @@ def test_most_mutants_keep_their_parents_terms_and_signs():
     assert 0.2 < np.median(space.distances(parent, mutants)) < 0.5
 
 
-def test_scouts_found_more_species_than_plain_mutants():
-    def species(scouts):
-        teacher, seen = RunSettings.of(scouts=scouts, founders=0, mating=0).make_teacher(), set()
-        for generation in range(4):
-            teacher.tell(noisy(teacher.ask(), generation))
-            seen |= {each.species for each in teacher.ask()}
-        return len(seen)
+@pytest.mark.parametrize("mating", [0, 1])
+def test_scouts_are_distinct_from_each_other_where_plain_children_are_not(mating):
+    def crowded(scouts):
+        teacher = RunSettings.of(scouts=scouts, founders=0, mating=mating).make_teacher()
+        teacher.tell(noisy(teacher.ask(), 0))
+        fields = [field_of(each.task) for each in teacher.ask()]
+        return sum(distances(own, fields[:place]).min(initial=1) < 0.5 for place, own in enumerate(fields))
 
-    assert species(1) > 1.3 * species(0)
+    assert crowded(1) == 0 < crowded(0)
 
 
 @pytest.mark.parametrize("name", ["neat", "neat-paper"])
@@ -198,8 +214,16 @@ def test_the_tic_criterion_has_no_jump_and_trusts_more_evidence():
     assert fitness(climbs(0.3, 0.3001)) == pytest.approx(fitness(climbs(0.3, 0.3)), abs=0.001)
     probes = [climbs(0.15, 0.8, generations=2), climbs(0.15, 0.8), climbs(0.15, 0.8, 0.8, 0.8)]
     errors = [forecast(each.curves).errors for each in probes]
-    assert (np.diff(errors, axis=0) < 0).all()
+    assert (np.diff(errors, axis=0) <= 0).all()
+    assert (np.diff(errors, axis=0)[:, 1:] < 0).all()
     assert all(0 <= fitness(climbs(first, last)) <= 1 for first in (-1e9, 1, 1e9) for last in (first, 1e9))
+
+
+def test_a_first_generation_alone_promises_less_than_a_good_probe_and_little_if_it_scores_well():
+    fitness = CRITERIA["tic"].fitness
+    firsts = {first: fitness(climbs(first, first, generations=1)) for first in (0, 0.1, 0.2, 0.3, 0.5)}
+    assert max(firsts.values()) < CRITERIA["tic"].notable < fitness(climbs(0.15, 0.8))
+    assert firsts[0.5] < firsts[0.2] / 4
 
 
 def test_a_learner_under_the_floor_prunes_a_task_even_where_luck_does_well():

@@ -55,7 +55,7 @@ TEACHERS = {
     "neat": Recipe(
         "coevo.teachers.neat.choice:neat_teacher",
         {
-            "dynamics": {"founders": 0.2, "mating": 0.15, "scouts": 0.5},
+            "dynamics": {"founders": 0.15, "mating": 0.8, "scouts": 1.0},
             "terrain": {"criterion": "advantage", "mutation": 0.15, "replay": 0.25, "breadth": 3.0},
             "bike": {"criterion": "spread"},
         },

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -29,6 +29,8 @@ ADD_TERM_RATE = 0.2
 REMOVE_TERM_RATE = 0.05
 EDIT_FACTOR_RATE = 0.1
 FLIP_SIGN_RATE = 0.05
+# The fitter parent's share of a child. Near a half, the child of unrelated parents is distinct from both.
+FITTER_SHARES = (0.4, 0.6)
 # The mutations between a starting task and a sample around it.
 SAMPLE_MUTATIONS = 2
 
@@ -110,15 +112,26 @@ class EquationSpace(Mating):
         return genes
 
     def crossover(self, fitter: Genes, other: Genes, random: np.random.Generator) -> Genes:
-        """Each equation has the terms of one parent, and each parent gives some.
+        """Each equation is the largest terms of a weighted sum of the parents', at a size between theirs.
 
-        A term's equation and factors are its innovation number. Like terms take either parent's coefficient.
+        A term's equation and factors are its innovation number, so like terms merge. The parents' equations
+        are first brought to one size, or the faster one would drown the other.
         """
-        from_fitter = random.permutation(len(self._scales)) % 2 == 0
-        ours, theirs = ({(gene[0], *gene[2]): gene for gene in genes} for genes in (fitter, other))
-        child = [gene for gene in fitter if from_fitter[gene[0]]]
-        child += [gene for gene in other if not from_fitter[gene[0]]]
-        return [(ours if random.random() < 0.5 else theirs).get((gene[0], *gene[2]), gene) for gene in child]
+        share = random.uniform(*FITTER_SHARES)
+        terms: dict[tuple[int, ...], float] = defaultdict(float)
+        for genes, weight in ((fitter, share), (other, 1 - share)):
+            sizes = self._sizes(genes)
+            for equation, coefficient, factors in genes:
+                terms[equation, *factors] += weight * coefficient / float(sizes[equation] or 1)
+        child = []
+        for equation in range(len(self._scales)):
+            own = [[equation, value, factors] for (row, *factors), value in terms.items() if row == equation]
+            child += sorted(own, key=lambda gene: -abs(gene[1]))[: self._most_terms]
+        wanted, sizes = share * self._sizes(fitter) + (1 - share) * self._sizes(other), self._sizes(child)
+        return [
+            [equation, self._bounded(equation, float(value * wanted[equation] / (sizes[equation] or 1))), own]
+            for equation, value, own in child
+        ]
 
     def distances(self, genes: Genes, others: Sequence[Genes]) -> Doubles:
         """Those between the tasks' rates, so that a species is a kind of task, however it is written."""
@@ -142,6 +155,10 @@ class EquationSpace(Mating):
         from coevo.dynamics.distance import field_of
 
         return lru_cache(4096)(lambda genes: field_of(self.task(json.loads(genes))))
+
+    def _sizes(self, genes: Genes) -> Doubles:
+        """The root mean square of each equation."""
+        return np.asarray(np.sqrt(np.square(self._field(json.dumps(genes))).mean(axis=1)))
 
     @property
     def _most_terms(self) -> int:

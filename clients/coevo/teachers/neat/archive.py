@@ -9,7 +9,7 @@ import numpy as np
 from coevo.core.arrays import Doubles
 from coevo.core.errors import check_number
 from coevo.records.content import JsonObject
-from coevo.spaces.base import Mating
+from coevo.spaces.base import Genes, Mating
 from coevo.teachers.mutation import Genome
 from coevo.teachers.neat.evolver import NeatTeacher
 
@@ -20,11 +20,12 @@ RETRIED, MOST_TRIALS = 0.125, 2
 # A species that has had so many children breeds half as often as a new one of its rank.
 YOUTH = 6
 # New samples fill the first generations, and their surplus shrinks to this share of itself in each.
-SAMPLING_DECAY = 0.8
+SAMPLING_DECAY = 0.9
 # Species are kin within so many times the distance that makes two genomes one species.
 KINSHIP = 1.6
-# The mutants that are looked at, to find one that is of no known species.
-ATTEMPTS = 12
+# The children that are looked at, to find one that is of none of the best species, and how many those are
+# for each task of a generation.
+ATTEMPTS, RIVALS_PER_TASK = 12, 2
 
 
 @dataclass
@@ -40,7 +41,7 @@ class ArchiveNeatTeacher(NeatTeacher):
 
     Species breed by their champions' rank, more while they are young, and less for each fitter species that
     is their kin. The share `founders` of a generation is new. The share `mating` of children have parents
-    of two species, and the share `scouts` of mutants are chosen to lie outside every species.
+    of two species, and the share `scouts` are chosen to lie outside the best species.
     """
 
     def __init__(
@@ -63,17 +64,10 @@ class ArchiveNeatTeacher(NeatTeacher):
         new = [self.new_genome(self.space.sample(random)) for _ in range(round(share * places))]
         parents = champions[: self.size]
         standing = self._standing(parents)
+        rivals = [each.genome for each in champions[: RIVALS_PER_TASK * self.size]]
         while len(new) < places:
-            weights = standing / [YOUTH + each.children for each in parents]
-            count = 2 if len(parents) > 1 and random.random() < self._mating else 1
-            ranks = sorted(random.choice(len(parents), count, replace=False, p=weights / weights.sum()))
-            for rank in ranks:
-                parents[rank].children += 1
-            fitter, other = parents[ranks[0]].genome, parents[ranks[-1]].genome
-            if fitter is other and random.random() < self._scouts:
-                new.append(self._scout(fitter, [each.genome for each in parents] + new, random))
-            else:
-                new.append(self.child(fitter, other, random))
+            known = [each.genes for each in rivals + new]
+            new.append(self._offspring(parents, standing, known, random))
         return retried + self.speciate(new, [each.genome for each in champions])
 
     def save(self) -> JsonObject:
@@ -91,15 +85,38 @@ class ArchiveNeatTeacher(NeatTeacher):
         kin = [(self.space.distances(own, genes[:rank]) < reach).sum() for rank, own in enumerate(genes)]
         return np.array([1 / ((2 + rank) * (1 + count)) for rank, count in enumerate(kin)])
 
-    def _scout(self, parent: Genome, known: list[Genome], random: np.random.Generator) -> Genome:
-        """Of some mutants, the one nearest to its parent among those that would found a species."""
-        mutants = [self.space.mutate(parent.genes, random) for _ in range(ATTEMPTS)]
-        apart, taken = self.space.distances(parent.genes, mutants), [each.genes for each in known]
-        for place in np.argsort(apart, kind="stable"):
-            distant = apart[place] >= self.space.compatibility
-            if distant and self.space.distances(mutants[place], taken).min() >= self.space.compatibility:
+    def _offspring(
+        self, parents: list[_Champion], standing: Doubles, known: list[Genes], random: np.random.Generator
+    ) -> Genome:
+        """A child of one species or two. A scout is bred again until it is of no known species."""
+        weights = standing / [YOUTH + each.children for each in parents]
+        count = 2 if len(parents) > 1 and random.random() < self._mating else 1
+        scout, attempts = random.random() < self._scouts, []
+        for _ in range(ATTEMPTS if scout else 1):
+            ranks = sorted(random.choice(len(parents), count, replace=False, p=weights / weights.sum()))
+            fitter, other = parents[ranks[0]].genome.genes, parents[ranks[-1]].genome.genes
+            genes = (
+                self.space.crossover(fitter, other, random)
+                if count == 2
+                else self.space.mutate(fitter, random)
+            )
+            attempts.append((self.space.distances(genes, known).min(), genes, ranks))
+            if attempts[-1][0] >= self.space.compatibility:
                 break
-        return self.new_genome(mutants[place], parent.key)
+        apart, genes, ranks = max(attempts, key=lambda attempt: attempt[0])
+        if scout and apart < self.space.compatibility:
+            genes = self._mutant_outside(genes, known, random)
+        for rank in ranks:
+            parents[rank].children += 1
+        return self.new_genome(genes, *(parents[rank].genome.key for rank in ranks))
+
+    def _mutant_outside(self, genes: Genes, known: list[Genes], random: np.random.Generator) -> Genes:
+        """Of some mutants, the nearest that is of no known species, or else the farthest."""
+        mutants = [self.space.mutate(genes, random) for _ in range(2 * ATTEMPTS)]
+        for place in np.argsort(self.space.distances(genes, mutants), kind="stable"):
+            if self.space.distances(mutants[place], known).min() >= self.space.compatibility:
+                break
+        return mutants[place]
 
     def _update_archive(self, fitness: Mapping[int, float]) -> list[_Champion]:
         """Take in a generation, and give the champions from the fittest down."""
