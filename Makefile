@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 GENERATOR := .venv/generator
 FLOORS := .venv/floors
+# uv unpacks torch's gigabytes far sooner than pip does. Box2D is built from source, with the SWIG in .venv.
+INSTALL := PATH="$(abspath $(BIN)):$$PATH" $(BIN)/uv pip install --quiet --python
 
 .PHONY: run test floors check proto bench
 
@@ -34,26 +36,30 @@ proto: $(GENERATOR)/installed
 
 # Generated code refuses an older protobuf or gRPC than its generator's. So the generator is as old as the floors, and
 # lives apart, where it does not hold back the protobuf that the tests use.
-$(GENERATOR)/installed: proto/requirements.txt
+$(GENERATOR)/installed: proto/requirements.txt .venv/tools
 	$(PYTHON) -m venv $(GENERATOR)
-	$(GENERATOR)/bin/pip install --quiet --requirement $<
+	$(INSTALL) $(GENERATOR) --requirement $<
 	touch $@
 
-$(FLOORS)/installed: pyproject.toml
+$(FLOORS)/installed: pyproject.toml .venv/tools
 	$(PYTHON) -m venv $(FLOORS)
 	sed -E 's/\[[a-z0-9]+\]//g' $< | grep -oE '[a-z0-9-]+>=[0-9.]+' | sed 's/>=/==/' > $(FLOORS)/pins.txt
-	$(FLOORS)/bin/pip install --quiet --constraint $(FLOORS)/pins.txt --editable '.[test]'
+	$(INSTALL) $(FLOORS) --constraint $(FLOORS)/pins.txt --editable '.[test]'
 	touch $@
 
 # Without Node.js, the test of its example is skipped.
 examples/node/node_modules: examples/node/package.json
 	if command -v node >/dev/null; then cd examples/node && npm install --silent && touch node_modules; fi
 
-.venv/installed: pyproject.toml
+.venv/tools:
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet swig uv
+	touch $@
+
+.venv/installed: pyproject.toml .venv/tools
+	$(INSTALL) .venv --editable .
 	touch $@
 
 .venv/installed-%: .venv/installed
-	$(BIN)/pip install --quiet --editable '.[$*]'
+	$(INSTALL) .venv --editable '.[$*]'
 	touch $@

@@ -1,8 +1,8 @@
 """How many distinct deep tasks does each teacher find for equal steps?
 
-    python benchmarks/evolution.py FOLDER [--teachers neat,random] [--seeds 201,202] [--device cuda]
+    python benchmarks/evolution.py FOLDER [--teachers neat,random] [--seeds 301,302]
 
-Each run has the default settings, and stops at the budget. Its best distinct tasks then get the audit's ten
+Each run has the default settings, and stops at the budget. Its best distinct tasks then get ten raced
 searches each. A run has a database of its own in the folder, so the same command resumes.
 "Expected" is the total fitness of those tasks, which is the count that the estimate promises.
 """
@@ -19,6 +19,7 @@ from harness import header, row
 import coevo
 from coevo.core.forecast import DEEP_GAIN, DEEP_SCORE, DEEP_TIC
 from coevo.dynamics import Distribution
+from coevo.learners.elitist import RacedSettings
 from coevo.loop import Evolution, RunSettings, best_tasks
 from coevo.spaces import EquationSpace
 from coevo.studies.assessing import Protocol
@@ -28,7 +29,7 @@ from coevo.teachers import TEACHERS, Recipe
 from coevo.teachers.neat import archive
 from coevo.teachers.random import RandomTeacher
 
-STEPS, LISTED, AUDITED, GROUP = 4.5e9, 30, 10, "best"
+STEPS, LISTED, AUDITED, GROUP = 4.5e9, 15, 10, "best"
 CHECKPOINTS = (0.25, 0.5, 0.75, 1)
 VARIANTS = {
     "neat": {},
@@ -79,13 +80,13 @@ def deep(assessment):
     return tic <= DEEP_TIC and gain >= DEEP_GAIN and score >= DEEP_SCORE
 
 
-def figures_of(client, name, measure, device):
+def figures_of(client, name, measure):
     best, rounds = best_tasks(client, name, measure or LISTED), list(client.list_rounds(name))
     figures = {"Expected": sum(each.fitness for each in best), "Novel": rounds[-1].statistics["novel"]}
     if not measure:
         return figures
     tasks = [each.task for each in best]
-    measured = assess_group(client, name, GROUP, tasks, Protocol(), device)
+    measured = assess_group(client, name, GROUP, tasks, Protocol(RacedSettings()))
     births = [next(client.list_members(name, task=each.task_id)) for each in measured if deep(each)]
     found = [rounds[each.round - 1].statistics["spent"] / rounds[-1].statistics["spent"] for each in births]
     audit = summarise(tasks[:AUDITED], measured[:AUDITED])
@@ -112,10 +113,9 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("folder", type=Path)
     parser.add_argument("--teachers", default="neat,random,mutation", help=", ".join(VARIANTS))
-    parser.add_argument("--seeds", default="201,202,203,204,205")
+    parser.add_argument("--seeds", default="301,302,303,304,305")
     parser.add_argument("--steps", type=float, default=STEPS)
     parser.add_argument("--measure", type=int, default=LISTED)
-    parser.add_argument("--device", default="cpu", help="of the measurement")
     options = parser.parse_args()
     options.folder.mkdir(exist_ok=True)
     results = defaultdict(list)
@@ -123,7 +123,7 @@ def main():
         for variant in options.teachers.split(","):
             with database(options.folder, variant, seed) as client:
                 list(evolve(client, variant, seed, options.steps))
-                figures = figures_of(client, variant, options.measure, options.device)
+                figures = figures_of(client, variant, options.measure)
             results[variant].append(figures)
             print(variant, seed, *(f"{name} {value:.3g};" for name, value in figures.items()), flush=True)
     header("Teacher", *figures)

@@ -21,8 +21,8 @@ REQUIRED = {each.name: each.specifier for each in map(Requirement, PROJECT["depe
         ("gymnasium", "1.2.2"),
         # wandb 0.22 and mlflow 3.5 need a protobuf below 7, which later gRPC packages refuse.
         ("protobuf", "6.31.1"),
-        ("grpcio-health-checking", "1.73.0"),
-        ("grpcio-reflection", "1.73.0"),
+        ("grpcio-health-checking", "1.75.1"),
+        ("grpcio-reflection", "1.75.1"),
     ],
 )
 def test_a_version_that_other_libraries_need_is_allowed(name, version):

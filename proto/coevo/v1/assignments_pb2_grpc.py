@@ -5,7 +5,7 @@ import warnings
 
 from coevo.v1 import assignments_pb2 as coevo_dot_v1_dot_assignments__pb2
 
-GRPC_GENERATED_VERSION = '1.72.1'
+GRPC_GENERATED_VERSION = '1.75.1'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 

@@ -6,7 +6,7 @@ import warnings
 from coevo.v1 import scores_pb2 as coevo_dot_v1_dot_scores__pb2
 from coevo.v1 import values_pb2 as coevo_dot_v1_dot_values__pb2
 
-GRPC_GENERATED_VERSION = '1.72.1'
+GRPC_GENERATED_VERSION = '1.75.1'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
