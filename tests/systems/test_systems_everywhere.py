@@ -59,7 +59,7 @@ def test_a_stream_takes_own_units_and_gives_the_same_bits(address, client):
     assert np.array_equal(local.reset(seed=1)[0], remote.reset(seed=1)[0])
     for _ in range(30):
         ours, theirs = (envs.step(np.float32([[2], [10], [50]])) for envs in (local, remote))
-        assert all(map(np.array_equal, ours[:4], theirs[:4]))
+        assert all(map(np.array_equal, ours[:4], theirs[:4], strict=True))
         assert list(ours[4].get("cause", ())) == list(theirs[4].get("cause", ()))
     remote.close()
     assert set(next(client.list_episode_logs()).causes) == {5}

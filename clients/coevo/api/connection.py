@@ -20,7 +20,7 @@ DEFAULT_DB = Path("coevo.db")
 @contextmanager
 def open_client(
     db: str | Path | None, server: str | None, *, device: str = "cpu", create: bool = True
-) -> Iterator["Client"]:
+) -> Iterator[Client]:
     """A client of `server`, or else of a server started here on `db`, which computes on `device`.
 
     Commands that only read pass `create=False`, so that a mistyped path leaves no empty database behind.
@@ -54,7 +54,7 @@ def load_tasks(arguments: Sequence[str], db: str | Path | None, server: str | No
         return [task or _stored(client, argument) for task, argument in zip(tasks, arguments, strict=True)]
 
 
-def _stored(client: "Client", argument: str) -> Task:
+def _stored(client: Client, argument: str) -> Task:
     try:
         return client.get_task(argument)
     except NotFound:

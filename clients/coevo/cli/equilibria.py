@@ -42,7 +42,7 @@ def equilibria(arguments: TaskArguments, db: Db = None, server: Server = None, a
         note("A task too large to solve exactly was searched numerically, so its list may be incomplete.")
 
 
-def _json(task: DynamicsTask, found: "Equilibria") -> dict[str, object]:
+def _json(task: DynamicsTask, found: Equilibria) -> dict[str, object]:
     return {
         "task": task.id,
         "action": found.action[0] if len(found.action) == 1 else found.action,
@@ -53,13 +53,13 @@ def _json(task: DynamicsTask, found: "Equilibria") -> dict[str, object]:
     }
 
 
-def _lines(task: DynamicsTask, found: "Equilibria") -> Iterator[tuple[str, str]]:
+def _lines(task: DynamicsTask, found: Equilibria) -> Iterator[tuple[str, str]]:
     names = task.shape.state_names
     for point in found.points:
         place = ", ".join(f"{name} = {value:.6f}" for name, value in zip(names, point.state, strict=True))
         yield point.kind, place + (" (held by a wall)" if point.clipped else "")
     for curve in found.curves:
-        yield "curve", ", ".join(map(_extent, names, zip(*curve.states, strict=True)))
+        yield "curve", ", ".join(map(_extent, names, zip(*curve.states, strict=True), strict=True))
     if not found.points and not found.curves:
         yield ("at rest", "everywhere") if found.everywhere else ("none", "")
 

@@ -175,7 +175,7 @@ def _parse(assignments: list[str] | None) -> JsonObject:
         name, _, value = assignment.partition("=")
         try:
             changes[name.strip().lower().replace("-", "_")] = json.loads(value.lower())
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise InvalidArgument(
                 f"--set takes a number, true, false or a list, as in reach=1.2, not {quote(assignment)}"
             ) from None

@@ -58,11 +58,11 @@ def _run_row(each: Run) -> Row:
 
 @lists(_run_row, sorts=Run)
 def runs(
-    client: "Client",
+    client: Client,
     run: RunFilter = None,
     kind: Annotated[str | None, Option(help="Only runs of this kind, such as evolve or study.")] = None,
     **selection: Any,
-) -> "Records[Run]":
+) -> Records[Run]:
     """List runs."""
     from coevo.client import Records
 
@@ -86,7 +86,7 @@ def _round_row(each: Round) -> Row:
 
 
 @lists(_round_row, sorts=Round)
-def rounds(client: "Client", run: RunFilter = None, **selection: Any) -> "Records[Round]":
+def rounds(client: Client, run: RunFilter = None, **selection: Any) -> Records[Round]:
     """List rounds, with their reported statistics."""
     return client.list_rounds(run, **selection)
 
@@ -114,13 +114,13 @@ def _task_fields(each: TaskRecord) -> Row:
 
 @lists(_task_row, sorts=TaskRecord, fields=_task_fields)
 def tasks(
-    client: "Client",
+    client: Client,
     run: RunFilter = None,
     learner: LearnerFilter = None,
     treatment: TreatmentFilter = None,
     family: FamilyFilter = None,
     **selection: Any,
-) -> "Records[TaskRecord]":
+) -> Records[TaskRecord]:
     """List stored tasks, each once, with their parents and latest difficulty, estimated TIC, TIC and gain."""
     return client.list_tasks(run, learner=learner, treatment=treatment, family=family, **selection)
 
@@ -144,7 +144,7 @@ def _score_row(each: Evaluation) -> Row:
 
 @lists(_score_row, sorts=Evaluation)
 def scores(
-    client: "Client",
+    client: Client,
     run: RunFilter = None,
     round: RoundFilter = None,
     task: TaskFilter = None,
@@ -153,7 +153,7 @@ def scores(
     family: FamilyFilter = None,
     scale_version: ScaleFilter = None,
     **selection: Any,
-) -> "Records[Evaluation]":
+) -> Records[Evaluation]:
     """List evaluations: complete episodes from held-out starts."""
     selection["scale_version"] = scale_version
     return client.list_evaluations(
@@ -176,12 +176,12 @@ def _episode_row(each: EpisodeLog) -> Row:
 
 @lists(_episode_row, sorts=EpisodeLog)
 def episodes(
-    client: "Client",
+    client: Client,
     run: RunFilter = None,
     task: TaskFilter = None,
     learner: LearnerFilter = None,
     **selection: Any,
-) -> "Records[EpisodeLog]":
+) -> Records[EpisodeLog]:
     """List the returns of remote learners' training episodes, a row for each task and commit."""
     return client.list_episode_logs(run, task=task, learner=learner, **selection)
 
@@ -198,10 +198,10 @@ def _trial_row(each: TrialResult) -> Row:
 
 @lists(_trial_row)
 def trials(
-    client: "Client",
+    client: Client,
     run: Annotated[str, Option("--run", metavar="NAME", help="The curriculum.")],
     **selection: Any,
-) -> "Records[TrialResult]":
+) -> Records[TrialResult]:
     """List the results that learners reported to a curriculum, in the order in which they came."""
     return client.list_trials(run, **selection)
 
@@ -228,7 +228,7 @@ def _tic_row(each: Assessment) -> Row:
 
 @lists(_tic_row, sorts=Assessment, fields=lambda each: field_values(each) | {"reported": each.reported})
 def tic(
-    client: "Client",
+    client: Client,
     run: Annotated[str | None, Option(metavar="NAME", help="Only this run and its audits.")] = None,
     task: TaskFilter = None,
     learner: LearnerFilter = None,
@@ -243,7 +243,7 @@ def tic(
     curves: Annotated[bool, Option("--curves", help="Print JSON, with the learning curves.")] = False,
     scale_version: ScaleFilter = None,
     **selection: Any,
-) -> "Records[Assessment]":
+) -> Records[Assessment]:
     """List assessments of time in convergence. With --task, that is the task's history of TIC."""
     filters: dict[str, Any] = {"task": task, "learner": learner, "treatment": treatment, "family": family}
     return client.list_assessments(
@@ -277,13 +277,13 @@ def _member_row(each: Member) -> Row:
 
 @lists(_member_row, sorts=Member)
 def lineage(
-    client: "Client",
+    client: Client,
     run: RunFilter = None,
     round: RoundFilter = None,
     task: TaskFilter = None,
     scale_version: ScaleFilter = None,
     **selection: Any,
-) -> "Records[Member]":
+) -> Records[Member]:
     """List each round's genomes, with their parents and the teacher's reported figures."""
     return client.list_members(run, round=round, task=task, scale_version=scale_version, **selection)
 
@@ -296,16 +296,16 @@ def _descent_rows(each: Descent) -> list[Row]:
 
 @lists(_descent_rows, empty="No recorded genome of this task has a parent.")
 def ancestors(
-    client: "Client", task: TaskArgument, run: RunFilter = None, **selection: Any
-) -> "Records[Descent]":
+    client: Client, task: TaskArgument, run: RunFilter = None, **selection: Any
+) -> Records[Descent]:
     """List the steps that lead to a task, newest first, with what each changed."""
     return client.list_ancestors(task_id_of(task), run, **selection)
 
 
 @lists(_descent_rows, empty="No recorded genome of this task has a child.")
 def descendants(
-    client: "Client", task: TaskArgument, run: RunFilter = None, **selection: Any
-) -> "Records[Descent]":
+    client: Client, task: TaskArgument, run: RunFilter = None, **selection: Any
+) -> Records[Descent]:
     """List the steps that lead from a task, oldest first, with what each changed."""
     return client.list_descendants(task_id_of(task), run, **selection)
 
@@ -316,7 +316,7 @@ def _standing_row(each: Standing) -> Row:
 
 @lists(_standing_row, empty="No learner has a score on this suite. Name other tasks, --run or --suite.")
 def leaderboard(
-    client: "Client",
+    client: Client,
     named: Annotated[
         list[str] | None,
         Argument(metavar="[TASK]...", help="The suite's tasks.", show_default="the shipped suite"),
@@ -327,7 +327,7 @@ def leaderboard(
         str, Option(metavar="mean|first|last", help="What counts of a learner's evaluations on one task.")
     ] = "mean",
     **selection: Any,
-) -> "Records[Standing]":
+) -> Records[Standing]:
     """Rank learners by the server's evaluations on a common suite, with a board for each scale's version."""
     from coevo.client import Records
 

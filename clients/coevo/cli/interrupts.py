@@ -46,7 +46,7 @@ class Interrupts:
         timer.start()
         raise KeyboardInterrupt
 
-    def _swallowed(self, unraisable: "sys.UnraisableHookArgs") -> None:
+    def _swallowed(self, unraisable: sys.UnraisableHookArgs) -> None:
         """Python drops an exception in a finaliser or in a callback from C, of which numba makes many."""
         if self.happened and unraisable.exc_type is KeyboardInterrupt:
             self._exit_now()

@@ -101,5 +101,5 @@ def _time(text: str) -> datetime:
         if age := re.fullmatch(r"([0-9]+(?:\.[0-9]+)?)([smhdw])", text):
             return datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: float(age[1])})
         return datetime.fromisoformat(text)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise InvalidArgument(f"a time is {_TIME_HELP}, not {quote(text)}") from None

@@ -108,7 +108,7 @@ def _fail(error: BaseException) -> NoReturn:
     sys.exit(1)
 
 
-def _application(arguments: list[str]) -> "typer.Typer":
+def _application(arguments: list[str]) -> typer.Typer:
     """The command that the arguments name, so that only its module is loaded; or else all of them."""
     import typer
 

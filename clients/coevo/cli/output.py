@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import is_dataclass
 from datetime import datetime
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import typer
@@ -22,8 +22,6 @@ SHORT_ID = 10
 BLOCK_ROWS = 1000
 # A spreadsheet takes text that begins with one of these for a formula.
 _FORMULA_SIGNS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
-
-Item = TypeVar("Item")
 
 
 def print_json(value: object) -> None:
@@ -149,7 +147,7 @@ def progress(description: str, total: float | None, completed: float = 0) -> Ite
         yield advance
 
 
-def _blocks(items: Iterable[Item]) -> Iterator[list[Item]]:
+def _blocks[Item](items: Iterable[Item]) -> Iterator[list[Item]]:
     rest = iter(items)
     while block := list(islice(rest, BLOCK_ROWS)):
         yield block

@@ -23,7 +23,7 @@ BOX2D_EPISODES = 100
 
 
 def play(
-    evolution: "Evolution",
+    evolution: Evolution,
     name: str | None,
     db: Path | None,
     server: str | None,
@@ -79,7 +79,7 @@ def _figures(values: dict[str, float | None]) -> str:
     return "  ".join(f"{name} {value:.2f}" for name, value in values.items() if value is not None)
 
 
-def _print_summary(summary: "RunSummary") -> None:
+def _print_summary(summary: RunSummary) -> None:
     figures = summary.statistics
     totals = [counted(summary.rounds, "round"), counted(summary.steps, "step")]
     policy = [f"policy {summary.policy_id}"] if summary.policy_id else []

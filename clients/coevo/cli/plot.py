@@ -107,7 +107,7 @@ def _draw_terrain(task: TerrainTask, policy: Population | None, seed: int, outpu
 
 def _dynamics_figure(
     task: DynamicsTask, kind: str, policy: Population | None, state: list[float] | None, seed: int
-) -> "Figure":
+) -> Figure:
     from coevo.dynamics.rewards import simulator_for
     from coevo.report.figures import tasks as draw
 

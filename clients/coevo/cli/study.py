@@ -108,7 +108,7 @@ def rewards(
                 note(f"Drew {figures / name}.png")
 
 
-def _complete(run: "StudyRun", device: str, executor: Executor | None) -> None:
+def _complete(run: StudyRun, device: str, executor: Executor | None) -> None:
     protocol, total = run.study.protocol, len(run.conditions)
     stored = [total - len(run.pending())]
     note(f"Run {run.name}: {stored[0]} of {total} conditions are stored.")
@@ -122,12 +122,12 @@ def _complete(run: "StudyRun", device: str, executor: Executor | None) -> None:
         run.complete(device, advance, recorded, executor)
 
 
-def _condition(condition: "Assessed") -> dict[str, object]:
+def _condition(condition: Assessed) -> dict[str, object]:
     names = ("task_id", "treatment", "tic", "trivial", "gain", "final_score")
     return {"task": condition.number} | {name: getattr(condition.assessment, name) for name in names}
 
 
-def _print_summary(title: str, summary: "Summary") -> None:
+def _print_summary(title: str, summary: Summary) -> None:
     print(f"{title}\n")
     print_table(
         {

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import grpc
 from google.protobuf.message import Message
@@ -33,11 +33,8 @@ SHORTEST_PAUSE, LONGEST_PAUSE = 0.005, 0.2
 # gRPC tells an unanswered ping from other lost connections only in words.
 _UNANSWERED_PING = ("ping timeout", "keepalive timeout", "keepalive watchdog timeout")
 
-Item = TypeVar("Item")
-Request = TypeVar("Request", bound=Message)
-Response = TypeVar("Response", bound=Message)
 # Picks a method from a link's stubs. A retry may have a new link.
-Method: TypeAlias = "Callable[[Link], grpc.UnaryUnaryMultiCallable[Request, Response]]"
+type Method[Request, Response] = Callable[[Link], grpc.UnaryUnaryMultiCallable[Request, Response]]
 
 # Where this says yes, no call waits for a server that has gone.
 run_is_over: ContextVar[Callable[[], bool]] = ContextVar("run_is_over", default=lambda: False)
@@ -70,7 +67,9 @@ class Channel:
             if self._link:
                 self._link.channel.close()
 
-    def call(self, method: "Method[Request, Response]", request: Request) -> Response:
+    def call[Request: Message, Response: Message](
+        self, method: Method[Request, Response], request: Request
+    ) -> Response:
         if (size := request.ByteSize()) > MAX_MESSAGE_BYTES:
             raise InvalidArgument(f"a request may take at most {MAX_MESSAGE_BYTES:,} bytes, not {size:,}")
 
@@ -88,7 +87,7 @@ class Channel:
         link = self._current_link()
         return link.episodes.Play(requests, metadata=link.metadata)
 
-    def retry(self, attempt: Callable[[], Item]) -> Item:
+    def retry[Item](self, attempt: Callable[[], Item]) -> Item:
         """Wait for a server that has gone. One that has never answered is more likely a wrong address."""
         deadline = None
         while not self._closed:
@@ -160,7 +159,7 @@ class Channel:
         return True
 
 
-def batches(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
+def batches[Item](items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
     """The items in order, in groups that each fit one request, given an item's `size` in bytes."""
     batch: list[Item] = []
     total = 0

@@ -49,7 +49,7 @@ Submission = Policy | Mapping[str, Policy] | Returns
 _log = logging.getLogger("coevo.client")
 
 
-def connect(address: str, credentials: Credentials | None = None, patience: float = 60) -> "Client":
+def connect(address: str, credentials: Credentials | None = None, patience: float = 60) -> Client:
     """A client of the server at HOST:PORT. If none is there, its first call raises `Unavailable`.
 
     Later calls wait up to `patience` seconds for a restart. Credentials default to the environment's.

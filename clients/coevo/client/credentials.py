@@ -29,7 +29,7 @@ class Credentials:
             check_token(self.token)
 
     @staticmethod
-    def from_environment() -> "Credentials":
+    def from_environment() -> Credentials:
         """From COEVO_TOKEN and COEVO_CA. A process list would show a token among the arguments."""
         return _EnvironmentCredentials(environment_token(), os.environ.get("COEVO_CA") or None)
 

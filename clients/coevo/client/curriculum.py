@@ -22,7 +22,7 @@ MAX_STOCK = 1024
 HELD_SECONDS = 0.25
 
 # This process's open curricula. A copy of one is the very same object here.
-_open: dict[str, "Curriculum"] = {}
+_open: dict[str, Curriculum] = {}
 _forking = threading.local()
 
 
@@ -98,7 +98,9 @@ class Curriculum:
         else:
             ids = list(map(self._id_of, checked_items("the trials", trial, Trial)))
             lengths = repeat(0) if steps is None else _one_each("steps", steps, len(ids))
-            reports = list(map(checked_report, ids, _one_each("returns", episode_return, len(ids)), lengths))
+            reports = list(
+                map(checked_report, ids, _one_each("returns", episode_return, len(ids)), lengths, strict=True)
+            )
         self._report(reports, wait)
 
     def reject(self, trial: Trial, *, wait: bool = True) -> None:
@@ -113,7 +115,7 @@ class Curriculum:
                 batch = [self._held.popleft() for _ in range(min(len(self._held), MAX_TRIALS))]
                 try:
                     self._send(batch)
-                except (InvalidArgument, LookupError):
+                except InvalidArgument, LookupError:
                     raise
                 except BaseException:
                     self._held.extendleft(reversed(batch))

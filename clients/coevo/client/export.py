@@ -36,7 +36,7 @@ def plain_weights(policy: Population) -> dict[str, Floats]:
     }
 
 
-def torch_module(policy: Population) -> "torch.nn.Sequential":
+def torch_module(policy: Population) -> torch.nn.Sequential:
     """A trainable module from observations to actions, with its own copy of the weights."""
     check_single("what is exported", policy)
     try:
@@ -69,7 +69,7 @@ def save_policy(policy: Population, path: str | Path) -> None:
             _save_program(torch_module(policy), policy.layers[0], draft)
 
 
-def _save_program(module: "torch.nn.Module", observations: int, path: Path) -> None:
+def _save_program(module: torch.nn.Module, observations: int, path: Path) -> None:
     import torch
 
     batch = {0: torch.export.Dim("batch")}

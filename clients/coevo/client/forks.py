@@ -43,7 +43,7 @@ class Relay:
             with self._lock:
                 self._childs_end.send_bytes(json.dumps(request, default=int).encode())
                 error, answer = json.loads(self._childs_end.recv_bytes())
-        except (OSError, EOFError):
+        except OSError, EOFError:
             raise errors.Unavailable("the process that opened this curriculum has ended") from None
         if error:
             raise getattr(errors, error, errors.Unavailable)(answer)

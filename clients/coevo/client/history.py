@@ -3,9 +3,11 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from coevo.client.channel import Channel, Method, Request, Response
+from google.protobuf.message import Message
+
+from coevo.client.channel import Channel, Method
 from coevo.core.errors import InvalidArgument, check_choice, check_count, missing_extra, quote
 from coevo.families.base import Task
 from coevo.records.checks import check_type, checked_items
@@ -25,12 +27,10 @@ from coevo.records.rows import columns_of
 from coevo.v1 import history_pb2 as pb
 from coevo.v1 import runs_pb2
 from coevo.wire import codec
-from coevo.wire.codec import Codec, Wire, build
+from coevo.wire.codec import Codec, build
 
 if TYPE_CHECKING:
     import pandas
-
-Listed = TypeVar("Listed")
 
 
 class Selection(TypedDict, total=False):
@@ -81,7 +81,7 @@ class AssessmentSelection(_ByTic, total=False):
     scale_version: int | None
 
 
-class Records(Iterator[Listed]):
+class Records[Listed](Iterator[Listed]):
     """An iterator over records of one kind."""
 
     def __init__(self, kind: type[Listed], records: Iterable[Listed]) -> None:
@@ -90,7 +90,7 @@ class Records(Iterator[Listed]):
     def __next__(self) -> Listed:
         return next(self._records)
 
-    def to_frame(self) -> "pandas.DataFrame":
+    def to_frame(self) -> pandas.DataFrame:
         """The remaining records as a data frame, without their arrays."""
         try:
             import pandas
@@ -244,8 +244,8 @@ class History:
         request = build(pb.RankLearnersRequest, task_ids=ids, run=run, attempt=attempt)
         return _records(codec.STANDING, [self._call(lambda api: api.history.RankLearners, request).standings])
 
-    def _pages(
-        self, method: "Method[Request, Response]", request: Request, selection: Mapping[str, Any]
+    def _pages[Request: Message, Response: Message](
+        self, method: Method[Request, Response], request: Request, selection: Mapping[str, Any]
     ) -> Iterator[Response]:
         """A list's pages. The selection is checked at once, and each page is fetched when it is reached."""
         known = sorted({*request.DESCRIPTOR.fields_by_name} - {"page_size", "page_token", "task_id"})
@@ -267,7 +267,9 @@ class History:
         return fetch(math.inf if selection.get("limit") is None else selection["limit"])
 
 
-def _records(kind: Codec[Wire, Listed], pages: Iterable[Iterable[Wire]]) -> Records[Listed]:
+def _records[Wire: Message, Listed](
+    kind: Codec[Wire, Listed], pages: Iterable[Iterable[Wire]]
+) -> Records[Listed]:
     return Records(kind.kind, (kind.decode(each) for page in pages for each in page))
 
 
@@ -285,5 +287,5 @@ def _zoned(name: str, time: datetime | None) -> datetime | None:
         raise InvalidArgument(f"{name} must be a datetime, not {quote(time)}")
     try:
         return time if time is None or time.tzinfo else time.astimezone()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise InvalidArgument(f"{time} is too far from the present; give it a time zone") from None

@@ -76,7 +76,7 @@ class RemoteBatch:
         if self._opening.HasField("training"):
             self._opening.training.task_ids[:] = tasks.task_ids
 
-    def scene(self, slot: int) -> "Scene":
+    def scene(self, slot: int) -> Scene:
         """What a slot on terrain looks like now."""
         from coevo.terrain.scene import Scene
 

@@ -40,7 +40,7 @@ class Trials(History):
                 request.reports.add(
                     id=id, episode_return=episode_return, rejected=episode_return is None or None, steps=steps
                 )
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InvalidArgument(
                 "each report must be an id, a return or None, and a number of steps"
             ) from None

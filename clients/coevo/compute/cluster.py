@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from tempfile import TemporaryDirectory
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from coevo.compute.processes import deaf_children
 from coevo.core import pool
@@ -33,9 +33,6 @@ _LOCAL_SETTINGS = {
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
 }
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 
 @contextmanager
@@ -151,7 +148,7 @@ class _ClusterExecutor(Executor):
         self._unfinished: set[Future[Any]] = set()
         self._open = True
 
-    def submit(
+    def submit[**Arguments, Result](
         self, function: Callable[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Future[Result]:
         if not self._open:
@@ -178,7 +175,7 @@ class _ClusterExecutor(Executor):
                     future.exception()
 
 
-def _settle(future: Future[Any], remote: "distributed.Future[bytes]") -> None:
+def _settle(future: Future[Any], remote: distributed.Future[bytes]) -> None:
     with suppress(InvalidStateError):  # It was cancelled meanwhile.
         try:
             if not future.cancelled():

@@ -10,12 +10,10 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
-from typing import Any, TypeVar
+from typing import Any
 
 from coevo.core import pool
 from coevo.core.errors import Unavailable
-
-Result = TypeVar("Result")
 
 
 @contextmanager
@@ -55,7 +53,9 @@ def deaf_children() -> Iterator[None]:
 
 
 class _Processes(ProcessPoolExecutor):
-    def submit(self, function: Callable[..., Result], /, *arguments: Any, **keywords: Any) -> Future[Result]:
+    def submit[Result](
+        self, function: Callable[..., Result], /, *arguments: Any, **keywords: Any
+    ) -> Future[Result]:
         with deaf_children():
             return super().submit(function, *arguments, **keywords)
 

@@ -17,7 +17,7 @@ from coevo.families.base import Task
 def register_conversions() -> None:
     try:
         from gymnasium.wrappers.array_conversion import array_conversion
-    except (ImportError, DependencyNotInstalled):
+    except ImportError, DependencyNotInstalled:
         return  # Then none of those wrappers can be used.
     convert_numbers = array_conversion.dispatch(np.ndarray)
 

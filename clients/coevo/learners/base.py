@@ -33,14 +33,14 @@ class RunContext:
     """
 
     run: str = ""
-    client: "Client | None" = None
+    client: Client | None = None
     device: str = "cpu"
     executor: Executor | None = None
     last_round: int | None = None
     waiting: Callable[[int, int], None] | None = None
 
     @property
-    def connected(self) -> "Client":
+    def connected(self) -> Client:
         assert self.client, "this run needs its server"
         return self.client
 

@@ -22,7 +22,7 @@ class RunRequest:
     settings: JsonObject
     defaults: JsonObject = field(default_factory=dict)
 
-    def open(self, client: "Client", name: str, rounds: int | None = None) -> Run:
+    def open(self, client: Client, name: str, rounds: int | None = None) -> Run:
         """The run of this name, which is created if it is new. Remote learners stay for `rounds` in all.
 
         Raises:

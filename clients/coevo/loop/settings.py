@@ -64,7 +64,7 @@ class RunSettings:
         learner: str | None = None,
         seed: int = 0,
         **changes: Any,
-    ) -> "RunSettings":
+    ) -> RunSettings:
         """The defaults of a family, a teacher and a learner, with `changes` by the names of the settings.
 
         The learner is by default "elitist" on dynamics tasks, and "ppo" on terrain.
@@ -83,7 +83,7 @@ class RunSettings:
     @staticmethod
     def _of(
         family: str, teacher: str, learner: str, seed: int, changes: Mapping[str, Any], earlier: bool
-    ) -> "RunSettings":
+    ) -> RunSettings:
         values = chosen_values(family, teacher, learner, changes, earlier)
         space, learner_settings = (
             changed(part, {name: values.pop(name) for name in dotted(part)})
@@ -129,7 +129,7 @@ class RunSettings:
         space = changed(self.space, {name: own.pop(name) for name in TEACHERS_FIELDS if name in own})
         return TEACHERS[self.teacher].factory(space, self.tasks, self.seed, **own)
 
-    def with_earlier_defaults(self) -> "RunSettings":
+    def with_earlier_defaults(self) -> RunSettings:
         """What the same command asked for in an earlier release."""
         try:
             return RunSettings._of(*self._parts, self.seed, self.given, earlier=True)

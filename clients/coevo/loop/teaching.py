@@ -50,7 +50,7 @@ class CurriculumSettings:
     @staticmethod
     def of(
         space: ParameterSpace, teacher: str = DEFAULT_TEACHER, seed: int = 0, **changes: Any
-    ) -> "CurriculumSettings":
+    ) -> CurriculumSettings:
         check_choice("teacher", teacher, TEACHERS)
         values: dict[str, Any] = {"criterion": "difficulty", "tasks": DEFAULT_TASKS}
         values |= TEACHERS[teacher].defaults_for(FAMILY)

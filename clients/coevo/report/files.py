@@ -33,7 +33,7 @@ def prepare_path(path: Path, what: str = "picture", formats: Sequence[str] = FOR
         raise InvalidArgument(f"cannot make the folder {path.parent}: {error.strerror}") from None
 
 
-def render(figure: "Figure", format: str = "png", dpi: int = DPI) -> bytes:
+def render(figure: Figure, format: str = "png", dpi: int = DPI) -> bytes:
     """The content of a figure's file."""
     buffer = io.BytesIO()
     with any_script():
@@ -49,7 +49,7 @@ def any_script() -> Iterator[None]:
         yield
 
 
-def save_figure(figure: "Figure", path: Path, dpi: int = DPI) -> None:
+def save_figure(figure: Figure, path: Path, dpi: int = DPI) -> None:
     """Write a figure in the format of the path's suffix."""
     prepare_path(path)
     write_file(path, render(figure, path.suffix[1:].lower(), dpi))

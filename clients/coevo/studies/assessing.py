@@ -25,7 +25,7 @@ from coevo.families.base import AnySimulator
 from coevo.families.catalog import simulation_of
 from coevo.learners.elitist.catalog import SEARCHES, Job, Search
 from coevo.learners.elitist.search import check_device
-from coevo.learners.elitist.settings import Searched, SearchJob, SearchResult, SearchSettings
+from coevo.learners.elitist.settings import SearchJob, SearchResult, SearchSettings
 from coevo.records.reports import MAX_CURVE_VALUES, MAX_CURVES, MAX_SEARCH_EPISODES
 
 LEARNER = "elitist"
@@ -177,14 +177,14 @@ def _report(
     )
 
 
-def _spread(
+def _spread[Searched: AnySimulator](
     simulators: Iterable[Searched],
     protocol: Protocol,
     device: str,
     advance: Callable[[int], None],
     executor: Executor,
     learner: str = LEARNER,
-) -> Generator[tuple[Searched, AssessmentReport], None, None]:
+) -> Generator[tuple[Searched, AssessmentReport]]:
     """Each task's report, in order, from one job per search. A task is fetched once there is room for it."""
     waiting: deque[tuple[Searched, Future[list[Found]]]] = deque()
     found: list[Found] = []

@@ -7,7 +7,7 @@ A value that a call takes or gives also needs a `Codec`, which tells the type ch
 import math
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
-from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from google.protobuf.message import DecodeError, Message
@@ -64,10 +64,6 @@ RECORDS: tuple[type, ...] = (
 _UNFIT = (TypeError, ValueError, AttributeError, OverflowError)
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
-Fields = ParamSpec("Fields")
-Wire = TypeVar("Wire", bound=Message)
-Value = TypeVar("Value")
-
 
 class _Form(NamedTuple):
     """How one kind of message is made from a value, and a value from that message's fields."""
@@ -76,7 +72,7 @@ class _Form(NamedTuple):
     build: Callable[..., Any]
 
 
-class Codec(Generic[Wire, Value]):
+class Codec[Wire: Message, Value]:
     """`encode` and `decode` for one kind of message, with types."""
 
     def __init__(self, message: type[Wire], kind: type[Value]) -> None:
@@ -90,12 +86,14 @@ class Codec(Generic[Wire, Value]):
         return value
 
 
-def build(kind: Callable[Fields, Wire], /, *_: Fields.args, **fields: Fields.kwargs) -> Wire:
+def build[**Fields, Wire: Message](
+    kind: Callable[Fields, Wire], /, *_: Fields.args, **fields: Fields.kwargs
+) -> Wire:
     """The message `kind(**fields)`. A value that it cannot carry is refused by its field's name."""
     return encode(kind(), fields)  # type: ignore[call-arg]
 
 
-def build_array(kind: type[Wire], name: str, values: ArrayLike | None) -> Wire | None:
+def build_array[Wire: Message](kind: type[Wire], name: str, values: ArrayLike | None) -> Wire | None:
     """An array's message, for the optional field `name`."""
     try:
         return None if values is None else encode(kind(), values)
@@ -103,7 +101,7 @@ def build_array(kind: type[Wire], name: str, values: ArrayLike | None) -> Wire |
         raise _unfit(name, values, error) from None
 
 
-def encode(message: Wire, value: Any) -> Wire:
+def encode[Wire: Message](message: Wire, value: Any) -> Wire:
     """Fill an empty message from a domain value, from a mapping of its fields, or from another message."""
     if isinstance(value, type(message)):
         message.CopyFrom(value)
@@ -139,7 +137,7 @@ def decode(message: Message) -> Any:
     return form.build(**values) if form else values
 
 
-def parse_request(parse: Callable[[bytes], Wire], data: bytes, name: str) -> Wire:
+def parse_request[Wire: Message](parse: Callable[[bytes], Wire], data: bytes, name: str) -> Wire:
     try:
         return parse(data)
     except DecodeError:

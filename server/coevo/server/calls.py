@@ -5,7 +5,7 @@ import logging
 import threading
 from collections.abc import Callable, Generator
 from concurrent.futures import Executor, Future
-from typing import Any, Generic, NoReturn, TypeAlias, TypeVar
+from typing import Any, NoReturn
 
 import grpc
 
@@ -13,17 +13,15 @@ from coevo.core import pool
 from coevo.core.errors import CoevoError, explained
 from coevo.wire.transport import REFUSAL, to_status
 
-Context: TypeAlias = "grpc.aio.ServicerContext[bytes, Any]"
-Result = TypeVar("Result")
-Stored = TypeVar("Stored")
+type Context = "grpc.aio.ServicerContext[bytes, Any]"
 
 _log = logging.getLogger("coevo.server")
 
 
-class Later(Generic[Result]):
+class Later[Result]:
     """A response that waits for a commit on the event loop, so that its handler's thread is free."""
 
-    def __init__(self, commit: Future[Stored], respond: Callable[[Stored], Result]) -> None:
+    def __init__[Stored](self, commit: Future[Stored], respond: Callable[[Stored], Result]) -> None:
         self._commit, self._respond = commit, respond
 
     def __await__(self) -> Generator[Any, None, Result]:
@@ -31,7 +29,7 @@ class Later(Generic[Result]):
         return self._respond((yield from asyncio.wrap_future(self._commit).__await__()))
 
 
-async def on_thread(executor: Executor, function: Callable[[], Result]) -> Result:
+async def on_thread[Result](executor: Executor, function: Callable[[], Result]) -> Result:
     """Keep the event loop free during `function`, which stops at its next chunk if the call is cancelled."""
     stop = threading.Event()
 

@@ -4,15 +4,11 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
-from typing import Generic, TypeVar
 
 from coevo.core.errors import CoevoError
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-def in_groups(
+def in_groups[Item, Result](
     write: Callable[[list[Item]], Sequence[Result]],
 ) -> Callable[[list[list[Item]]], list[list[Result]]]:
     """`write`, for callers that each bring several items, which are stored all or not at all."""
@@ -24,7 +20,7 @@ def in_groups(
     return write_groups
 
 
-class Committer(Generic[Item, Result]):
+class Committer[Item, Result]:
     """One thread, which commits everything that arrived during its last commit.
 
     `write` stores some items in one transaction, and gives a result for each.

@@ -22,6 +22,7 @@ from coevo.records.results import (
     EpisodeLog,
     Evaluation,
     Member,
+    Record,
     Round,
     Run,
     Standing,
@@ -30,7 +31,6 @@ from coevo.records.results import (
 from coevo.storage import listing, relatives
 from coevo.storage.leaderboard import ATTEMPTS
 from coevo.storage.listing import Cursor, Listing, Query
-from coevo.storage.rows import Kept
 from coevo.storage.store import Store
 from coevo.storage.task_listing import task_listing
 
@@ -93,7 +93,7 @@ class HistoryService:
         check_count("the number of a suite's tasks", len(suite), 0, MAX_SUITE)
         return self._store.standings(suite, attempt)
 
-    def _list(
+    def _list[Kept: Record](
         self,
         kind: type[Kept],
         source: Listing[Kept] | Callable[[Query], Listing[Kept]],
@@ -161,7 +161,7 @@ def _ranges(filters: dict[str, Any], figures: Sequence[str]) -> dict[str, tuple[
     return ranges
 
 
-def _paged(
+def _paged[Kept: Record](
     read: Callable[[Cursor | None, int], tuple[list[Kept], Cursor | None]], asked: str, size: int, token: str
 ) -> tuple[list[Kept], str]:
     """A token holds a cursor, and a checksum of what was `asked`, so that it continues no other list."""

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
@@ -27,7 +27,6 @@ GRACE_SECONDS = 1.0
 # The two versions differ only in their names, and gRPC's package has only the older.
 _REFLECTION_SERVICES = (reflection.SERVICE_NAME, "grpc.reflection.v1.ServerReflection")
 
-Result = TypeVar("Result")
 
 _log = logging.getLogger("coevo.server")
 _loop: asyncio.AbstractEventLoop | None = None
@@ -133,7 +132,7 @@ def _report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
         loop.default_exception_handler(context)
 
 
-def _run(coroutine: Coroutine[Any, Any, Result]) -> Result:
+def _run[Result](coroutine: Coroutine[Any, Any, Result]) -> Result:
     """Run on the process's one server loop: with several, grpc.aio's loops race for its poller's events."""
     global _loop
     with _loop_lock:

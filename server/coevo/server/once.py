@@ -2,17 +2,14 @@
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import Generic, TypeVar
 
 from coevo.core.pool import check_cancelled
 from coevo.dynamics.task import DynamicsTask
 
-Result = TypeVar("Result")
-
 _CANCEL_CHECK_SECONDS = 0.05
 
 
-class ComputedOnce(Generic[Result]):
+class ComputedOnce[Result]:
     """A call claims the tasks that nobody is working on, and then waits for the rest.
 
     If the other call fails or is cancelled, its tasks are claimed again.

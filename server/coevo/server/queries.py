@@ -7,10 +7,12 @@ from google.protobuf.message import Message
 from coevo.server.history import HistoryService as History
 from coevo.v1 import history_pb2 as api
 from coevo.v1.history_pb2_grpc import HistoryServiceServicer
-from coevo.wire.codec import STANDING, Wire, decode, encode
+from coevo.wire.codec import STANDING, decode, encode
 
 
-def _page(query: Callable[..., tuple[Sequence[object], str]], response: type[Wire]) -> Callable[..., Wire]:
+def _page[Wire: Message](
+    query: Callable[..., tuple[Sequence[object], str]], response: type[Wire]
+) -> Callable[..., Wire]:
     def answer(service: History, request: Message, _: object) -> Wire:
         names = [field.name for field in response.DESCRIPTOR.fields]
         return encode(response(), dict(zip(names, query(service, **decode(request)), strict=True)))

@@ -90,7 +90,7 @@ class Servicer(grpc.aio.ServerInterceptor):
         return _threaded(handler, method, self._light if method.startswith(_LIGHT) else self._working)
 
 
-def _threaded(handler: Any, method: str, executor: Executor) -> "grpc.RpcMethodHandler[bytes, bytes]":
+def _threaded(handler: Any, method: str, executor: Executor) -> grpc.RpcMethodHandler[bytes, bytes]:
     def answer(data: bytes) -> bytes | Later[Message]:
         request = parse_request(handler.request_deserializer, data, method)
         checked_fields(request)

@@ -14,7 +14,7 @@ import grpc
 
 from coevo.core.errors import Conflict, Exhausted, InvalidArgument, StreamLost, check_count, check_number
 from coevo.server.attendance import Attendance
-from coevo.server.calls import Context, Result, on_thread, refuse
+from coevo.server.calls import Context, on_thread, refuse
 from coevo.server.examination import Entry
 from coevo.server.recording import Ledger, Recorder
 from coevo.server.sessions import Session, Sessions
@@ -201,6 +201,6 @@ class _Stream:
             )
         return response
 
-    async def _work(self, function: Callable[[], Result]) -> Result:
+    async def _work[Result](self, function: Callable[[], Result]) -> Result:
         self._idle.reschedule(None)
         return await on_thread(self._service.executor, function)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -32,7 +32,6 @@ TASKS_PER_THREAD = 16
 # A plan takes a few megabytes for two variables, and tens of them for more.
 KEPT_PLANS = 8
 
-Item = TypeVar("Item")
 # A task's place in a list, its simulator, and its baselines if its family has them.
 Prepared = tuple[int, AnySimulator, Baselines | None]
 
@@ -111,7 +110,7 @@ class TaskService(TaskServiceServicer):
 
         return parallel_map(lambda task: resolve_reward(task, self._device), tasks)
 
-    def _plan(self, task: DynamicsTask) -> "Advisor":
+    def _plan(self, task: DynamicsTask) -> Advisor:
         from coevo.dynamics.advisor import Advisor
 
         return Advisor(Simulator(task, self._rewards.get([task])[0]))
@@ -119,9 +118,11 @@ class TaskService(TaskServiceServicer):
     def _compute_baselines(self, tasks: Sequence[DynamicsTask]) -> list[Baselines]:
         from coevo.dynamics.baselines import compute_baselines
 
-        return parallel_map(compute_baselines, list(map(Simulator, tasks, self._rewards.get(tasks))))
+        return parallel_map(
+            compute_baselines, list(map(Simulator, tasks, self._rewards.get(tasks), strict=True))
+        )
 
-    def _resolved(self, results: ComputedOnce[Item], task_ids: Sequence[str]) -> Iterator[Item]:
+    def _resolved[Item](self, results: ComputedOnce[Item], task_ids: Sequence[str]) -> Iterator[Item]:
         check_count("the number of tasks in one call", len(task_ids), 0, MAX_BATCH)
         tasks = self._store.tasks(list(task_ids))
         for task in tasks:
@@ -133,12 +134,12 @@ class TaskService(TaskServiceServicer):
         return (each for group in _groups(calibrated(tasks)) for each in results.get(group))
 
 
-def _groups(items: Sequence[Item]) -> list[Sequence[Item]]:
+def _groups[Item](items: Sequence[Item]) -> list[Sequence[Item]]:
     size = TASKS_PER_THREAD * threads()
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def _fitting(items: Iterable[Item], size: Callable[[Item], int]) -> list[Item]:
+def _fitting[Item](items: Iterable[Item], size: Callable[[Item], int]) -> list[Item]:
     """As many of the first items as fit in one response, and at least one."""
     taken: list[Item] = []
     held = 0

@@ -6,16 +6,25 @@ from collections.abc import Callable, Collection, Generator, Iterable, Iterator,
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Generic, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sqlalchemy import Column, ColumnElement, Connection, Row, Select, Table, bindparam, func, select, tuple_
 
 from coevo.core.errors import InvalidArgument
 from coevo.core.scale import SCALE_VERSION
-from coevo.records.results import SCALED_FIGURES, Assessment, EpisodeLog, Evaluation, Member, Round, Run
+from coevo.records.results import (
+    SCALED_FIGURES,
+    Assessment,
+    EpisodeLog,
+    Evaluation,
+    Member,
+    Record,
+    Round,
+    Run,
+)
 from coevo.storage import schema
-from coevo.storage.rows import Kept, to_record, unindexed
+from coevo.storage.rows import to_record, unindexed
 
 # Keeps a response under gRPC's default limit of 4 MiB, unless one record is huge.
 PAGE_BYTES = 2 * 2**20
@@ -58,7 +67,7 @@ class Cursor(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Listing(Generic[Kept]):
+class Listing[Kept: Record]:
     """Rows of `table`, which are never changed where they are sorted, and how they become records.
 
     `rows` has the table's `position` and a column for each filter. For a filter that comes from another
@@ -214,7 +223,7 @@ def _conditions(query: Query, columns: Any, names: Iterable[str]) -> Iterator[Co
             yield columns[name] <= high
 
 
-def _whole(table: Table, kind: type[Kept]) -> Listing[Kept]:
+def _whole[Kept: Record](table: Table, kind: type[Kept]) -> Listing[Kept]:
     return Listing(table, select(table), partial(to_record, kind))
 
 

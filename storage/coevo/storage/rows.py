@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, Table, UnaryExpression
 from sqlalchemy.dialects.sqlite import Insert, insert
@@ -15,10 +15,8 @@ from coevo.records.results import Record
 # Well under SQLite's limit on the variables of one statement.
 _KEYS_PER_QUERY = 500
 
-Kept = TypeVar("Kept", bound=Record)
 
-
-def to_record(kind: type[Kept], row: Row[Any]) -> Kept:
+def to_record[Kept: Record](kind: type[Kept], row: Row[Any]) -> Kept:
     """The record whose fields are the row's columns of the same names."""
     names = kind.__dataclass_fields__
     return kind(**{name: value for name, value in zip(row._fields, row, strict=True) if name in names})

@@ -25,6 +25,7 @@ from coevo.records.results import (
     Descent,
     EpisodeLog,
     Evaluation,
+    Record,
     Round,
     Run,
     Standing,
@@ -36,7 +37,7 @@ from coevo.storage.leaderboard import standings
 from coevo.storage.lineage import add_members, link_tasks
 from coevo.storage.listing import Cursor, Listing, Query
 from coevo.storage.relatives import relatives
-from coevo.storage.rows import Kept, insert_new, select_among, to_record, to_task
+from coevo.storage.rows import insert_new, select_among, to_record, to_task
 
 # An evaluation and what replays it: a policy, or the actions (steps, episodes, actions) that a learner sent.
 Evaluated = tuple[Evaluation, Population | Floats]
@@ -260,7 +261,7 @@ class Store:
             pending = assignments.pending_assignment(connection, run, learner, max_tasks)
             return pending or assignments.add_assignment(connection, offer, learner, max_tasks), False
 
-    def page(
+    def page[Kept: Record](
         self, listing: Listing[Kept], query: Query, cursor: Cursor | None, size: int
     ) -> tuple[list[Kept], Cursor | None]:
         with self.database.read() as connection:

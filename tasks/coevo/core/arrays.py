@@ -1,7 +1,5 @@
 """Array types, and the one form in which arrays may reach a kernel."""
 
-from typing import TypeVar
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -11,15 +9,13 @@ Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Ints = NDArray[np.int32]
 
-Scalar = TypeVar("Scalar", bound=np.generic)
 
-
-def finite_array(name: str, values: ArrayLike, dtype: type[Scalar]) -> NDArray[Scalar]:
+def finite_array[Scalar: np.generic](name: str, values: ArrayLike, dtype: type[Scalar]) -> NDArray[Scalar]:
     """`values` as a finite, contiguous and writable array: other layouts would compile kernels again."""
     try:
         with np.errstate(over="ignore"):
             array: NDArray[Scalar] = np.require(values, dtype, ["C", "A", "W", "E"])
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise InvalidArgument(f"{name} must be a rectangular array of numbers") from None
     if not np.isfinite(array).all():
         raise InvalidArgument(f"{name} must be finite, but hold NaN, infinity or a value too large")

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import llvmlite
 import numba
@@ -14,8 +14,6 @@ import numpy as np
 import platformdirs
 
 from coevo.core.kernel_files import KernelFiles
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _cache_folder() -> Path | None:
@@ -30,7 +28,7 @@ def _cache_folder() -> Path | None:
         root = Path(os.environ.get("COEVO_CACHE") or platformdirs.user_cache_dir("coevo")).expanduser()
         folder = root / digest.hexdigest()[:16]
         folder.mkdir(parents=True, exist_ok=True)
-    except (OSError, RuntimeError):
+    except OSError, RuntimeError:
         return None
     return folder if os.access(folder, os.W_OK) else None
 
@@ -56,7 +54,7 @@ def _cached(decorator: Callable[..., Any], config: Any, function: Callable[..., 
     return dispatcher
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile an entry point: serial, without the GIL, and cached on disk where that is possible."""
     return cast(Function, _cached(numba.njit, numba.config, function, nogil=True, error_model="numpy"))
 
@@ -70,11 +68,11 @@ def cuda_kernel(function: Callable[..., None]) -> Any:
     return _cached(cuda.jit, cuda.config, function)
 
 
-def shared(function: Function) -> Function:
+def shared[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `inlined`, for a long function: the compiler may call it, and is spared many copies."""
     return cast(Function, numba.extending.register_jitable(error_model="numpy")(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Let CPU and CUDA kernels inline a function, which stays plain Python for other callers."""
     return cast(Function, numba.extending.register_jitable(forceinline=True, error_model="numpy")(function))

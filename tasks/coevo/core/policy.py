@@ -64,7 +64,7 @@ class Population:
         object.__setattr__(self, "weights", weights)
 
     @staticmethod
-    def join(populations: Sequence["Population"]) -> "Population":
+    def join(populations: Sequence[Population]) -> Population:
         """All the policies of several populations, in order."""
         if len({population.layers for population in populations}) != 1:
             raise InvalidArgument("only populations of the same layer sizes can be joined")
@@ -73,7 +73,7 @@ class Population:
     def __len__(self) -> int:
         return len(self.weights)
 
-    def __getitem__(self, rows: int | slice | Sequence[int]) -> "Population":
+    def __getitem__(self, rows: int | slice | Sequence[int]) -> Population:
         return Population(self.layers, np.array(self.weights[rows], ndmin=2))
 
     def __eq__(self, other: object) -> bool:

@@ -6,15 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from typing import TypeVar
 
 from coevo.core.cores import usable_cores
 from coevo.core.errors import Cancelled, check_count
 
 MAX_THREADS = 1024
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _executor = ThreadPoolExecutor(MAX_THREADS, "coevo-compute")
 _lock = threading.Lock()
@@ -64,7 +61,7 @@ def check_cancelled() -> None:
             raise Cancelled("the work was cancelled")
 
 
-def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def parallel_map[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`function` of each item, in order. The caller works too and idle threads join it, so calls may nest."""
     results: dict[int, Result] = {}
     failures: list[BaseException] = []

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from coevo.core.errors import InvalidArgument
 
-Content = TypeVar("Content")
 
-
-def read_text_file(path: str | Path, what: str, limit: int, parse: Callable[[str], Content]) -> Content:
+def read_text_file[Content](
+    path: str | Path, what: str, limit: int, parse: Callable[[str], Content]
+) -> Content:
     """What `parse` makes of a UTF-8 file of at most `limit` characters. Every refusal names the file."""
     try:
         # A pipe has no size to look at first.

@@ -48,7 +48,7 @@ def _attempts(simulator: Simulator, starts: Floats) -> Iterator[Outcomes]:
     if large or simulator.task.steps > SHORT_EPISODE:
         laws = feedback_laws(simulator)
         episodes = score(simulator, laws, starts)
-        yield from map(Outcomes, episodes.returns, episodes.lengths)
+        yield from map(Outcomes, episodes.returns, episodes.lengths, strict=True)
     if large:
         yield optimised_outcomes(simulator, starts, CORRECTIONS, laws[-1:])
         yield from (optimised_outcomes(simulator, starts, effort) for effort in ACTION_LISTS)
@@ -58,7 +58,7 @@ def _system_attempts(simulator: Simulator, starts: Floats) -> Iterator[Outcomes]
     """A system's states need have no bounds, so no grid can cover them."""
     task, laws = simulator.task, feedback_laws(simulator)
     episodes = score(simulator, laws, starts)
-    yield from map(Outcomes, episodes.returns, episodes.lengths)
+    yield from map(Outcomes, episodes.returns, episodes.lengths, strict=True)
     if _pays_for_time_alone(task) and (episodes.lengths.max(axis=0) == task.steps).all():
         return
     # Where episodes end early, the stages of a plan are fitted to how long they really last.

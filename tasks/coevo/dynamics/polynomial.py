@@ -57,7 +57,7 @@ class Shape:
         observation = factor - self.actions
         return observation if observation < self.cyclic else observation - self.cyclic
 
-    def states_in(self, polynomial: "Polynomial") -> set[int]:
+    def states_in(self, polynomial: Polynomial) -> set[int]:
         """The indices of the state variables that a polynomial reads."""
         factors = {factor for term in polynomial for factor in term.factors}
         return {self.state_of(factor) for factor in factors if factor >= self.actions}

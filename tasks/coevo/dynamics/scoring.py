@@ -37,7 +37,7 @@ class Episodes:
     causes: Ints | None = None
 
     @staticmethod
-    def of(task: DynamicsTask, returns: Doubles, tallies: Ints) -> "Episodes":
+    def of(task: DynamicsTask, returns: Doubles, tallies: Ints) -> Episodes:
         if not task.system:
             return Episodes(returns, tallies)
         endings, lengths = np.divmod(tallies, ENDING)

@@ -106,7 +106,7 @@ class DynamicsTask:
     system: System | None = None
 
     @staticmethod
-    def of_system(system: System, **settings: Any) -> "DynamicsTask":
+    def of_system(system: System, **settings: Any) -> DynamicsTask:
         """A task in a user's own names and units. `settings` are `dt`, `steps`, `integrator` and `name`."""
         return DynamicsTask(system.shape, (), Reward("polynomial"), system=system, **settings)
 
@@ -168,7 +168,7 @@ class DynamicsTask:
         sizes = (max(*map(abs, each.span), 0 if each.range else 1) for each in others)
         return *[1.0] * (self.observations - len(others)), *sizes
 
-    def with_parameters(self, values: Mapping[str, Any]) -> "DynamicsTask":
+    def with_parameters(self, values: Mapping[str, Any]) -> DynamicsTask:
         """The same system with other values of some parameters, and without its name."""
         if not self.system:
             raise InvalidArgument("only a task whose file has [parameters] can be given other values of them")
@@ -196,7 +196,7 @@ class DynamicsTask:
         return hashlib.sha256(self.definition.encode()).hexdigest()[:32]
 
     @staticmethod
-    def from_definition(definition: str, name: str = "") -> "DynamicsTask":
+    def from_definition(definition: str, name: str = "") -> DynamicsTask:
         """The task that `definition` came from."""
         content: dict[str, Any] = json.loads(definition)
         if (content.pop("family"), content.pop("revision")) != ("dynamics", REVISION):

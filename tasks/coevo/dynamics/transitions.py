@@ -22,7 +22,7 @@ class Outcomes(NamedTuple):
     lengths: NDArray[Any]
 
     @staticmethod
-    def join(tiles: list[Doubles], count: int) -> "Outcomes":
+    def join(tiles: list[Doubles], count: int) -> Outcomes:
         """The first `count` outcomes of tiles that each hold a row of returns and a row of lengths."""
         return Outcomes(*np.concatenate(tiles, axis=1)[:, :count])
 

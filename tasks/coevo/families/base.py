@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,10 +41,8 @@ Starts = Floats | Longs
 # (rows, starts), and the steps simulated.
 RowScorer = Callable[[Floats, Ints, NDArray[np.intp] | None], tuple[Doubles, int]]
 
-OwnTask = TypeVar("OwnTask", bound=Task)
-OwnSimulator = TypeVar("OwnSimulator", bound=AnySimulator)
 # From the ids of tasks to their simulators.
-Load = Callable[[Sequence[str]], list[OwnSimulator]]
+type Load[OwnSimulator: AnySimulator] = Callable[[Sequence[str]], list[OwnSimulator]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +59,7 @@ class PopulationScores:
     causes: Ints | None = None
 
 
-class Family(ABC, Generic[OwnTask]):
+class Family[OwnTask: Task](ABC):
     """How a kind of task is stored, read and shown."""
 
     name: str
@@ -101,7 +99,7 @@ class Family(ABC, Generic[OwnTask]):
         return task  # type: ignore[return-value]
 
 
-class SimulatedFamily(Family[OwnTask], Generic[OwnTask, OwnSimulator]):
+class SimulatedFamily[OwnTask: Task, OwnSimulator: AnySimulator](Family[OwnTask]):
     """A family with kernels. They are imported where they are first used, because numba is slow to load.
 
     Unless it is `calibrated`, a score is the mean progress.
@@ -160,7 +158,7 @@ class SimulatedFamily(Family[OwnTask], Generic[OwnTask, OwnSimulator]):
         """A vector for each policy, where the family can tell innovation from fine-tuning."""
 
     @abstractmethod
-    def scene(self, batch: Batch, slot: int) -> "Scene":
+    def scene(self, batch: Batch, slot: int) -> Scene:
         """What a slot's observation leaves out, and a picture needs."""
 
     @abstractmethod

@@ -30,7 +30,7 @@ _WORK_PER_TERM = 10
 
 
 class _Scenic(Protocol):
-    def scene(self, slot: int) -> "Scene": ...
+    def scene(self, slot: int) -> Scene: ...
 
 
 class TerrainFamily(SimulatedFamily[TerrainTask, TerrainSimulator]):
@@ -102,7 +102,7 @@ class TerrainFamily(SimulatedFamily[TerrainTask, TerrainSimulator]):
     def behaviours(self, simulator: TerrainSimulator, population: Population, starts: Starts) -> None:
         return None
 
-    def scene(self, batch: Batch, slot: int) -> "Scene":
+    def scene(self, batch: Batch, slot: int) -> Scene:
         return cast(_Scenic, batch).scene(slot)
 
     def picture(self, task: TerrainTask, batch: Batch, slot: int) -> NDArray[np.uint8]:

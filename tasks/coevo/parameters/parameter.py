@@ -44,7 +44,7 @@ class Parameter:
             self._check_choices()
 
     @staticmethod
-    def from_table(name: str, content: object) -> "Parameter":
+    def from_table(name: str, content: object) -> Parameter:
         if not isinstance(content, Mapping):
             raise InvalidArgument(
                 f"the parameter {quote(name)} needs a table such as {{ low = 0, high = 1 }} or "

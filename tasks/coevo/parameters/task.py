@@ -79,7 +79,7 @@ class ParameterTask:
         return hashlib.sha256(self.definition.encode()).hexdigest()[:32]
 
     @staticmethod
-    def from_definition(definition: str, name: str = "") -> "ParameterTask":
+    def from_definition(definition: str, name: str = "") -> ParameterTask:
         content = json.loads(definition)
         return ParameterTask(content["space"], content["values"], name)
 

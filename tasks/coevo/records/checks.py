@@ -2,11 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from types import UnionType
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from coevo.core.errors import InvalidArgument, quote
-
-Item = TypeVar("Item")
 
 
 def check_type(what: str, value: object, kind: type | UnionType) -> None:
@@ -14,7 +12,7 @@ def check_type(what: str, value: object, kind: type | UnionType) -> None:
         raise InvalidArgument(f"{what} must be {_named(kind)}, not {quote(value)}")
 
 
-def checked_items(what: str, items: Iterable[Item], kind: type | UnionType) -> Iterator[Item]:
+def checked_items[Item](what: str, items: Iterable[Item], kind: type | UnionType) -> Iterator[Item]:
     """The items of a list or any other iterable, each checked as it is reached."""
     try:
         iterator = None if isinstance(items, str | bytes | Mapping) else iter(items)

@@ -70,7 +70,7 @@ def remove_abandoned_drafts(folder: Path) -> None:
                         shutil.rmtree(own)
 
 
-def _lock(own: Path) -> "BaseFileLock":
+def _lock(own: Path) -> BaseFileLock:
     """A lock that raises an `OSError` at once if another holds it."""
     from filelock import FileLock
 

@@ -73,14 +73,14 @@ class TrialLog:
     total: int
 
     @staticmethod
-    def empty(dimensions: int) -> "TrialLog":
+    def empty(dimensions: int) -> TrialLog:
         none = np.empty(0, np.int64)
         return TrialLog(none, np.empty(0), none, np.empty((0, dimensions), np.float32), 0)
 
-    def only(self, rows: NDArray[np.bool_] | slice) -> "TrialLog":
+    def only(self, rows: NDArray[np.bool_] | slice) -> TrialLog:
         return TrialLog(self.ids[rows], self.returns[rows], self.steps[rows], self.points[rows], self.total)
 
-    def extended(self, later: "TrialLog") -> "TrialLog":
+    def extended(self, later: TrialLog) -> TrialLog:
         names = ("ids", "returns", "steps", "points")
         joined = {name: np.concatenate([getattr(self, name), getattr(later, name)]) for name in names}
         return TrialLog(**joined, total=later.total)

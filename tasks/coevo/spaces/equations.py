@@ -71,7 +71,7 @@ class EquationSpace(Mating):
     def origin(self) -> DynamicsTask | None:
         try:
             return None if self.start is None else DynamicsTask.from_definition(self.start)
-        except (ValueError, TypeError, LookupError, AttributeError):
+        except ValueError, TypeError, LookupError, AttributeError:
             raise InvalidArgument("start must be the definition of a dynamics task") from None
 
     def sample(self, random: np.random.Generator) -> Genes:
@@ -125,7 +125,9 @@ class EquationSpace(Mating):
                 terms[equation, *factors] += weight * coefficient / float(sizes[equation] or 1)
         child = []
         for equation in range(len(self._scales)):
-            own = [[equation, value, factors] for (row, *factors), value in terms.items() if row == equation]
+            own: Genes = [
+                [equation, value, factors] for (row, *factors), value in terms.items() if row == equation
+            ]
             child += sorted(own, key=lambda gene: -abs(gene[1]))[: self._most_terms]
         wanted, sizes = share * self._sizes(fitter) + (1 - share) * self._sizes(other), self._sizes(child)
         return [

@@ -67,7 +67,7 @@ class ParameterSpace(Box, Mating):
         )
 
     @staticmethod
-    def from_table(content: object) -> "ParameterSpace":
+    def from_table(content: object) -> ParameterSpace:
         """The space that a parsed file describes."""
         if isinstance(content, dict):
             named = (value for key, value in content.items() if str(key).strip().lower() == "family")
@@ -84,7 +84,7 @@ class ParameterSpace(Box, Mating):
         return ParameterSpace(top["parameters"], (score["low"], score["high"]), top.get("name", ""))
 
     @staticmethod
-    def from_file(path: str | Path) -> "ParameterSpace":
+    def from_file(path: str | Path) -> ParameterSpace:
         return read_text_file(
             path, "a space", MAX_FILE_CHARACTERS, lambda text: ParameterSpace.from_table(parse_toml(text))
         )

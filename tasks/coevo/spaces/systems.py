@@ -52,7 +52,7 @@ class SystemSpace(Box, Mating):
     def origin(self) -> DynamicsTask:
         try:
             task = DynamicsTask.from_definition(self.system)
-        except (ValueError, TypeError, LookupError, AttributeError):
+        except ValueError, TypeError, LookupError, AttributeError:
             raise InvalidArgument("system must be the definition of a dynamics task") from None
         return replace(task, system=_with_factors(task.system)) if task.system and self.vary_terms else task
 

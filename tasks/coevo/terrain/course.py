@@ -77,7 +77,7 @@ class Course:
         return [self.cells, self.noise, self.amplitude, self.wavelength, *ranges]
 
     @staticmethod
-    def from_parameters(parameters: Sequence[float], seed: int | None = None) -> "Course":
+    def from_parameters(parameters: Sequence[float], seed: int | None = None) -> Course:
         cells, noise, amplitude, wavelength, *ends = parameters
         ranges = dict(zip(RANGE_LIMITS, zip(ends[::2], ends[1::2], strict=True), strict=True))
         return Course(int(cells), noise, amplitude, wavelength, **ranges, seed=seed)

@@ -126,7 +126,7 @@ class TerrainTask:
         return hashlib.sha256(self.definition.encode()).hexdigest()[:32]
 
     @staticmethod
-    def from_definition(definition: str, name: str = "") -> "TerrainTask":
+    def from_definition(definition: str, name: str = "") -> TerrainTask:
         """The task that `definition` came from."""
         content: dict[str, Any] = json.loads(definition)
         if content["family"] not in BODIES or content["revision"] != REVISION:

@@ -1,11 +1,10 @@
 """What an elitist search is given and what it gives back, on any device and in the loop."""
 
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from typing_extensions import TypeVar
 
 from coevo.core.arrays import Doubles
 from coevo.core.errors import InvalidArgument, check_count, check_number
@@ -23,8 +22,6 @@ from coevo.spaces.base import Space
 MAX_POLICIES_TRIED = 10**8
 # An episode on terrain costs hundreds of those of a dynamics task.
 TERRAIN_EPISODES = 4
-
-Searched = TypeVar("Searched", bound=AnySimulator, default=Simulator, covariant=True)
 
 
 @dataclass(frozen=True)
@@ -79,7 +76,7 @@ class Draws(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SearchJob(Generic[Searched]):
+class SearchJob[Searched: AnySimulator = Simulator]:
     """`inherited` policies take the first places of the first generation; the rest are fresh."""
 
     simulator: Searched

@@ -110,7 +110,7 @@ class Generalist:
         tensors = {name: torch.tensor(finite_array(name, each, np.float32)) for name, each in arrays.items()}
         try:
             self.network.load_state_dict({name: tensors[name] for name in named})
-        except (KeyError, RuntimeError):
+        except KeyError, RuntimeError:
             raise InvalidArgument("this checkpoint does not hold a generalist of these sizes") from None
         for name, weights in named.items():
             if f"{name}.step" in tensors:

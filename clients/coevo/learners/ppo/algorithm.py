@@ -64,7 +64,7 @@ class Ppo:
         self._centre = RewardCentre()
 
     @cached_property
-    def parameters(self) -> "torch.Tensor":
+    def parameters(self) -> torch.Tensor:
         """All weights as one tensor, which shares their memory."""
         from coevo.compute.tensors import torch
 
@@ -133,7 +133,7 @@ class Ppo:
             self.layers, np.concatenate([part.ravel() for each in layers for part in each])[None]
         )
 
-    def loss(self, samples: Samples, normaliser: Floats, chosen: Longs) -> "torch.Tensor":
+    def loss(self, samples: Samples, normaliser: Floats, chosen: Longs) -> torch.Tensor:
         """What an update lowers, on one minibatch."""
         from coevo.compute.tensors import torch
 
@@ -190,7 +190,7 @@ class Ppo:
                 if saved[name].shape != array.shape:
                     raise InvalidArgument(f"this checkpoint is damaged: its {name} do not fit its layers")
                 array[...] = finite_array(f"a checkpoint's {name}", saved[name], array.dtype.type)
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             raise InvalidArgument("this checkpoint does not hold a PPO learner") from None
         if min(learner._seen[1].min(), learner._earned[1, 0], saved["adam_exp_avg_sq"].min()) < 0:
             raise InvalidArgument("this checkpoint is damaged: it holds a negative variance")

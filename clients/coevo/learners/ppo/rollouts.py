@@ -30,7 +30,7 @@ class Rollout(NamedTuple):
     ended: list[EndedEpisodes]
 
     @staticmethod
-    def join(parts: Sequence["Rollout"]) -> "Rollout":
+    def join(parts: Sequence[Rollout]) -> Rollout:
         """The slots of several rollouts, side by side."""
         ended, first = [], 0
         for part in parts:

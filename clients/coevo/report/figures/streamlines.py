@@ -6,7 +6,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import Colormap
 from numpy.typing import NDArray
 
-from coevo.core.arrays import Doubles, Scalar
+from coevo.core.arrays import Doubles
 
 # A line ends where it would enter a cell that another has crossed.
 CELLS = 34
@@ -76,7 +76,7 @@ def _free_length(path: Points, taken: set[int], crossed: set[int]) -> int:
     return len(path)
 
 
-def _at(grid: NDArray[Scalar], points: Points) -> NDArray[Scalar]:
+def _at[Scalar: np.generic](grid: NDArray[Scalar], points: Points) -> NDArray[Scalar]:
     """The values at the nearest nodes."""
     scale = (len(grid) - 1) / 2
     rows, columns = (

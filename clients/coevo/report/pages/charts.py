@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from statistics import fmean
-from typing import TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -19,7 +18,6 @@ _WIDE, _NARROW = 11.0, 4.4
 OTHER = "#c5cad3"
 _MARKED_POINTS = 40
 
-Label = TypeVar("Label", bound=Hashable)
 Values = Sequence[float | None]
 
 
@@ -50,7 +48,7 @@ def stacking_picture(caption: str, figure: Figure) -> Picture:
     return Picture(title, caption, wide, narrow=image_of(figure))
 
 
-def commonest(labels: Counter[Label]) -> dict[Label, str]:
+def commonest[Label: Hashable](labels: Counter[Label]) -> dict[Label, str]:
     """A colour for each of the commonest labels, as far as the colours go."""
     return {label: colour for (label, _), colour in zip(labels.most_common(), PALETTE, strict=False)}
 
@@ -79,7 +77,7 @@ def spread_chart(rounds: Sequence[int], values: Sequence[Sequence[float]], y_lab
     return finish(figure, axes, "round", y_label)
 
 
-def stacked_chart(
+def stacked_chart[Label: Hashable](
     rounds: Sequence[int], counts: Sequence[Counter[Label]], colours: Mapping[Label, str]
 ) -> Image.Image:
     """Each round's tasks by label. Labels without a colour share the top layer."""

@@ -51,7 +51,7 @@ class Table:
     rows: Sequence[Sequence[str]]
 
     @staticmethod
-    def of(caption: str, rows: Sequence[Mapping[str, str]]) -> "Table":
+    def of(caption: str, rows: Sequence[Mapping[str, str]]) -> Table:
         """From rows that each give their cells by heading."""
         return Table(caption, list(rows[0]), [list(row.values()) for row in rows])
 

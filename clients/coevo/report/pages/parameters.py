@@ -42,7 +42,7 @@ class _Results:
 def parameters_page(client: Client, run: Run) -> Page:
     try:
         space = ParameterSpace.from_table(run.settings["space"])
-    except (InvalidArgument, KeyError):
+    except InvalidArgument, KeyError:
         return plain_page(client, run)
     results, timeline = _read(client, run, space), read_timeline(client, run)
     returns = np.append(results.training.returns, results.held_out.returns)

@@ -46,7 +46,7 @@ def training_page(client: Client, run: Run) -> Page:
 def _task(client: Client, run: Run) -> Task | None:
     try:
         return client.get_task(run.settings["task"])
-    except (InvalidArgument, NotFound):
+    except InvalidArgument, NotFound:
         return None
 
 

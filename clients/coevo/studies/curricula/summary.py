@@ -21,7 +21,7 @@ class Estimate:
     interval: tuple[float, float] | None
 
     @staticmethod
-    def of(values: ArrayLike) -> "Estimate":
+    def of(values: ArrayLike) -> Estimate:
         return Estimate(float(np.mean(np.asarray(values))), bootstrap_interval(values))
 
     def text(self, scale: float = 100, form: str = ".1f") -> str:

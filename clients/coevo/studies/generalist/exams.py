@@ -37,7 +37,7 @@ CLASSICS = [PENDULUM] + [
 _SAMPLED_STARTS = 25
 
 
-def examine(agent: "Generalist", tasks: int, starts: int) -> JsonObject:
+def examine(agent: Generalist, tasks: int, starts: int) -> JsonObject:
     """Mean scores, from each task's first held-out starts. Trivial tasks among the sampled are left out."""
     unseen = EndlessTasks(split="test")
     sampled = np.sort(
@@ -52,7 +52,7 @@ def examine(agent: "Generalist", tasks: int, starts: int) -> JsonObject:
     }
 
 
-def scores(agent: "Generalist", tasks: list[DynamicsTask], starts: int) -> Doubles:
+def scores(agent: Generalist, tasks: list[DynamicsTask], starts: int) -> Doubles:
     """The mean score on each task that is not trivial."""
     prepared = [_prepared(task, starts) for task in tasks]
     simulators, states, scales = zip(*(each for each in prepared if not each[2].trivial), strict=True)

@@ -142,7 +142,7 @@ def complete(
     return results
 
 
-def load_generalist(client: Client, run: str) -> "Generalist":
+def load_generalist(client: Client, run: str) -> Generalist:
     """The agent of a stored run of the learner "generalist", as its last round left it."""
     from coevo.learners.generalist.agent import Generalist
 
@@ -163,7 +163,7 @@ def _play_and_examine(
     loop = Loop(settings, RunContext(name))
     loop.restore(checkpoint)
     played, agent = loop.play_round(), cast("Imitation", loop.learner).agent
-    tests = {"brief": examine(agent, *map(min, _BRIEF, (tasks, starts)))}
+    tests = {"brief": examine(agent, *map(min, _BRIEF, (tasks, starts), strict=True))}
     if loop.round == settings.rounds:
         tests["test"] = examine(agent, tasks, starts)
     return replace(played, report=replace(played.report, statistics=played.report.statistics | tests))

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from coevo.core.errors import InvalidArgument
 from coevo.core.textfiles import read_text_file
@@ -11,10 +11,8 @@ from coevo.core.textfiles import read_text_file
 V1 = Path(__file__).with_name("v1.json")
 MAX_FILE_CHARACTERS = 2**27
 
-Entry = TypeVar("Entry")
 
-
-def read_entries(path: str | Path, read: Callable[[dict[str, Any]], Entry]) -> list[Entry]:
+def read_entries[Entry](path: str | Path, read: Callable[[dict[str, Any]], Entry]) -> list[Entry]:
     """What `read` makes of each task's entry in a file that `freeze_suite` wrote."""
 
     def parse(text: str) -> list[Entry]:

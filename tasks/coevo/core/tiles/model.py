@@ -34,7 +34,7 @@ class TileType(types.Type):  # type: ignore[misc]
         self.dtype, self.lanes, self.height, self.depth = dtype, lanes, height, depth
         super().__init__(f"Tile({dtype}, {lanes}, {height}, {depth})")
 
-    def of(self, dtype: Any) -> "TileType":
+    def of(self, dtype: Any) -> TileType:
         return TileType(dtype, self.lanes, self.height, self.depth)
 
     @property

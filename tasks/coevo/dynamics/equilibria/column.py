@@ -99,10 +99,10 @@ class Column:
     def __init__(self, x: Root, algebra: Algebra) -> None:
         self.x, self.algebra = x, algebra
 
-    def spot(self, y: fmpq) -> "Spot":
+    def spot(self, y: fmpq) -> Spot:
         return Spot(self, level(y), 0, 0, arb(y))
 
-    def zeros(self, rows: Rows) -> list["Spot"]:
+    def zeros(self, rows: Rows) -> list[Spot]:
         """Where a polynomial that is not zero on the whole line vanishes, from the bottom up."""
         rows = self.algebra.trimmed(rows)
         if len(rows) > 2:

@@ -24,10 +24,10 @@ class Root:
         self._start, self._bits = start, bits
 
     @staticmethod
-    def of(value: fmpq) -> "Root":
+    def of(value: fmpq) -> Root:
         return Root(fmpz_poly([-value.p, value.q]))
 
-    def __lt__(self, other: "Root") -> bool:
+    def __lt__(self, other: Root) -> bool:
         return _apart(self, other)[0]
 
     def ball(self, bits: int) -> arb:

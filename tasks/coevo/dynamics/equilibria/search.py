@@ -95,7 +95,7 @@ def _classified(field: Field, states: Doubles) -> list[Point]:
         _kind(growth) if field.viability is None else "non-hyperbolic"
         for growth in _eigenvalues(field, states).real
     ]
-    return list(map(Point, as_states(states), kinds, clipped))
+    return list(map(Point, as_states(states), kinds, clipped, strict=True))
 
 
 def _kind(growth: Doubles) -> Kind:

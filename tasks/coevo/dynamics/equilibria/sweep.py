@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from itertools import compress, pairwise
-from typing import TypeVar
 
 from flint import arb, fmpq, fmpz, fmpz_mpoly, fmpz_poly
 
@@ -17,8 +16,6 @@ from coevo.dynamics.equilibria.column import Algebra, Column, Rows, Spot, along,
 from coevo.dynamics.equilibria.pieces import Arc, Branch, Graph, Position, Segment
 from coevo.dynamics.equilibria.result import Kind
 from coevo.dynamics.equilibria.roots import Root, between, doublings, real_roots
-
-Item = TypeVar("Item")
 
 BOTTOM, TOP = fmpq(-1), fmpq(1)
 _ABOVE_BOTTOM, _ABOVE_TOP = level(BOTTOM), level(TOP)
@@ -147,7 +144,7 @@ class Sweep:
         graph.areas += compress(pairwise(arcs), inside.gaps)
         return all(inside.gaps)
 
-    def _owned(self, stack: list[Item], resting: list[bool]) -> Iterator[Item]:
+    def _owned[Item](self, stack: list[Item], resting: list[bool]) -> Iterator[Item]:
         """The resting items of a stack that reaches from the bottom edge to the top one."""
         return compress(stack, [resting[0] and self.chart[-1].owns(-1), *resting[1:]])
 

@@ -30,7 +30,7 @@ class Tree(NamedTuple):
     """
 
     head: float | str | tuple[str, ...]
-    parts: tuple["Tree", ...] = ()
+    parts: tuple[Tree, ...] = ()
 
     def names(self) -> Iterator[str]:
         if isinstance(self.head, str) and not self.parts and self.head != "pi":
@@ -38,7 +38,7 @@ class Tree(NamedTuple):
         for part in self.parts:
             yield from part.names()
 
-    def terms(self) -> list[tuple[str, "Tree"]]:
+    def terms(self) -> list[tuple[str, Tree]]:
         """The parts of a sum with their signs, or else the whole."""
         if isinstance(self.head, tuple) and self.head[0] in _LEVELS[_SUM]:
             return list(zip(("+", *self.head), self.parts, strict=True))

@@ -166,7 +166,7 @@ class System:
             object.__setattr__(self, field, value)
 
     @staticmethod
-    def from_fields(fields: Mapping[str, Any]) -> "System":
+    def from_fields(fields: Mapping[str, Any]) -> System:
         """The inverse of `dataclasses.asdict`."""
         kinds: dict[str, type] = {"states": StateVariable, "actions": ActionVariable}
         kinds |= {"parameters": SystemParameter, "definitions": Definition}
@@ -185,7 +185,7 @@ class System:
     def tree(self, expression: str) -> Tree:
         return _parsed(expression, self._names)
 
-    def with_values(self, values: Mapping[str, Any]) -> "System":
+    def with_values(self, values: Mapping[str, Any]) -> System:
         for name in values:
             check_choice("parameter", name, (each.name for each in self.parameters))
         changed = (replace(each, value=values.get(each.name, each.value)) for each in self.parameters)
