@@ -3,6 +3,7 @@
 import functools
 import inspect
 import re
+from annotationlib import Format
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Annotated, Any
@@ -47,7 +48,7 @@ def lists(
     """
 
     def decorate(query: Command) -> Callable[..., None]:
-        _, *own, _ = inspect.signature(query).parameters.values()
+        _, *own, _ = inspect.signature(query, annotation_format=Format.FORWARDREF).parameters.values()
         added = (_selection_options(sorts) if sorts else {}) | _SHARED | _FORMATS
         keyword = inspect.Parameter.KEYWORD_ONLY
         parameters = [each.replace(kind=keyword) for each in own] + [
