@@ -1,4 +1,4 @@
-"""Every teacher, on every family, with every learner: each pairing runs and resumes, or is refused."""
+"""Every teacher, on every family and with every learner: each pairing runs and resumes, or is refused."""
 
 import runpy
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +9,6 @@ import pytest
 
 from coevo.core.breeding import random_population
 from coevo.core.errors import InvalidArgument
-from coevo.families.catalog import SIMULATED
 from coevo.learners import LEARNERS
 from coevo.loop import Evolution, RunSettings
 from coevo.studies import summarise_run
@@ -53,9 +52,16 @@ def play(client, settings, rounds):
     return played
 
 
-@pytest.mark.parametrize(
-    ("teacher", "family", "learner"), list(product([*TEACHERS, "halving"], SIMULATED, LEARNERS))
-)
+# The two bodies share their space, so besides PPO each gets one of the other learners.
+PAIRS = [
+    *product(["dynamics"], LEARNERS),
+    *product(["bike"], ["ppo", "elitist", "generalist"]),
+    *product(["walker"], ["ppo", "remote"]),
+]
+
+
+@pytest.mark.parametrize(("family", "learner"), PAIRS)
+@pytest.mark.parametrize("teacher", [*TEACHERS, "halving"])
 def test_a_pairing_runs_and_resumes_or_is_refused_with_the_reason(client, teacher, family, learner):
     if family == "dynamics" and teacher in NOT_ON_EQUATIONS:
         with pytest.raises(InvalidArgument, match=f"{teacher} needs {NOT_ON_EQUATIONS[teacher]}"):

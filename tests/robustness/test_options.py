@@ -31,6 +31,7 @@ LONG = [
         "task plot task.toml --champion",
         "report run",
         "compare",
+        "study generalist",
     ),
 ]
 SHORT = [

@@ -87,6 +87,7 @@ def good_requests(evaluation, rounds):
         ("evaluate_policy", {"task_id": TASK.id, "policy": policy(TASK), "learner": "x", "run": "run"}),
         ("evaluate_policy", {"task_id": BIKE.id, "policy": policy(BIKE), "learner": "x"}),
         ("evaluate_on_tasks", {"task_ids": [TASK.id] * 2, "policy": policy(TASK), "learner": "x"}),
+        ("advise", {"task_id": TASK.id, "states": STATES, "actions": STATES[:, :1], "steps_left": [3]}),
         ("record_assessments", {"reports": [assessment(TASK), assessment(BIKE)]}),
         ("record_round", {"report": next_round(rounds + 1)}),
         ("open_run", {"name": "other", "kind": "study", "settings": {"a": {"b": 1}}}),

@@ -22,6 +22,7 @@ SOUND = {
     **dict.fromkeys(("run", "name", "learner"), "run"),
     **dict.fromkeys(("seed", "count", "slots", "round"), 1),
     "points": [[0.5]],
+    "states": [[0, 0]],
     **dict.fromkeys(("policy", "population", "result"), POLICY),
     "task": TASK,
     "tasks": [TASK],

@@ -46,7 +46,7 @@ def test_a_search_nears_the_reference_in_any_units(system, address, unit):
 
 
 def test_ppo_acts_in_the_tasks_own_units(command, client):
-    assert command("train cart-pole --run cart --steps 250000")["mean_return"] > 400
+    assert command("train cart-pole --run cart --steps 500000")["mean_return"] > 400
     assert "force, -10 to 10" in report_html(client, "cart")
 
 

@@ -7,7 +7,6 @@ import uuid
 from collections import deque
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
-from itertools import repeat
 from typing import Any, Self
 
 from coevo.client.client import connect
@@ -97,7 +96,7 @@ class Curriculum:
             reports = [checked_report(self._id_of(trial), episode_return, steps or 0)]
         else:
             ids = list(map(self._id_of, checked_items("the trials", trial, Trial)))
-            lengths = repeat(0) if steps is None else _one_each("steps", steps, len(ids))
+            lengths = [0] * len(ids) if steps is None else _one_each("steps", steps, len(ids))
             reports = list(
                 map(checked_report, ids, _one_each("returns", episode_return, len(ids)), lengths, strict=True)
             )
