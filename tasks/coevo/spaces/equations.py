@@ -1,6 +1,5 @@
 """The space of dynamics tasks. As a NEAT genome, the inputs are the factors, and a term is a product node."""
 
-import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -139,7 +138,7 @@ class EquationSpace(Mating):
         """Those between the tasks' rates, so that a species is a kind of task, however it is written."""
         from coevo.dynamics.distance import distances
 
-        return distances(self._field(json.dumps(genes)), [self._field(json.dumps(each)) for each in others])
+        return distances(self._field(genes), list(map(self._field, others)))
 
     def task(self, genes: Genes) -> DynamicsTask:
         polynomials: list[list[Term]] = [[] for _ in range(self.distribution.shape.states + 1)]
@@ -152,15 +151,18 @@ class EquationSpace(Mating):
             else self.distribution.build(tuple(rates), reward)
         )
 
+    def _field(self, genes: Genes) -> Doubles:
+        return self._remembered_field(tuple([(row, value, tuple(factors)) for row, value, factors in genes]))
+
     @cached_property
-    def _field(self) -> Callable[[str], Doubles]:
+    def _remembered_field(self) -> Callable[[Any], Doubles]:
         from coevo.dynamics.distance import field_of
 
-        return lru_cache(4096)(lambda genes: field_of(self.task(json.loads(genes))))
+        return lru_cache(4096)(lambda genes: field_of(self.task(genes)))
 
     def _sizes(self, genes: Genes) -> Doubles:
         """The root mean square of each equation."""
-        return np.asarray(np.sqrt(np.square(self._field(json.dumps(genes))).mean(axis=1)))
+        return np.asarray(np.sqrt(np.square(self._field(genes)).mean(axis=1)))
 
     @property
     def _most_terms(self) -> int:
