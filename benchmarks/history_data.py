@@ -149,9 +149,11 @@ class _Writer:
         return f"{self.random.getrandbits(128):032x}"
 
     def add_run(self, run, distribution, rounds):
-        self.add("runs", name=run, kind="evolve", settings="{}", rounds=rounds)
+        self.add("runs", name=run, key=run, kind="evolve", settings="{}", rounds=rounds)
         if run == "first":
-            self.add("runs", name=AUDIT, kind="audit", settings=json.dumps({"audited": run}), rounds=0)
+            self.add(
+                "runs", name=AUDIT, key=AUDIT, kind="audit", settings=json.dumps({"audited": run}), rounds=0
+            )
         models = [json.loads(distribution.sample(0, index).definition) for index in range(20)]
         earlier = []
         for number in range(1, rounds + 1):
@@ -213,7 +215,8 @@ class _Writer:
 
     def add_entry(self, task_id, learner, version, run, score):
         self.connection.connection.execute(
-            "INSERT INTO entries VALUES (?1, ?2, ?3, ?4, '', 1, ?5, ?6, ?5, ?6, ?5) ON CONFLICT DO UPDATE "
+            "INSERT INTO entries VALUES (?1, ?2, ?3, ?4, '', 1, ?5, ?6, ?5, ?6, ?5, 0.01, 0.01, 0.01, 0) "
+            "ON CONFLICT DO UPDATE "
             "SET attempts = attempts + 1, score_sum = score_sum + ?5, last_score = ?5",
             (task_id, learner, version or 0, run, score, START.isoformat()),
         )

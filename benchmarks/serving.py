@@ -14,6 +14,8 @@ from coevo.v1 import (
     backups_pb2,
     episodes_pb2,
     history_pb2,
+    housekeeping_pb2,
+    identities_pb2,
     replays_pb2,
     runs_pb2,
     scores_pb2,
@@ -39,6 +41,8 @@ class Method:
 
 
 _FILES = (
+    housekeeping_pb2,
+    identities_pb2,
     assignments_pb2,
     backups_pb2,
     episodes_pb2,
@@ -49,14 +53,14 @@ _FILES = (
     tasks_pb2,
     trials_pb2,
 )
-# By their names in Python: "get_task" for GetTask. The two streams stand apart.
+# By their names in Python: "get_task" for GetTask. The streams stand apart.
 METHODS = {
     re.sub(r"\B(?=[A-Z])", "_", method.name).lower(): Method(method)
     for file in _FILES
     for service in file.DESCRIPTOR.services_by_name.values()
     for method in service.methods
 }
-BACK_UP, PLAY = METHODS.pop("back_up"), METHODS.pop("play")
+ATTEND, BACK_UP, PLAY = map(METHODS.pop, ("attend", "back_up", "play"))
 
 
 @contextmanager

@@ -41,6 +41,14 @@ SHORT = [
     "history trials --run run",
     *("export task task.toml -o new.toml", f"export policy {POLICY.id} -o new.npz", "backup new.db"),
     *("replay --run run", "suite freeze run --count 1", "tic curves.csv", "token show 127.0.0.1:0"),
+    *("token create ada", "token revoke ada", "token list", "contest cup task.toml", "prune", "compact"),
+    *(
+        "run rename none other",
+        "run annotate none text",
+        "run steer none ada",
+        "run undo none",
+        "run delete none",
+    ),
 ]
 # None of these has the form of an address.
 WORDS = ["", "\udcff", "a\x1b[2J\nb", "x" * 5000]

@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from datetime import UTC, datetime
 
 import grpc
 import numpy as np
@@ -101,6 +102,16 @@ def good_requests(evaluation, rounds):
         ("get_policy", {"policy_id": evaluation.policy_id}),
         ("replay_evaluation", {"evaluation_id": evaluation.id}),
         ("rank_learners", {"run": "run"}),
+        ("create_token", {"name": "ada", "role": "learner", "token_hash": "a" * 64}),
+        ("revoke_token", {"name": "ada"}),
+        *((name, {}) for name in ("list_tokens", "list_learners", "compact")),
+        ("open_run", {"name": "spare", "kind": "contest", "settings": {"tasks": [TASK.id]}}),
+        ("evaluate_policy", {"task_id": TASK.id, "policy": policy(TASK), "learner": "x", "run": "spare"}),
+        ("update_run", {"name": "spare", "new_name": "moved", "note": "Soon gone."}),
+        ("update_run", {"name": "taught", "steered_by": {"names": ["x"]}}),
+        ("undo_round", {"name": "other", "round": 1}),
+        ("delete_runs", {"names": ["moved"]}),
+        ("prune", {"before": datetime(2020, 1, 1, tzinfo=UTC), "run": "other"}),
         *((name, {"name": "run"}) for name in ("get_run", "get_checkpoint")),
         *((name, {"task_ids": [TASK.id]}) for name in ("resolve_rewards", "resolve_baselines")),
         *((name, {"task_id": TASK.id}) for name in ("get_task", "list_ancestors", "list_descendants")),

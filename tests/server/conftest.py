@@ -1,10 +1,11 @@
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import numpy as np
 import pytest
 from serving import METHODS, plain_channel
 
+from coevo.client import Credentials, connect
 from coevo.core.policy import Population, parameter_count
 from coevo.dynamics.sampling import Distribution
 
@@ -21,6 +22,17 @@ def tasks(client):
     sampled = [Distribution().sample(1, index) for index in range(4)]
     client.create_tasks(sampled)
     return sampled
+
+
+@pytest.fixture
+def member(client, address):
+    """Gives a name a token, and a client that brings it."""
+    with ExitStack() as stack:
+
+        def join(name, role="learner"):
+            return stack.enter_context(connect(address, Credentials(client.create_token(name, role))))
+
+        yield join
 
 
 @pytest.fixture

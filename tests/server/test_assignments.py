@@ -133,7 +133,7 @@ def test_an_assignment_of_many_tasks_has_one_budget_and_one_call_completes_it(cl
     given = client.next_assignment("run", "a", "all")
     assert (list(given.task_ids), given.task_id, given.steps) == (offer.task_ids, offer.task_ids[0], 500)
     assert client.next_assignment("run", "a", "all") == given
-    assert sum(steps for *_, steps, _ in dump("assignments")["assignments"]) == 500
+    assert sum(steps for *_, steps, _, _ in dump("assignments")["assignments"]) == 500
     evaluations = client.submit(given, policies[0])
     assert client.offer_tasks(offer) == []
     assert evaluations == client.submit(given, policies[0]) == list(client.list_evaluations("run"))

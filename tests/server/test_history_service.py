@@ -10,8 +10,8 @@ from coevo.core.breeding import random_population
 from coevo.core.errors import InvalidArgument, NotFound
 from coevo.dynamics.builtin import PENDULUM
 from coevo.dynamics.sampling import Distribution
+from coevo.server.shares import QUERIES
 from coevo.storage import listing
-from coevo.storage.database import READERS
 
 
 def test_paging_during_inserts_skips_and_repeats_nothing(client, tasks, raw):
@@ -244,9 +244,9 @@ def test_queries_that_take_forever_hold_up_no_run(client, tasks, policies, monke
         return [], False
 
     monkeypatch.setattr(listing, "fitting_rows", stuck)
-    with ThreadPoolExecutor(READERS) as readers:
+    with ThreadPoolExecutor(QUERIES) as readers:
         try:
-            for _ in range(READERS):
+            for _ in range(QUERIES):
                 readers.submit(list, client.list_tasks())
                 reading.acquire()
             client.open_run("run", "evolve", {})

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 import pytest
@@ -21,6 +22,8 @@ SOUND = {
     **dict.fromkeys(("task_id", "policy_id", "evaluation"), TASK.id),
     **dict.fromkeys(("run", "name", "learner"), "run"),
     **dict.fromkeys(("seed", "count", "slots", "round"), 1),
+    "names": ["run"],
+    "before": datetime(2020, 1, 1),
     "points": [[0.5]],
     "states": [[0, 0]],
     **dict.fromkeys(("policy", "population", "result"), POLICY),

@@ -121,7 +121,7 @@ def test_writes_are_logged_ahead_synced_and_checked_for_foreign_keys(db):
         assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
         assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == 2
         with pytest.raises(IntegrityError):
-            connection.exec_driver_sql("INSERT INTO checkpoints VALUES ('no such run', x'00')")
+            connection.exec_driver_sql("INSERT INTO checkpoints VALUES ('no such run', x'00', NULL)")
 
 
 def test_concurrent_read_then_write_updates_are_all_kept(db):

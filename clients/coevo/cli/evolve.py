@@ -130,6 +130,9 @@ def teach(
     tasks: Tasks = None,
     budget: Budget = None,
     random_policies: RandomPolicies = None,
+    steered_by: Annotated[
+        list[str] | None, _option("A learner whose results count. May be repeated.", "all", metavar="NAME")
+    ] = None,
     assignments: Assignments = None,
     seed: Seed = 0,
     db: Db = None,
@@ -143,12 +146,12 @@ def teach(
     options = given(criterion=criterion, tasks=tasks, budget=budget, random_policies=random_policies)
     if parameters is None:
         settings = _settings(space, teacher or "neat", "remote", seed, options, assignments)
-        play(Evolution(settings, rounds), run, db, server, as_json)
+        play(Evolution(settings, rounds), run, db, server, as_json, steered_by=steered_by)
     elif space:
         raise InvalidArgument("--space gives the tasks, so leave out the options of a task distribution")
     else:
         changes = _parse(assignments) | options | given(teacher=teacher)
-        teach_space(parameters, run, rounds, seed, changes, db, server, as_json)
+        teach_space(parameters, run, rounds, seed, changes, steered_by, db, server, as_json)
 
 
 def _settings(

@@ -28,8 +28,12 @@ COMMANDS = {
     "compare": "compare:compare",
     "suite freeze": "suite:freeze",
     "serve": "serve:serve",
+    "token create": "token:create",
+    "token revoke": "token:revoke",
+    "token list": "token:names",
     "token show": "token:show",
     "teach": "evolve:teach",
+    "contest": "contest:contest",
     "task sample": "task:sample",
     "task add": "task:add",
     "task show": "task:show",
@@ -54,6 +58,13 @@ COMMANDS = {
     "export task": "export:task",
     "export policy": "export:policy",
     "backup": "export:backup",
+    "run rename": "housekeeping:rename",
+    "run annotate": "housekeeping:annotate",
+    "run steer": "housekeeping:steer",
+    "run undo": "housekeeping:undo",
+    "run delete": "housekeeping:delete",
+    "prune": "housekeeping:prune",
+    "compact": "housekeeping:compact",
 }
 GROUPS = {
     "task": "Sample, store and inspect tasks.",
@@ -61,6 +72,7 @@ GROUPS = {
     "export": "Write a stored task or policy as a file.",
     "suite": "Frozen sets of evolved tasks.",
     "token": "Let other clients call a server.",
+    "run": "Rename, annotate and delete stored runs.",
     "study": "Repeat a published experiment.",
 }
 

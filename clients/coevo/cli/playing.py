@@ -30,6 +30,7 @@ def play(
     as_json: bool,
     measure: int = 0,
     box2d: bool = False,
+    steered_by: list[str] | None = None,
 ) -> None:
     from coevo.studies import summarise_run
     from coevo.studies.assessing import Protocol
@@ -42,6 +43,8 @@ def play(
     with open_client(db, server, device=context.device) as client:
         evolution.open(client, name)
         name, done = context.run, evolution.loop.round
+        if steered_by:
+            client.update_run(name, steered_by=steered_by)
         if rounds is None or done < rounds:
             span = f"from round {done + 1}" if rounds is None else f"rounds {done + 1} to {rounds}"
             learners = f" Learners ask {client.address} for its assignments." if remote else ""

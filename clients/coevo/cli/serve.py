@@ -13,7 +13,7 @@ from typer import Option
 from coevo.api.connection import DEFAULT_DB
 from coevo.cli.options import Db, Device, Json
 from coevo.cli.output import print_result
-from coevo.wire.limits import IDLE_SECONDS, MAX_STREAMS
+from coevo.wire.limits import CALLER_MEBIBYTES, IDLE_SECONDS, MAX_STREAMS
 from coevo.wire.secrets import environment_token, read_file
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
@@ -39,6 +39,9 @@ def serve(
     ] = None,
     max_streams: Annotated[int, Option(help="The most streams that may be open.")] = MAX_STREAMS,
     idle_seconds: Annotated[float, Option(help="How long a silent stream stays open.")] = IDLE_SECONDS,
+    caller_memory: Annotated[
+        int, Option(metavar="MIB", help="The most that one caller's streams and requests may take.")
+    ] = CALLER_MEBIBYTES,
     quiet: Annotated[bool, Option("--quiet", help="Log only faults.")] = False,
     db: Db = None,
     device: Device = "cpu",
@@ -51,7 +54,7 @@ def serve(
     if token_file:
         token = read_file("the token file", token_file).decode("utf-8-sig", "replace").strip()
     security = server.Security(tls_cert, tls_key, token)
-    limits = server.StreamLimits(max_streams, idle_seconds)
+    limits = server.StreamLimits(max_streams, idle_seconds, caller_memory)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("coevo").setLevel(logging.WARNING if quiet else logging.INFO)
     sys.setswitchinterval(SWITCH_SECONDS)

@@ -21,6 +21,7 @@ def teach_space(
     rounds: int | None,
     seed: int,
     changes: JsonObject,
+    steered_by: list[str] | None,
     db: Path | None,
     server: str | None,
     as_json: bool,
@@ -28,6 +29,8 @@ def teach_space(
     settings = CurriculumSettings.of(ParameterSpace.from_file(file), seed=seed, **changes)
     with open_client(db, server) as client:
         teaching, noted = Teaching(client, settings, run), 0.0
+        if steered_by:
+            client.update_run(run, steered_by=steered_by)
         note(
             f"Run {run}: from round {teaching.round}. Learners ask {client.address} for its trials. "
             "If it is stopped, the same command resumes it."

@@ -5,7 +5,7 @@ from coevo.client.credentials import Credentials
 from coevo.client.curriculum import Curriculum
 from coevo.client.history import Records
 from coevo.client.stream import RemoteBatch
-from coevo.core.errors import StreamLost, Unauthenticated
+from coevo.core.errors import PermissionDenied, StreamLost, Unauthenticated
 from coevo.families.base import PopulationScores
 from coevo.records.changes import Change
 from coevo.records.reports import AssessmentReport, MemberReport, Offer, RoundReport
@@ -23,6 +23,7 @@ from coevo.records.results import (
     TaskRecord,
 )
 from coevo.records.returns import Returns
+from coevo.records.sharing import Identity, Presence, Removal
 from coevo.records.trials import Trial, TrialResult
 
 __all__ = [
@@ -36,13 +37,17 @@ __all__ = [
     "Descent",
     "EpisodeLog",
     "Evaluation",
+    "Identity",
     "Member",
     "MemberReport",
     "Offer",
+    "PermissionDenied",
     "Policy",
     "PopulationScores",
+    "Presence",
     "Records",
     "RemoteBatch",
+    "Removal",
     "Replay",
     "Returns",
     "Round",

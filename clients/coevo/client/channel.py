@@ -22,6 +22,7 @@ from coevo.core.errors import (
     check_number,
 )
 from coevo.records.reports import MAX_BATCH
+from coevo.v1.assignments_pb2 import AttendRequest
 from coevo.v1.backups_pb2 import BackUpRequest
 from coevo.v1.episodes_pb2 import PlayRequest
 from coevo.wire.transport import MAX_MESSAGE_BYTES, REFUSAL, from_status, keep_message_memory, split_address
@@ -86,6 +87,15 @@ class Channel:
         """A new call of the stream: an iterator over its responses, which can be cancelled."""
         link = self._current_link()
         return link.episodes.Play(requests, metadata=link.metadata)
+
+    def attend(self) -> tuple[str, Any]:
+        """A new worker's id, and the call that must stay open for the server to know that it lives."""
+        link = self._current_link()
+        call = link.assignments.Attend(AttendRequest(), metadata=link.metadata)
+        try:
+            return next(call).worker, call
+        except grpc.RpcError as error:
+            raise self.explain(error) from None
 
     def retry[Item](self, attempt: Callable[[], Item]) -> Item:
         """Wait for a server that has gone. One that has never answered is more likely a wrong address."""

@@ -1,19 +1,20 @@
 """The typed connection to a server."""
 
 import logging
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import Literal, Self, overload
+from typing import Any, Literal, Self, overload
 
 from numpy.typing import ArrayLike
 
-from coevo.client.channel import Channel, batches, pause
+from coevo.client.channel import Channel, batches
 from coevo.client.credentials import Credentials
 from coevo.client.heartbeat import Heartbeat
+from coevo.client.housekeeping import Housekeeping
 from coevo.client.stream import RemoteBatch
-from coevo.client.trials import Trials
+from coevo.client.worker import Worker
 from coevo.core.arrays import Floats
 from coevo.core.episodes import play_out, whole_numbers
 from coevo.core.errors import InvalidArgument, NotFound, StreamLost, Unavailable, check_count, quote
@@ -65,8 +66,12 @@ def connect(address: str, credentials: Credentials | None = None, patience: floa
     return Client(Channel(address, credentials or Credentials.from_environment(), patience))
 
 
-class Client(Trials):
+class Client(Housekeeping):
     """Threads may share one client, and every call is safe to repeat. An id may be a unique prefix."""
+
+    def __init__(self, channel: Channel) -> None:
+        super().__init__(channel)
+        self._worker = Worker(channel)
 
     def __deepcopy__(self, memo: object) -> Self:
         # Gymnasium copies an environment's keywords, and a connection can only be shared.
@@ -185,23 +190,29 @@ class Client(Trials):
         *,
         run: str | None = None,
         round: int | None = None,
+        training_steps: int | None = None,
     ) -> Evaluation:
         """Run one policy from the task's held-out starts, and store the result.
 
         A network goes to the server. A function stays here, and is called for each step of a stream.
         That counts on the leaderboard from its start, even if the function raises.
+        `training_steps` is how long the policy was trained, which the leaderboard shows.
         """
         check_type("the task", task, Task | str)
         if not isinstance(policy, Population) and not callable(policy):
             raise InvalidArgument(f"the policy must be a Population or a function, not {quote(policy)}")
         [task_id] = self._stored([task])
+        origin: dict[str, Any] = {
+            "learner": learner,
+            "run": run,
+            "round": round,
+            "training_steps": training_steps,
+        }
         if isinstance(policy, Population):
-            request = build(
-                scores_pb2.EvaluatePolicyRequest, task_id=task_id, learner=learner, run=run, round=round
-            )
+            request = build(scores_pb2.EvaluatePolicyRequest, task_id=task_id, **origin)
             request.policy.CopyFrom(codec.POPULATION.encode(policy))
             return codec.EVALUATION.decode(self._call(lambda api: api.scores.EvaluatePolicy, request))
-        opening = build(episodes_pb2.Examination, task_id=task_id, learner=learner, run=run, round=round)
+        opening = build(episodes_pb2.Examination, task_id=task_id, **origin)
         with RemoteBatch(self._channel, episodes_pb2.PlayRequest(examination=opening)) as batch:
             play_out(batch, policy)
             return batch.evaluation()
@@ -240,19 +251,11 @@ class Client(Trials):
     def next_assignment(
         self, run: str, learner: str, max_tasks: int | Literal["all"] = 1
     ) -> Assignment | None:
-        """The pending assignment or a new one, waiting for the teacher. None once the run is over."""
-        check_type("a run's name", run, str)
-        most = MAX_BATCH if isinstance(max_tasks, str) and max_tasks == "all" else max_tasks
-        check_count("max_tasks, unless it is 'all',", most, 1, MAX_BATCH)
-        request = build(assignments_pb2.RequestAssignmentRequest, run=run, learner=learner, max_tasks=most)
-        since = time.monotonic()
-        while True:
-            answer = self._call(lambda api: api.assignments.RequestAssignment, request)
-            if answer.HasField("assignment"):
-                return codec.ASSIGNMENT.decode(answer.assignment)
-            if answer.finished:
-                return None
-            pause(since)
+        """The pending assignment or a new one, waiting for the teacher. None once the run is over.
+
+        Each client is a worker of its own, and so is each `work`. Workers may share a learner's name.
+        """
+        return self._worker.next_assignment(run, learner, max_tasks)
 
     def submit(self, assignment: Assignment, result: Submission) -> list[Evaluation]:
         """Complete an assignment, and give each task's evaluation. Reported `Returns` give none."""
@@ -287,11 +290,11 @@ class Client(Trials):
         """
         if not callable(learn):
             raise InvalidArgument(f"learn must be a function of an assignment, not {quote(learn)}")
-        with Heartbeat(self._channel, run, learner) as heartbeat:
+        with Heartbeat(self._channel, run, learner) as heartbeat, closing(Worker(self._channel)) as worker:
             while True:
                 try:
                     with heartbeat.working():
-                        if not (assignment := self.next_assignment(run, learner, max_tasks)):
+                        if not (assignment := worker.next_assignment(run, learner, max_tasks)):
                             return
                         evaluations = self.submit(assignment, learn(assignment))
                 except (StreamLost, Unavailable) as error:
@@ -307,7 +310,9 @@ class Client(Trials):
     def get_policy(self, policy_id: str | None) -> Population:
         """The policy of an evaluation."""
         if policy_id is None:
-            raise NotFound("that evaluation was streamed, so its policy stayed with the learner")
+            raise NotFound(
+                "that evaluation was streamed, so its policy stayed with the learner, or it was pruned"
+            )
         check_type("a policy's id", policy_id, str)
         request = build(scores_pb2.GetPolicyRequest, policy_id=policy_id)
         return codec.POPULATION.decode(self._call(lambda api: api.scores.GetPolicy, request))
@@ -329,6 +334,14 @@ class Client(Trials):
         content = codec.JSON.encode(settings)
         request = build(runs_pb2.OpenRunRequest, name=name, kind=kind, settings=content, rounds=rounds)
         return codec.RUN.decode(self._call(lambda api: api.runs.OpenRun, request))
+
+    def open_contest(self, name: str, tasks: Sequence[Task | str]) -> Run:
+        """Store the tasks, and open a run in which each evaluation has new starts that nobody knows."""
+        tasks = list(checked_items("the tasks", tasks, Task | str))
+        check_count("the number of a contest's tasks", len(tasks), 1, MAX_BATCH)
+        self._stored(tasks)
+        ids = {(self.get_task(each) if isinstance(each, str) else each).id for each in tasks}
+        return self.open_run(name, "contest", {"tasks": sorted(ids)})
 
     def get_checkpoint(self, name: str) -> bytes | None:
         """The checkpoint of a run's latest round, or None before its first."""

@@ -9,7 +9,7 @@ import grpc
 
 from coevo.core.errors import InvalidArgument
 from coevo.wire.local_tokens import LocalToken, find_token
-from coevo.wire.secrets import check_token, environment_token, read_file
+from coevo.wire.secrets import NAMED_PREFIX, check_token, environment_token, read_file
 from coevo.wire.transport import is_loopback
 
 
@@ -48,7 +48,7 @@ class Credentials:
 
 
 class _EnvironmentCredentials(Credentials):
-    """COEVO_TOKEN is meant for some other server than one that made its own token."""
+    """Unless it is a named token, COEVO_TOKEN is meant for another server than one that made its own."""
 
     def local_token(self, host: str, port: int) -> LocalToken | None:
-        return find_token(host, port)
+        return None if self.token and self.token.startswith(NAMED_PREFIX) else find_token(host, port)

@@ -253,7 +253,7 @@ class History:
             check_choice("keyword", name, ["limit", *known])
             if name == "limit" and value is not None:
                 check_count("the limit", value, 0, MAX_INTEGER)
-        times = {name: _zoned(name, selection.get(name)) for name in ("since", "until")}
+        times = {name: zoned(name, selection.get(name)) for name in ("since", "until")}
         codec.encode(request, {**selection, **times})
 
         def fetch(left: float) -> Iterator[Response]:
@@ -282,7 +282,7 @@ def _needed_id(task: Task | str) -> str:
     return task if isinstance(task, str) else task.id
 
 
-def _zoned(name: str, time: datetime | None) -> datetime | None:
+def zoned(name: str, time: datetime | None) -> datetime | None:
     if not isinstance(time, datetime | None):
         raise InvalidArgument(f"{name} must be a datetime, not {quote(time)}")
     try:

@@ -8,6 +8,8 @@ from coevo.v1.assignments_pb2_grpc import AssignmentServiceStub
 from coevo.v1.backups_pb2_grpc import BackupServiceStub
 from coevo.v1.episodes_pb2_grpc import EpisodeServiceStub
 from coevo.v1.history_pb2_grpc import HistoryServiceStub
+from coevo.v1.housekeeping_pb2_grpc import HousekeepingServiceStub
+from coevo.v1.identities_pb2_grpc import IdentityServiceStub
 from coevo.v1.replays_pb2_grpc import ReplayServiceStub
 from coevo.v1.runs_pb2_grpc import RunServiceStub
 from coevo.v1.scores_pb2_grpc import ScoreServiceStub
@@ -47,6 +49,8 @@ class Link:
         self.backups = BackupServiceStub(self.channel)
         self.episodes = EpisodeServiceStub(self.channel)
         self.history = HistoryServiceStub(self.channel)
+        self.housekeeping = HousekeepingServiceStub(self.channel)
+        self.identities = IdentityServiceStub(self.channel)
         self.replays = ReplayServiceStub(self.channel)
         self.runs = RunServiceStub(self.channel)
         self.scores = ScoreServiceStub(self.channel)

@@ -98,12 +98,15 @@ class RemoteLearners(Learner):
         """
         client = self._context.connected
         first: dict[str, dict[str, Doubles]] = defaultdict(dict)
+        steering = client.get_run(offer.run).steered_by
         for each in client.list_evaluations(offer.run, round=offer.round):
+            if steering and each.learner not in steering:
+                continue
             if each.task_id in offer.task_ids and each.score is not None:
                 # From returns, since an evaluation from before an upgrade has its score on an older scale.
                 first[each.task_id].setdefault(each.learner, episode_scores(each, scales.get(each.task_id)))
         for report in client.list_assessments(offer.run, group=returns_group(offer.round), curves=True):
-            if scale := scales.get(report.task_id):
+            if (scale := scales.get(report.task_id)) and (not steering or report.learner in steering):
                 returns = np.asarray(report.curves)[:, -1]
                 first[report.task_id].setdefault(report.learner, scale.scores(returns))
         self._learners = set().union(*first.values())

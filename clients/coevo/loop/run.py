@@ -17,6 +17,7 @@ from coevo.families.base import Task
 from coevo.families.catalog import calibrated
 from coevo.learners.base import Lesson, RunContext
 from coevo.loop.archive import Archive
+from coevo.loop.lineage import RECORDED_MEMBERS, Lineage
 from coevo.loop.settings import RunSettings
 from coevo.loop.upgrades import LOOP_FORMAT, read_loop_checkpoint
 from coevo.records.candidates import Candidate, Outcome
@@ -101,6 +102,7 @@ class Loop:
         self.learner = settings.learner.make(settings.space, settings.tasks, settings.seed, context)
         self.round = self.spent = 0
         self._criterion = CRITERIA[settings.criterion]
+        self._lineage = None if settings.steps is None else Lineage()
         self._archive = (
             None if settings.novelty is None else Archive(settings.novelty, self._criterion.notable)
         )
@@ -112,6 +114,11 @@ class Loop:
             self.round, self.spent = state["round"], state["spent"]
             self.teacher.restore(state["teacher"])
             self.learner.restore(state["learner"], arrays)
+            if self._lineage and state.get("lineage"):
+                self._lineage.restore(state["lineage"])
+            else:
+                # Its earlier rounds recorded every genome, and so do the rest.
+                self._lineage = None
             if self._archive:
                 self._archive.restore(state["archive"], self._context.connected.get_task)
 
@@ -121,15 +128,18 @@ class Loop:
         before = self.spent
         members: dict[int, MemberReport] = {}
         tasks: dict[str, Task] = {}
+        generations: list[list[int]] = []
         for _ in self._generations():
             candidates = sorted(self.teacher.ask(), key=lambda candidate: candidate.key)
             judged = self._play_generation(candidates)
-            # Only tiny episodes fill a record; the generations after that are left out of it.
-            if len(members) + len(judged) <= MAX_MEMBERS:
+            if self._lineage or len(members) + len(judged) <= MAX_MEMBERS:
+                generations.append([each.key for each in judged])
                 members |= {each.key: each for each in judged}
                 tasks |= {each.task.id: each.task for each in candidates}
         listed = [members[key] for key in sorted(members)]
         statistics = _statistics(listed) | self.learner.end_round() | {"spent": self.spent}
+        if self._lineage:
+            listed = self._lineage.thin(listed, self._latest(generations))
         report = RoundReport(
             run=self._context.run,
             number=self.round,
@@ -139,7 +149,20 @@ class Loop:
             learner=self.settings.learner.name,
             checkpoint=self._save(),
         )
-        return Played(report, list(tasks.values()), self.learner.examinations())
+        return Played(
+            report,
+            [tasks[id] for id in dict.fromkeys(each.task_id for each in listed)],
+            self.learner.examinations(),
+        )
+
+    def _latest(self, generations: list[list[int]]) -> set[int]:
+        """The keys of a round's last generation, and of as many before it as fit the round's part."""
+        keys: set[int] = set()
+        for generation in reversed(generations):
+            if keys and len(keys.union(generation)) > RECORDED_MEMBERS // self.settings.usual_rounds:
+                break
+            keys.update(generation)
+        return keys
 
     def _generations(self) -> Iterator[int]:
         budget, rounds = self.settings.steps, self.settings.rounds
@@ -176,6 +199,8 @@ class Loop:
         learner, arrays = self.learner.save()
         state = {"loop": LOOP_FORMAT, "round": self.round, "spent": self.spent, "learner": learner}
         parts = {"teacher": self.teacher.save(), "archive": self._archive and self._archive.save()}
+        if self._lineage:
+            parts["lineage"] = self._lineage.save()
         return write_checkpoint(state | parts, arrays)
 
 

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x63oevo/v1/assignments.proto\x12\x08\x63oevo.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"R\n\x05Offer\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\r\n\x05round\x18\x02 \x01(\x03\x12\x10\n\x08task_ids\x18\x03 \x03(\t\x12\r\n\x05steps\x18\x04 \x01(\x03\x12\x0c\n\x04last\x18\x05 \x01(\x08\"\x9c\x01\n\nAssignment\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\r\n\x05round\x18\x02 \x01(\x03\x12\x0f\n\x07learner\x18\x03 \x01(\t\x12\x0f\n\x07task_id\x18\x04 \x01(\t\x12\r\n\x05steps\x18\x05 \x01(\x03\x12/\n\x0b\x63reate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08task_ids\x18\x07 \x03(\t\"3\n\x11OfferTasksRequest\x12\x1e\n\x05offer\x18\x01 \x01(\x0b\x32\x0f.coevo.v1.Offer\".\n\x12OfferTasksResponse\x12\x18\n\x10waiting_task_ids\x18\x01 \x03(\t\"^\n\x18RequestAssignmentRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0f\n\x07learner\x18\x02 \x01(\t\x12\x16\n\tmax_tasks\x18\x03 \x01(\x05H\x00\x88\x01\x01\x42\x0c\n\n_max_tasks\"k\n\x19RequestAssignmentResponse\x12-\n\nassignment\x18\x01 \x01(\x0b\x32\x14.coevo.v1.AssignmentH\x00\x88\x01\x01\x12\x10\n\x08\x66inished\x18\x02 \x01(\x08\x42\r\n\x0b_assignment\"4\n\x14SendHeartbeatRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0f\n\x07learner\x18\x02 \x01(\t\")\n\x15SendHeartbeatResponse\x12\x10\n\x08\x66inished\x18\x01 \x01(\x08\x32\x8c\x02\n\x11\x41ssignmentService\x12G\n\nOfferTasks\x12\x1b.coevo.v1.OfferTasksRequest\x1a\x1c.coevo.v1.OfferTasksResponse\x12\\\n\x11RequestAssignment\x12\".coevo.v1.RequestAssignmentRequest\x1a#.coevo.v1.RequestAssignmentResponse\x12P\n\rSendHeartbeat\x12\x1e.coevo.v1.SendHeartbeatRequest\x1a\x1f.coevo.v1.SendHeartbeatResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x63oevo/v1/assignments.proto\x12\x08\x63oevo.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"R\n\x05Offer\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\r\n\x05round\x18\x02 \x01(\x03\x12\x10\n\x08task_ids\x18\x03 \x03(\t\x12\r\n\x05steps\x18\x04 \x01(\x03\x12\x0c\n\x04last\x18\x05 \x01(\x08\"\x9c\x01\n\nAssignment\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\r\n\x05round\x18\x02 \x01(\x03\x12\x0f\n\x07learner\x18\x03 \x01(\t\x12\x0f\n\x07task_id\x18\x04 \x01(\t\x12\r\n\x05steps\x18\x05 \x01(\x03\x12/\n\x0b\x63reate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08task_ids\x18\x07 \x03(\t\"3\n\x11OfferTasksRequest\x12\x1e\n\x05offer\x18\x01 \x01(\x0b\x32\x0f.coevo.v1.Offer\".\n\x12OfferTasksResponse\x12\x18\n\x10waiting_task_ids\x18\x01 \x03(\t\"~\n\x18RequestAssignmentRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0f\n\x07learner\x18\x02 \x01(\t\x12\x16\n\tmax_tasks\x18\x03 \x01(\x05H\x00\x88\x01\x01\x12\x13\n\x06worker\x18\x04 \x01(\tH\x01\x88\x01\x01\x42\x0c\n\n_max_tasksB\t\n\x07_worker\"k\n\x19RequestAssignmentResponse\x12-\n\nassignment\x18\x01 \x01(\x0b\x32\x14.coevo.v1.AssignmentH\x00\x88\x01\x01\x12\x10\n\x08\x66inished\x18\x02 \x01(\x08\x42\r\n\x0b_assignment\"\x0f\n\rAttendRequest\" \n\x0e\x41ttendResponse\x12\x0e\n\x06worker\x18\x01 \x01(\t\"4\n\x14SendHeartbeatRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0f\n\x07learner\x18\x02 \x01(\t\")\n\x15SendHeartbeatResponse\x12\x10\n\x08\x66inished\x18\x01 \x01(\x08\x32\xcb\x02\n\x11\x41ssignmentService\x12G\n\nOfferTasks\x12\x1b.coevo.v1.OfferTasksRequest\x1a\x1c.coevo.v1.OfferTasksResponse\x12\\\n\x11RequestAssignment\x12\".coevo.v1.RequestAssignmentRequest\x1a#.coevo.v1.RequestAssignmentResponse\x12=\n\x06\x41ttend\x12\x17.coevo.v1.AttendRequest\x1a\x18.coevo.v1.AttendResponse0\x01\x12P\n\rSendHeartbeat\x12\x1e.coevo.v1.SendHeartbeatRequest\x1a\x1f.coevo.v1.SendHeartbeatResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,13 +41,17 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_OFFERTASKSRESPONSE']._serialized_start=369
   _globals['_OFFERTASKSRESPONSE']._serialized_end=415
   _globals['_REQUESTASSIGNMENTREQUEST']._serialized_start=417
-  _globals['_REQUESTASSIGNMENTREQUEST']._serialized_end=511
-  _globals['_REQUESTASSIGNMENTRESPONSE']._serialized_start=513
-  _globals['_REQUESTASSIGNMENTRESPONSE']._serialized_end=620
-  _globals['_SENDHEARTBEATREQUEST']._serialized_start=622
-  _globals['_SENDHEARTBEATREQUEST']._serialized_end=674
-  _globals['_SENDHEARTBEATRESPONSE']._serialized_start=676
-  _globals['_SENDHEARTBEATRESPONSE']._serialized_end=717
-  _globals['_ASSIGNMENTSERVICE']._serialized_start=720
-  _globals['_ASSIGNMENTSERVICE']._serialized_end=988
+  _globals['_REQUESTASSIGNMENTREQUEST']._serialized_end=543
+  _globals['_REQUESTASSIGNMENTRESPONSE']._serialized_start=545
+  _globals['_REQUESTASSIGNMENTRESPONSE']._serialized_end=652
+  _globals['_ATTENDREQUEST']._serialized_start=654
+  _globals['_ATTENDREQUEST']._serialized_end=669
+  _globals['_ATTENDRESPONSE']._serialized_start=671
+  _globals['_ATTENDRESPONSE']._serialized_end=703
+  _globals['_SENDHEARTBEATREQUEST']._serialized_start=705
+  _globals['_SENDHEARTBEATREQUEST']._serialized_end=757
+  _globals['_SENDHEARTBEATRESPONSE']._serialized_start=759
+  _globals['_SENDHEARTBEATRESPONSE']._serialized_end=800
+  _globals['_ASSIGNMENTSERVICE']._serialized_start=803
+  _globals['_ASSIGNMENTSERVICE']._serialized_end=1134
 # @@protoc_insertion_point(module_scope)

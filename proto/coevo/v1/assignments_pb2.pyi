@@ -145,22 +145,29 @@ class RequestAssignmentRequest(google.protobuf.message.Message):
     RUN_FIELD_NUMBER: builtins.int
     LEARNER_FIELD_NUMBER: builtins.int
     MAX_TASKS_FIELD_NUMBER: builtins.int
+    WORKER_FIELD_NUMBER: builtins.int
     run: builtins.str
     """The run."""
     learner: builtins.str
-    """From 1 to 200 printable characters. Each learner needs a name of its own."""
+    """From 1 to 200 printable characters."""
     max_tasks: builtins.int
     """The most tasks in the assignment, from 1 to 1,000, which is all that a round can have. Default 1."""
+    worker: builtins.str
+    """From Attend. It is needed only where several workers share the learner's name."""
     def __init__(
         self,
         *,
         run: builtins.str = ...,
         learner: builtins.str = ...,
         max_tasks: builtins.int | None = ...,
+        worker: builtins.str | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_max_tasks", b"_max_tasks", "max_tasks", b"max_tasks"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_max_tasks", b"_max_tasks", "learner", b"learner", "max_tasks", b"max_tasks", "run", b"run"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_max_tasks", b"_max_tasks", "_worker", b"_worker", "max_tasks", b"max_tasks", "worker", b"worker"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_max_tasks", b"_max_tasks", "_worker", b"_worker", "learner", b"learner", "max_tasks", b"max_tasks", "run", b"run", "worker", b"worker"]) -> None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_tasks", b"_max_tasks"]) -> typing.Literal["max_tasks"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_worker", b"_worker"]) -> typing.Literal["worker"] | None: ...
 
 global___RequestAssignmentRequest = RequestAssignmentRequest
 
@@ -187,6 +194,32 @@ class RequestAssignmentResponse(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_assignment", b"_assignment"]) -> typing.Literal["assignment"] | None: ...
 
 global___RequestAssignmentResponse = RequestAssignmentResponse
+
+@typing.final
+class AttendRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+
+global___AttendRequest = AttendRequest
+
+@typing.final
+class AttendResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    WORKER_FIELD_NUMBER: builtins.int
+    worker: builtins.str
+    """For RequestAssignment. This is the only response."""
+    def __init__(
+        self,
+        *,
+        worker: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["worker", b"worker"]) -> None: ...
+
+global___AttendResponse = AttendResponse
 
 @typing.final
 class SendHeartbeatRequest(google.protobuf.message.Message):

@@ -45,6 +45,11 @@ class AssignmentServiceStub(object):
                 request_serializer=coevo_dot_v1_dot_assignments__pb2.RequestAssignmentRequest.SerializeToString,
                 response_deserializer=coevo_dot_v1_dot_assignments__pb2.RequestAssignmentResponse.FromString,
                 _registered_method=True)
+        self.Attend = channel.unary_stream(
+                '/coevo.v1.AssignmentService/Attend',
+                request_serializer=coevo_dot_v1_dot_assignments__pb2.AttendRequest.SerializeToString,
+                response_deserializer=coevo_dot_v1_dot_assignments__pb2.AttendResponse.FromString,
+                _registered_method=True)
         self.SendHeartbeat = channel.unary_unary(
                 '/coevo.v1.AssignmentService/SendHeartbeat',
                 request_serializer=coevo_dot_v1_dot_assignments__pb2.SendHeartbeatRequest.SerializeToString,
@@ -66,6 +71,15 @@ class AssignmentServiceServicer(object):
     def RequestAssignment(self, request, context):
         """Gives a learner its pending assignment, or else tasks on offer that nobody has completed yet: those that
         the fewest learners hold. So a dead or slow learner's tasks go to the next one that has nothing to do.
+        A learner that does not steer the run gets the tasks that it has not completed itself.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Attend(self, request, context):
+        """Gives a worker an id, and stays open for as long as the worker lives. Workers that share a learner's name
+        get different assignments, and one takes over the pending assignment of another whose call has ended.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -91,6 +105,11 @@ def add_AssignmentServiceServicer_to_server(servicer, server):
                     servicer.RequestAssignment,
                     request_deserializer=coevo_dot_v1_dot_assignments__pb2.RequestAssignmentRequest.FromString,
                     response_serializer=coevo_dot_v1_dot_assignments__pb2.RequestAssignmentResponse.SerializeToString,
+            ),
+            'Attend': grpc.unary_stream_rpc_method_handler(
+                    servicer.Attend,
+                    request_deserializer=coevo_dot_v1_dot_assignments__pb2.AttendRequest.FromString,
+                    response_serializer=coevo_dot_v1_dot_assignments__pb2.AttendResponse.SerializeToString,
             ),
             'SendHeartbeat': grpc.unary_unary_rpc_method_handler(
                     servicer.SendHeartbeat,
@@ -153,6 +172,33 @@ class AssignmentService(object):
             '/coevo.v1.AssignmentService/RequestAssignment',
             coevo_dot_v1_dot_assignments__pb2.RequestAssignmentRequest.SerializeToString,
             coevo_dot_v1_dot_assignments__pb2.RequestAssignmentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Attend(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/coevo.v1.AssignmentService/Attend',
+            coevo_dot_v1_dot_assignments__pb2.AttendRequest.SerializeToString,
+            coevo_dot_v1_dot_assignments__pb2.AttendResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -33,6 +33,15 @@ class AssignmentServiceStub:
     ]
     """Gives a learner its pending assignment, or else tasks on offer that nobody has completed yet: those that
     the fewest learners hold. So a dead or slow learner's tasks go to the next one that has nothing to do.
+    A learner that does not steer the run gets the tasks that it has not completed itself.
+    """
+
+    Attend: grpc.UnaryStreamMultiCallable[
+        coevo.v1.assignments_pb2.AttendRequest,
+        coevo.v1.assignments_pb2.AttendResponse,
+    ]
+    """Gives a worker an id, and stays open for as long as the worker lives. Workers that share a learner's name
+    get different assignments, and one takes over the pending assignment of another whose call has ended.
     """
 
     SendHeartbeat: grpc.UnaryUnaryMultiCallable[
@@ -58,6 +67,15 @@ class AssignmentServiceAsyncStub:
     ]
     """Gives a learner its pending assignment, or else tasks on offer that nobody has completed yet: those that
     the fewest learners hold. So a dead or slow learner's tasks go to the next one that has nothing to do.
+    A learner that does not steer the run gets the tasks that it has not completed itself.
+    """
+
+    Attend: grpc.aio.UnaryStreamMultiCallable[
+        coevo.v1.assignments_pb2.AttendRequest,
+        coevo.v1.assignments_pb2.AttendResponse,
+    ]
+    """Gives a worker an id, and stays open for as long as the worker lives. Workers that share a learner's name
+    get different assignments, and one takes over the pending assignment of another whose call has ended.
     """
 
     SendHeartbeat: grpc.aio.UnaryUnaryMultiCallable[
@@ -87,6 +105,17 @@ class AssignmentServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[coevo.v1.assignments_pb2.RequestAssignmentResponse, collections.abc.Awaitable[coevo.v1.assignments_pb2.RequestAssignmentResponse]]:
         """Gives a learner its pending assignment, or else tasks on offer that nobody has completed yet: those that
         the fewest learners hold. So a dead or slow learner's tasks go to the next one that has nothing to do.
+        A learner that does not steer the run gets the tasks that it has not completed itself.
+        """
+
+    @abc.abstractmethod
+    def Attend(
+        self,
+        request: coevo.v1.assignments_pb2.AttendRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[collections.abc.Iterator[coevo.v1.assignments_pb2.AttendResponse], collections.abc.AsyncIterator[coevo.v1.assignments_pb2.AttendResponse]]:
+        """Gives a worker an id, and stays open for as long as the worker lives. Workers that share a learner's name
+        get different assignments, and one takes over the pending assignment of another whose call has ended.
         """
 
     @abc.abstractmethod

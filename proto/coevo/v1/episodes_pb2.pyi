@@ -84,6 +84,7 @@ class Examination(google.protobuf.message.Message):
     LEARNER_FIELD_NUMBER: builtins.int
     RUN_FIELD_NUMBER: builtins.int
     ROUND_FIELD_NUMBER: builtins.int
+    TRAINING_STEPS_FIELD_NUMBER: builtins.int
     task_id: builtins.str
     """A stored task."""
     learner: builtins.str
@@ -92,6 +93,8 @@ class Examination(google.protobuf.message.Message):
     """An open run that it belongs to."""
     round: builtins.int
     """A round of that run. With the other fields, it names the assignment that this completes."""
+    training_steps: builtins.int
+    """The steps for which the learner was trained on the task."""
     def __init__(
         self,
         *,
@@ -99,13 +102,16 @@ class Examination(google.protobuf.message.Message):
         learner: builtins.str = ...,
         run: builtins.str | None = ...,
         round: builtins.int | None = ...,
+        training_steps: builtins.int | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_round", b"_round", "_run", b"_run", "round", b"round", "run", b"run"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_round", b"_round", "_run", b"_run", "learner", b"learner", "round", b"round", "run", b"run", "task_id", b"task_id"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_round", b"_round", "_run", b"_run", "_training_steps", b"_training_steps", "round", b"round", "run", b"run", "training_steps", b"training_steps"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_round", b"_round", "_run", b"_run", "_training_steps", b"_training_steps", "learner", b"learner", "round", b"round", "run", b"run", "task_id", b"task_id", "training_steps", b"training_steps"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_round", b"_round"]) -> typing.Literal["round"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_training_steps", b"_training_steps"]) -> typing.Literal["training_steps"] | None: ...
 
 global___Examination = Examination
 

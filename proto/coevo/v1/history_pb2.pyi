@@ -183,6 +183,9 @@ class Standing(google.protobuf.message.Message):
     UNFINISHED_FIELD_NUMBER: builtins.int
     SCALE_VERSION_FIELD_NUMBER: builtins.int
     VARIANT_FIELD_NUMBER: builtins.int
+    LOW_FIELD_NUMBER: builtins.int
+    HIGH_FIELD_NUMBER: builtins.int
+    STEPS_FIELD_NUMBER: builtins.int
     rank: builtins.int
     """From 1, on each board. Equal scores share a rank."""
     learner: builtins.str
@@ -201,6 +204,12 @@ class Standing(google.protobuf.message.Message):
     """The version of the scale. Each has a board of its own. Absent where all scores are on terrain."""
     variant: builtins.str
     """Tells apart the runs of a built-in learner, and assessments with different settings."""
+    low: builtins.float
+    """The lower end of the score's 95% interval over episodes. Absent if an evaluation has no standard error."""
+    high: builtins.float
+    """Its upper end."""
+    steps: builtins.int
+    """Training steps on the suite: on each task the most that it reported, or what its streams ran if that is more."""
     def __init__(
         self,
         *,
@@ -213,11 +222,20 @@ class Standing(google.protobuf.message.Message):
         unfinished: builtins.int = ...,
         scale_version: builtins.int | None = ...,
         variant: builtins.str | None = ...,
+        low: builtins.float | None = ...,
+        high: builtins.float | None = ...,
+        steps: builtins.int | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_scale_version", b"_scale_version", "_variant", b"_variant", "scale_version", b"scale_version", "variant", b"variant"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_scale_version", b"_scale_version", "_variant", b"_variant", "evaluations", b"evaluations", "learner", b"learner", "rank", b"rank", "scale_version", b"scale_version", "score", b"score", "skipped", b"skipped", "tasks", b"tasks", "unfinished", b"unfinished", "variant", b"variant"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_high", b"_high", "_low", b"_low", "_scale_version", b"_scale_version", "_steps", b"_steps", "_variant", b"_variant", "high", b"high", "low", b"low", "scale_version", b"scale_version", "steps", b"steps", "variant", b"variant"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_high", b"_high", "_low", b"_low", "_scale_version", b"_scale_version", "_steps", b"_steps", "_variant", b"_variant", "evaluations", b"evaluations", "high", b"high", "learner", b"learner", "low", b"low", "rank", b"rank", "scale_version", b"scale_version", "score", b"score", "skipped", b"skipped", "steps", b"steps", "tasks", b"tasks", "unfinished", b"unfinished", "variant", b"variant"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_high", b"_high"]) -> typing.Literal["high"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_low", b"_low"]) -> typing.Literal["low"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_scale_version", b"_scale_version"]) -> typing.Literal["scale_version"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_steps", b"_steps"]) -> typing.Literal["steps"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_variant", b"_variant"]) -> typing.Literal["variant"] | None: ...
 
@@ -1100,7 +1118,7 @@ class RankLearnersRequest(google.protobuf.message.Message):
     RUN_FIELD_NUMBER: builtins.int
     ATTEMPT_FIELD_NUMBER: builtins.int
     run: builtins.str
-    """A run whose tasks are the suite. Evaluations count whichever run they belong to."""
+    """A run whose tasks are the suite. Evaluations count whichever run they belong to, but in a contest only its own."""
     attempt: builtins.str
     """What counts of a learner's evaluations on one task: "mean" (the default), "first" or "last"."""
     @property

@@ -26,7 +26,7 @@ from coevo.v1 import values_pb2 as coevo_dot_v1_dot_values__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13\x63oevo/v1/runs.proto\x12\x08\x63oevo.v1\x1a\x15\x63oevo/v1/values.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8a\x01\n\x03Run\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12&\n\x08settings\x18\x03 \x01(\x0b\x32\x14.coevo.v1.JsonObject\x12\x0e\n\x06rounds\x18\x04 \x01(\x03\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xa1\x02\n\x0cMemberReport\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\x0f\n\x07task_id\x18\x02 \x01(\t\x12\x13\n\x0bparent_keys\x18\x03 \x03(\x03\x12\x0f\n\x07species\x18\x04 \x01(\x03\x12\x0e\n\x06status\x18\x05 \x01(\t\x12\x0f\n\x07\x66itness\x18\x06 \x01(\x01\x12\x17\n\ndifficulty\x18\x07 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\x05score\x18\x08 \x01(\x01H\x01\x88\x01\x01\x12+\n\x08\x63hampion\x18\t \x01(\x0b\x32\x14.coevo.v1.PopulationH\x02\x88\x01\x01\x12\x1a\n\restimated_tic\x18\n \x01(\x01H\x03\x88\x01\x01\x42\r\n\x0b_difficultyB\x08\n\x06_scoreB\x0b\n\t_championB\x10\n\x0e_estimated_tic\"\xd6\x01\n\x0bRoundReport\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0e\n\x06number\x18\x02 \x01(\x03\x12\r\n\x05steps\x18\x03 \x01(\x03\x12-\n\nstatistics\x18\x04 \x01(\x0b\x32\x14.coevo.v1.JsonObjectH\x00\x88\x01\x01\x12\'\n\x07members\x18\x05 \x03(\x0b\x32\x16.coevo.v1.MemberReport\x12\x14\n\x07learner\x18\x06 \x01(\tH\x01\x88\x01\x01\x12\x12\n\ncheckpoint\x18\x07 \x01(\x0c\x42\r\n\x0b_statisticsB\n\n\x08_learner\"\x8e\x01\n\x05Round\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0e\n\x06number\x18\x02 \x01(\x03\x12\r\n\x05steps\x18\x03 \x01(\x03\x12(\n\nstatistics\x18\x04 \x01(\x0b\x32\x14.coevo.v1.JsonObject\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x9e\x03\n\x06Member\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\r\n\x05round\x18\x02 \x01(\x03\x12\x0b\n\x03key\x18\x03 \x01(\x03\x12\x0f\n\x07task_id\x18\x04 \x01(\t\x12\x13\n\x0bparent_keys\x18\x05 \x03(\x03\x12\x12\n\nparent_ids\x18\x06 \x03(\t\x12\x0f\n\x07species\x18\x07 \x01(\x03\x12\x0e\n\x06status\x18\x08 \x01(\t\x12\x0f\n\x07\x66itness\x18\t \x01(\x01\x12\x17\n\ndifficulty\x18\n \x01(\x01H\x00\x88\x01\x01\x12\x12\n\x05score\x18\x0b \x01(\x01H\x01\x88\x01\x01\x12\x1a\n\revaluation_id\x18\x0c \x01(\tH\x02\x88\x01\x01\x12/\n\x0b\x63reate_time\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x1a\n\rscale_version\x18\x0e \x01(\x05H\x03\x88\x01\x01\x12\x1a\n\restimated_tic\x18\x0f \x01(\x01H\x04\x88\x01\x01\x42\r\n\x0b_difficultyB\x08\n\x06_scoreB\x10\n\x0e_evaluation_idB\x10\n\x0e_scale_versionB\x10\n\x0e_estimated_tic\"t\n\x0eOpenRunRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12&\n\x08settings\x18\x03 \x01(\x0b\x32\x14.coevo.v1.JsonObject\x12\x13\n\x06rounds\x18\x04 \x01(\x03H\x00\x88\x01\x01\x42\t\n\x07_rounds\"\x1d\n\rGetRunRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"$\n\x14GetCheckpointRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"?\n\x15GetCheckpointResponse\x12\x17\n\ncheckpoint\x18\x01 \x01(\x0cH\x00\x88\x01\x01\x42\r\n\x0b_checkpoint\";\n\x12RecordRoundRequest\x12%\n\x06report\x18\x01 \x01(\x0b\x32\x15.coevo.v1.RoundReport2\x82\x02\n\nRunService\x12\x32\n\x07OpenRun\x12\x18.coevo.v1.OpenRunRequest\x1a\r.coevo.v1.Run\x12\x30\n\x06GetRun\x12\x17.coevo.v1.GetRunRequest\x1a\r.coevo.v1.Run\x12P\n\rGetCheckpoint\x12\x1e.coevo.v1.GetCheckpointRequest\x1a\x1f.coevo.v1.GetCheckpointResponse\x12<\n\x0bRecordRound\x12\x1c.coevo.v1.RecordRoundRequest\x1a\x0f.coevo.v1.Roundb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13\x63oevo/v1/runs.proto\x12\x08\x63oevo.v1\x1a\x15\x63oevo/v1/values.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xca\x01\n\x03Run\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12&\n\x08settings\x18\x03 \x01(\x0b\x32\x14.coevo.v1.JsonObject\x12\x0e\n\x06rounds\x18\x04 \x01(\x03\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\x05owner\x18\x06 \x01(\tH\x00\x88\x01\x01\x12\x0c\n\x04note\x18\x07 \x01(\t\x12\x12\n\nsteered_by\x18\x08 \x03(\tB\x08\n\x06_owner\"\xa1\x02\n\x0cMemberReport\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\x0f\n\x07task_id\x18\x02 \x01(\t\x12\x13\n\x0bparent_keys\x18\x03 \x03(\x03\x12\x0f\n\x07species\x18\x04 \x01(\x03\x12\x0e\n\x06status\x18\x05 \x01(\t\x12\x0f\n\x07\x66itness\x18\x06 \x01(\x01\x12\x17\n\ndifficulty\x18\x07 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\x05score\x18\x08 \x01(\x01H\x01\x88\x01\x01\x12+\n\x08\x63hampion\x18\t \x01(\x0b\x32\x14.coevo.v1.PopulationH\x02\x88\x01\x01\x12\x1a\n\restimated_tic\x18\n \x01(\x01H\x03\x88\x01\x01\x42\r\n\x0b_difficultyB\x08\n\x06_scoreB\x0b\n\t_championB\x10\n\x0e_estimated_tic\"\xd6\x01\n\x0bRoundReport\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0e\n\x06number\x18\x02 \x01(\x03\x12\r\n\x05steps\x18\x03 \x01(\x03\x12-\n\nstatistics\x18\x04 \x01(\x0b\x32\x14.coevo.v1.JsonObjectH\x00\x88\x01\x01\x12\'\n\x07members\x18\x05 \x03(\x0b\x32\x16.coevo.v1.MemberReport\x12\x14\n\x07learner\x18\x06 \x01(\tH\x01\x88\x01\x01\x12\x12\n\ncheckpoint\x18\x07 \x01(\x0c\x42\r\n\x0b_statisticsB\n\n\x08_learner\"\x8e\x01\n\x05Round\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0e\n\x06number\x18\x02 \x01(\x03\x12\r\n\x05steps\x18\x03 \x01(\x03\x12(\n\nstatistics\x18\x04 \x01(\x0b\x32\x14.coevo.v1.JsonObject\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x9e\x03\n\x06Member\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\r\n\x05round\x18\x02 \x01(\x03\x12\x0b\n\x03key\x18\x03 \x01(\x03\x12\x0f\n\x07task_id\x18\x04 \x01(\t\x12\x13\n\x0bparent_keys\x18\x05 \x03(\x03\x12\x12\n\nparent_ids\x18\x06 \x03(\t\x12\x0f\n\x07species\x18\x07 \x01(\x03\x12\x0e\n\x06status\x18\x08 \x01(\t\x12\x0f\n\x07\x66itness\x18\t \x01(\x01\x12\x17\n\ndifficulty\x18\n \x01(\x01H\x00\x88\x01\x01\x12\x12\n\x05score\x18\x0b \x01(\x01H\x01\x88\x01\x01\x12\x1a\n\revaluation_id\x18\x0c \x01(\tH\x02\x88\x01\x01\x12/\n\x0b\x63reate_time\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x1a\n\rscale_version\x18\x0e \x01(\x05H\x03\x88\x01\x01\x12\x1a\n\restimated_tic\x18\x0f \x01(\x01H\x04\x88\x01\x01\x42\r\n\x0b_difficultyB\x08\n\x06_scoreB\x10\n\x0e_evaluation_idB\x10\n\x0e_scale_versionB\x10\n\x0e_estimated_tic\"t\n\x0eOpenRunRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12&\n\x08settings\x18\x03 \x01(\x0b\x32\x14.coevo.v1.JsonObject\x12\x13\n\x06rounds\x18\x04 \x01(\x03H\x00\x88\x01\x01\x42\t\n\x07_rounds\"\x1d\n\rGetRunRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"$\n\x14GetCheckpointRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"?\n\x15GetCheckpointResponse\x12\x17\n\ncheckpoint\x18\x01 \x01(\x0cH\x00\x88\x01\x01\x42\r\n\x0b_checkpoint\";\n\x12RecordRoundRequest\x12%\n\x06report\x18\x01 \x01(\x0b\x32\x15.coevo.v1.RoundReport2\x82\x02\n\nRunService\x12\x32\n\x07OpenRun\x12\x18.coevo.v1.OpenRunRequest\x1a\r.coevo.v1.Run\x12\x30\n\x06GetRun\x12\x17.coevo.v1.GetRunRequest\x1a\r.coevo.v1.Run\x12P\n\rGetCheckpoint\x12\x1e.coevo.v1.GetCheckpointRequest\x1a\x1f.coevo.v1.GetCheckpointResponse\x12<\n\x0bRecordRound\x12\x1c.coevo.v1.RecordRoundRequest\x1a\x0f.coevo.v1.Roundb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,25 +34,25 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'coevo.v1.runs_pb2', _global
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_RUN']._serialized_start=90
-  _globals['_RUN']._serialized_end=228
-  _globals['_MEMBERREPORT']._serialized_start=231
-  _globals['_MEMBERREPORT']._serialized_end=520
-  _globals['_ROUNDREPORT']._serialized_start=523
-  _globals['_ROUNDREPORT']._serialized_end=737
-  _globals['_ROUND']._serialized_start=740
-  _globals['_ROUND']._serialized_end=882
-  _globals['_MEMBER']._serialized_start=885
-  _globals['_MEMBER']._serialized_end=1299
-  _globals['_OPENRUNREQUEST']._serialized_start=1301
-  _globals['_OPENRUNREQUEST']._serialized_end=1417
-  _globals['_GETRUNREQUEST']._serialized_start=1419
-  _globals['_GETRUNREQUEST']._serialized_end=1448
-  _globals['_GETCHECKPOINTREQUEST']._serialized_start=1450
-  _globals['_GETCHECKPOINTREQUEST']._serialized_end=1486
-  _globals['_GETCHECKPOINTRESPONSE']._serialized_start=1488
-  _globals['_GETCHECKPOINTRESPONSE']._serialized_end=1551
-  _globals['_RECORDROUNDREQUEST']._serialized_start=1553
-  _globals['_RECORDROUNDREQUEST']._serialized_end=1612
-  _globals['_RUNSERVICE']._serialized_start=1615
-  _globals['_RUNSERVICE']._serialized_end=1873
+  _globals['_RUN']._serialized_end=292
+  _globals['_MEMBERREPORT']._serialized_start=295
+  _globals['_MEMBERREPORT']._serialized_end=584
+  _globals['_ROUNDREPORT']._serialized_start=587
+  _globals['_ROUNDREPORT']._serialized_end=801
+  _globals['_ROUND']._serialized_start=804
+  _globals['_ROUND']._serialized_end=946
+  _globals['_MEMBER']._serialized_start=949
+  _globals['_MEMBER']._serialized_end=1363
+  _globals['_OPENRUNREQUEST']._serialized_start=1365
+  _globals['_OPENRUNREQUEST']._serialized_end=1481
+  _globals['_GETRUNREQUEST']._serialized_start=1483
+  _globals['_GETRUNREQUEST']._serialized_end=1512
+  _globals['_GETCHECKPOINTREQUEST']._serialized_start=1514
+  _globals['_GETCHECKPOINTREQUEST']._serialized_end=1550
+  _globals['_GETCHECKPOINTRESPONSE']._serialized_start=1552
+  _globals['_GETCHECKPOINTRESPONSE']._serialized_end=1615
+  _globals['_RECORDROUNDREQUEST']._serialized_start=1617
+  _globals['_RECORDROUNDREQUEST']._serialized_end=1676
+  _globals['_RUNSERVICE']._serialized_start=1679
+  _globals['_RUNSERVICE']._serialized_end=1937
 # @@protoc_insertion_point(module_scope)

@@ -25,19 +25,32 @@ class Run(google.protobuf.message.Message):
     SETTINGS_FIELD_NUMBER: builtins.int
     ROUNDS_FIELD_NUMBER: builtins.int
     CREATE_TIME_FIELD_NUMBER: builtins.int
+    OWNER_FIELD_NUMBER: builtins.int
+    NOTE_FIELD_NUMBER: builtins.int
+    STEERED_BY_FIELD_NUMBER: builtins.int
     name: builtins.str
     """Unique in the database."""
     kind: builtins.str
-    """"evolve", "teach", "curriculum", "train", "study" or "audit"."""
+    """"evolve", "teach", "curriculum", "train", "study", "audit" or "contest"."""
     rounds: builtins.int
     """The number of rounds done."""
+    owner: builtins.str
+    """The name of the token that opened it, which alone writes it. Absent for the server's own token."""
+    note: builtins.str
+    """Free text."""
     @property
     def settings(self) -> coevo.v1.values_pb2.JsonObject:
-        """Whatever fixes the run's results. Under "audited", an audit names the earlier run that it audits."""
+        """Whatever fixes the run's results. Under "audited", an audit names the earlier run that it audits.
+        Under "tasks", a contest lists the whole ids of its stored tasks.
+        """
 
     @property
     def create_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """When it was first opened."""
+
+    @property
+    def steered_by(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The learners whose results steer its teacher. Empty means all."""
 
     def __init__(
         self,
@@ -47,9 +60,13 @@ class Run(google.protobuf.message.Message):
         settings: coevo.v1.values_pb2.JsonObject | None = ...,
         rounds: builtins.int = ...,
         create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        owner: builtins.str | None = ...,
+        note: builtins.str = ...,
+        steered_by: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["create_time", b"create_time", "settings", b"settings"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["create_time", b"create_time", "kind", b"kind", "name", b"name", "rounds", b"rounds", "settings", b"settings"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_owner", b"_owner", "create_time", b"create_time", "owner", b"owner", "settings", b"settings"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_owner", b"_owner", "create_time", b"create_time", "kind", b"kind", "name", b"name", "note", b"note", "owner", b"owner", "rounds", b"rounds", "settings", b"settings", "steered_by", b"steered_by"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_owner", b"_owner"]) -> typing.Literal["owner"] | None: ...
 
 global___Run = Run
 
@@ -142,7 +159,7 @@ class RoundReport(google.protobuf.message.Message):
     learner: builtins.str
     """What trained the champions. Default "elitist"."""
     checkpoint: builtins.bytes
-    """Opaque to the server, and at most 64 MiB. It replaces the run's last checkpoint."""
+    """Opaque to the server, and at most 64 MiB. A run keeps this one and the one before."""
     @property
     def statistics(self) -> coevo.v1.values_pb2.JsonObject:
         """Reported figures."""

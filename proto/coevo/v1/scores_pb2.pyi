@@ -86,6 +86,9 @@ class Evaluation(google.protobuf.message.Message):
     PROGRESS_FIELD_NUMBER: builtins.int
     CAUSES_FIELD_NUMBER: builtins.int
     SCALE_VERSION_FIELD_NUMBER: builtins.int
+    STANDARD_ERROR_FIELD_NUMBER: builtins.int
+    TRAINING_STEPS_FIELD_NUMBER: builtins.int
+    STARTS_SEED_FIELD_NUMBER: builtins.int
     id: builtins.str
     """A hash of the task, the policy or its actions, the learner, device, run, round and version of the scale."""
     task_id: builtins.str
@@ -110,6 +113,12 @@ class Evaluation(google.protobuf.message.Message):
     """The task's family: "dynamics", "bike" or "walker"."""
     scale_version: builtins.int
     """The version of the scale. Compare scores only within one. Absent on terrain."""
+    standard_error: builtins.float
+    """The score's, over the episodes. Absent without a score, and in records of release 0.2.0 or earlier."""
+    training_steps: builtins.int
+    """As reported."""
+    starts_seed: builtins.int
+    """In a contest, the seed from which the server drew this evaluation's starts. It serves no other."""
     @property
     def returns(self) -> coevo.v1.values_pb2.DoubleArray:
         """Each episode's return."""
@@ -145,9 +154,12 @@ class Evaluation(google.protobuf.message.Message):
         progress: coevo.v1.values_pb2.DoubleArray | None = ...,
         causes: coevo.v1.values_pb2.IntArray | None = ...,
         scale_version: builtins.int | None = ...,
+        standard_error: builtins.float | None = ...,
+        training_steps: builtins.int | None = ...,
+        starts_seed: builtins.int | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_causes", b"_causes", "_policy_id", b"_policy_id", "_progress", b"_progress", "_round", b"_round", "_run", b"_run", "_scale_version", b"_scale_version", "_score", b"_score", "_treatment", b"_treatment", "causes", b"causes", "create_time", b"create_time", "policy_id", b"policy_id", "progress", b"progress", "returns", b"returns", "round", b"round", "run", b"run", "scale_version", b"scale_version", "score", b"score", "treatment", b"treatment"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_causes", b"_causes", "_policy_id", b"_policy_id", "_progress", b"_progress", "_round", b"_round", "_run", b"_run", "_scale_version", b"_scale_version", "_score", b"_score", "_treatment", b"_treatment", "causes", b"causes", "create_time", b"create_time", "device", b"device", "family", b"family", "id", b"id", "learner", b"learner", "mean_return", b"mean_return", "policy_id", b"policy_id", "progress", b"progress", "returns", b"returns", "round", b"round", "run", b"run", "scale_version", b"scale_version", "score", b"score", "task_id", b"task_id", "treatment", b"treatment"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_causes", b"_causes", "_policy_id", b"_policy_id", "_progress", b"_progress", "_round", b"_round", "_run", b"_run", "_scale_version", b"_scale_version", "_score", b"_score", "_standard_error", b"_standard_error", "_starts_seed", b"_starts_seed", "_training_steps", b"_training_steps", "_treatment", b"_treatment", "causes", b"causes", "create_time", b"create_time", "policy_id", b"policy_id", "progress", b"progress", "returns", b"returns", "round", b"round", "run", b"run", "scale_version", b"scale_version", "score", b"score", "standard_error", b"standard_error", "starts_seed", b"starts_seed", "training_steps", b"training_steps", "treatment", b"treatment"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_causes", b"_causes", "_policy_id", b"_policy_id", "_progress", b"_progress", "_round", b"_round", "_run", b"_run", "_scale_version", b"_scale_version", "_score", b"_score", "_standard_error", b"_standard_error", "_starts_seed", b"_starts_seed", "_training_steps", b"_training_steps", "_treatment", b"_treatment", "causes", b"causes", "create_time", b"create_time", "device", b"device", "family", b"family", "id", b"id", "learner", b"learner", "mean_return", b"mean_return", "policy_id", b"policy_id", "progress", b"progress", "returns", b"returns", "round", b"round", "run", b"run", "scale_version", b"scale_version", "score", b"score", "standard_error", b"standard_error", "starts_seed", b"starts_seed", "task_id", b"task_id", "training_steps", b"training_steps", "treatment", b"treatment"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_causes", b"_causes"]) -> typing.Literal["causes"] | None: ...
     @typing.overload
@@ -162,6 +174,12 @@ class Evaluation(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_scale_version", b"_scale_version"]) -> typing.Literal["scale_version"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_score", b"_score"]) -> typing.Literal["score"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_standard_error", b"_standard_error"]) -> typing.Literal["standard_error"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_starts_seed", b"_starts_seed"]) -> typing.Literal["starts_seed"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_training_steps", b"_training_steps"]) -> typing.Literal["training_steps"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_treatment", b"_treatment"]) -> typing.Literal["treatment"] | None: ...
 
@@ -449,6 +467,7 @@ class EvaluatePolicyRequest(google.protobuf.message.Message):
     LEARNER_FIELD_NUMBER: builtins.int
     RUN_FIELD_NUMBER: builtins.int
     ROUND_FIELD_NUMBER: builtins.int
+    TRAINING_STEPS_FIELD_NUMBER: builtins.int
     task_id: builtins.str
     """A stored task."""
     learner: builtins.str
@@ -457,6 +476,8 @@ class EvaluatePolicyRequest(google.protobuf.message.Message):
     """An open run that it belongs to."""
     round: builtins.int
     """A round of that run, from 1. With the other fields, it names the assignment that this completes."""
+    training_steps: builtins.int
+    """The steps for which it was trained on the task."""
     @property
     def policy(self) -> coevo.v1.values_pb2.Population:
         """Exactly one policy."""
@@ -469,13 +490,16 @@ class EvaluatePolicyRequest(google.protobuf.message.Message):
         learner: builtins.str = ...,
         run: builtins.str | None = ...,
         round: builtins.int | None = ...,
+        training_steps: builtins.int | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_round", b"_round", "_run", b"_run", "policy", b"policy", "round", b"round", "run", b"run"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_round", b"_round", "_run", b"_run", "learner", b"learner", "policy", b"policy", "round", b"round", "run", b"run", "task_id", b"task_id"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_round", b"_round", "_run", b"_run", "_training_steps", b"_training_steps", "policy", b"policy", "round", b"round", "run", b"run", "training_steps", b"training_steps"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_round", b"_round", "_run", b"_run", "_training_steps", b"_training_steps", "learner", b"learner", "policy", b"policy", "round", b"round", "run", b"run", "task_id", b"task_id", "training_steps", b"training_steps"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_round", b"_round"]) -> typing.Literal["round"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_training_steps", b"_training_steps"]) -> typing.Literal["training_steps"] | None: ...
 
 global___EvaluatePolicyRequest = EvaluatePolicyRequest
 
@@ -488,12 +512,15 @@ class EvaluateOnTasksRequest(google.protobuf.message.Message):
     LEARNER_FIELD_NUMBER: builtins.int
     RUN_FIELD_NUMBER: builtins.int
     ROUND_FIELD_NUMBER: builtins.int
+    TRAINING_STEPS_FIELD_NUMBER: builtins.int
     learner: builtins.str
     """What trained it."""
     run: builtins.str
     """An open run that it belongs to."""
     round: builtins.int
     """As in EvaluatePolicyRequest."""
+    training_steps: builtins.int
+    """The steps for which it was trained on all the tasks. Each evaluation gets an even part, rounded up."""
     @property
     def task_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """From 1 to 1,000 stored tasks, which the policy must all fit."""
@@ -510,13 +537,16 @@ class EvaluateOnTasksRequest(google.protobuf.message.Message):
         learner: builtins.str = ...,
         run: builtins.str | None = ...,
         round: builtins.int | None = ...,
+        training_steps: builtins.int | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_round", b"_round", "_run", b"_run", "policy", b"policy", "round", b"round", "run", b"run"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_round", b"_round", "_run", b"_run", "learner", b"learner", "policy", b"policy", "round", b"round", "run", b"run", "task_ids", b"task_ids"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_round", b"_round", "_run", b"_run", "_training_steps", b"_training_steps", "policy", b"policy", "round", b"round", "run", b"run", "training_steps", b"training_steps"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_round", b"_round", "_run", b"_run", "_training_steps", b"_training_steps", "learner", b"learner", "policy", b"policy", "round", b"round", "run", b"run", "task_ids", b"task_ids", "training_steps", b"training_steps"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_round", b"_round"]) -> typing.Literal["round"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_training_steps", b"_training_steps"]) -> typing.Literal["training_steps"] | None: ...
 
 global___EvaluateOnTasksRequest = EvaluateOnTasksRequest
 

@@ -26,7 +26,7 @@ from coevo.dynamics.task import DynamicsTask, HitmapSettings, Reward
 from coevo.families.base import PopulationScores, Task
 from coevo.families.catalog import family_of
 from coevo.parameters.task import ParameterTask
-from coevo.records import reports, results
+from coevo.records import reports, results, sharing
 from coevo.records.changes import Change
 from coevo.records.content import JsonObject, dump_json, load_json
 from coevo.records.trials import TrialLog
@@ -38,6 +38,8 @@ from coevo.v1 import (
     dynamics_pb2,
     episodes_pb2,
     history_pb2,
+    housekeeping_pb2,
+    identities_pb2,
     replays_pb2,
     runs_pb2,
     scores_pb2,
@@ -57,6 +59,7 @@ RECORDS: tuple[type, ...] = (
     *(results.TaskRecord, results.Evaluation, results.Assessment, results.Run, results.Round, results.Member),
     *(EndedEpisodes, results.EpisodeLog, reports.Offer, results.Assignment),
     *(Change, results.Descent, results.Standing, results.Replay, TrialLog, Advice),
+    *(sharing.Identity, sharing.Presence, sharing.Removal),
     *(System, StateVariable, ActionVariable, SystemParameter, Definition),
     *(Course, Profile, RewardWeights, Variation, TerrainDistribution),
 )
@@ -264,10 +267,13 @@ DISTRIBUTION = Codec(dynamics_pb2.Distribution, Distribution)
 ENDED = Codec(episodes_pb2.EndedEpisodes, EndedEpisodes)
 EPISODE_LOG = Codec(episodes_pb2.EpisodeLog, results.EpisodeLog)
 EVALUATION = Codec(scores_pb2.Evaluation, results.Evaluation)
+IDENTITY = Codec(identities_pb2.Identity, sharing.Identity)
 JSON = Codec(values_pb2.JsonObject, JsonObject)
 MEMBER = Codec(runs_pb2.Member, results.Member)
 OFFER = Codec(assignments_pb2.Offer, reports.Offer)
 POPULATION = Codec(values_pb2.Population, Population)
+PRESENCE = Codec(identities_pb2.Presence, sharing.Presence)
+REMOVAL = Codec(housekeeping_pb2.Removal, sharing.Removal)
 REPLAY = Codec(replays_pb2.Replay, results.Replay)
 REWARD = Codec(dynamics_pb2.ResolvedReward, ResolvedReward)
 ROUND = Codec(runs_pb2.Round, results.Round)

@@ -1,12 +1,16 @@
 """Tokens and certificate files, read alike at both ends."""
 
+import hashlib
 import os
 import re
+import secrets
 from pathlib import Path
 
 from coevo.core.errors import InvalidArgument
 
 TOKEN_VARIABLE = "COEVO_TOKEN"
+# Begins every token that has a name, so that a client can tell it from a server's own.
+NAMED_PREFIX = "coevo_"
 _MAX_FILE_BYTES = 2**22
 
 
@@ -16,6 +20,15 @@ def check_token(token: str) -> None:
         raise InvalidArgument(
             "a token must be 16 to 1,024 ASCII characters without spaces; make one with openssl rand -hex 32"
         )
+
+
+def new_named_token() -> str:
+    return NAMED_PREFIX + secrets.token_hex(32)
+
+
+def token_hash(token: str) -> str:
+    """What the database keeps. A named token has 256 random bits, so a fast hash is enough."""
+    return hashlib.sha256(token.encode()).hexdigest()
 
 
 def environment_token() -> str | None:

@@ -33,6 +33,7 @@ _CODES: dict[type[errors.CoevoError], StatusCode] = {
     errors.Conflict: StatusCode.FAILED_PRECONDITION,
     errors.Exhausted: StatusCode.RESOURCE_EXHAUSTED,
     errors.Unauthenticated: StatusCode.UNAUTHENTICATED,
+    errors.PermissionDenied: StatusCode.PERMISSION_DENIED,
     errors.StreamLost: StatusCode.ABORTED,
     errors.Unavailable: StatusCode.UNAVAILABLE,
     errors.Cancelled: StatusCode.CANCELLED,

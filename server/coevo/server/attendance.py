@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from coevo.server.presence import Presences
 from coevo.wire.limits import IDLE_SECONDS
 
 # A stopping server takes a learner that has been silent for so long to be gone.
@@ -17,12 +18,13 @@ _log = logging.getLogger("coevo.server")
 
 
 class Attendance:
-    def __init__(self, is_over: Callable[[str], bool]) -> None:
-        self._is_over = is_over
+    def __init__(self, is_over: Callable[[str], bool], presences: Presences) -> None:
+        self._is_over, self._presences = is_over, presences
         self._lock = threading.Lock()
         self._heard: dict[tuple[str, str], float] = {}
 
     def add(self, run: str, learner: str) -> None:
+        self._presences.note(learner, run)
         now = time.monotonic()
         with self._lock:
             if (run, learner) not in self._heard:
@@ -30,7 +32,8 @@ class Attendance:
             self._heard[run, learner] = now
 
     def renew(self, run: str | None, learner: str) -> None:
-        """Note a sign of life, if it comes from a learner that has asked for assignments."""
+        """Note a sign of life. Only a learner that has asked for assignments is waited for."""
+        self._presences.note(learner, run)
         with self._lock:
             if run and (run, learner) in self._heard:
                 self._heard[run, learner] = time.monotonic()

@@ -1,13 +1,13 @@
 """Copies of the database: into a local file, or over a stream. No client names a path on the server."""
 
-from concurrent.futures import Executor
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 from coevo.records.files import draft_in, new_file
-from coevo.server.calls import Context, on_thread, refuse
+from coevo.server.calls import Context, refuse
+from coevo.server.shares import share
 from coevo.storage.database import Database
 from coevo.v1.backups_pb2 import BackUpResponse
 
@@ -21,14 +21,14 @@ def back_up(db: str | Path, path: str | Path) -> None:
 
 
 class BackupService:
-    def __init__(self, database: Database, executor: Executor) -> None:
-        self._database, self._executor = database, executor
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
     async def BackUp(self, request: bytes, context: Context) -> None:
         # The copy is sent from disk, because a snapshot held for a slow client would make the log grow.
         try:
-            with await on_thread(self._executor, self._open_copy) as file:
-                while data := await on_thread(self._executor, partial(file.read, CHUNK_BYTES)):
+            with await share.get().run("read", self._open_copy) as file:
+                while data := await share.get().run("read", partial(file.read, CHUNK_BYTES)):
                     await context.write(BackUpResponse(data=data))
         except Exception as error:
             await refuse(context, "BackUp", error)

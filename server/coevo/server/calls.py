@@ -1,15 +1,13 @@
-"""What every handler does: work on a thread, and turn errors into statuses."""
+"""What every handler does: wait for a commit, and turn errors into statuses."""
 
 import asyncio
 import logging
-import threading
 from collections.abc import Callable, Generator
-from concurrent.futures import Executor, Future
+from concurrent.futures import Future
 from typing import Any, NoReturn
 
 import grpc
 
-from coevo.core import pool
 from coevo.core.errors import CoevoError, explained
 from coevo.wire.transport import REFUSAL, to_status
 
@@ -27,21 +25,6 @@ class Later[Result]:
     def __await__(self) -> Generator[Any, None, Result]:
         # What a call recorded comes back without curves or weights, so it is quick to encode here.
         return self._respond((yield from asyncio.wrap_future(self._commit).__await__()))
-
-
-async def on_thread[Result](executor: Executor, function: Callable[[], Result]) -> Result:
-    """Keep the event loop free during `function`, which stops at its next chunk if the call is cancelled."""
-    stop = threading.Event()
-
-    def run() -> Result:
-        with pool.cancellable(stop):
-            return function()
-
-    try:
-        return await asyncio.get_running_loop().run_in_executor(executor, run)
-    finally:
-        # gRPC cancels the handler when the caller leaves or its deadline passes.
-        stop.set()
 
 
 async def refuse(context: Context, method: str, error: Exception) -> NoReturn:

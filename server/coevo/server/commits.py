@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
 
-from coevo.core.errors import CoevoError
+from coevo.core.errors import Exhausted, Unavailable
 
 
 def in_groups[Item, Result](
@@ -56,7 +56,7 @@ class Committer[Item, Result]:
             results = self._write([item for item, _ in taken])
         except Exception as error:
             for item, future in taken:
-                if len(taken) == 1 or isinstance(error, CoevoError):
+                if len(taken) == 1 or isinstance(error, Exhausted | Unavailable):
                     future.set_exception(error)
                 else:
                     # Unlike a full disk or a held lock, this may be the fault of one item alone.

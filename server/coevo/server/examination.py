@@ -53,7 +53,10 @@ class Entry:
         self._closed = False
         self.evaluation: Evaluation | None = None
         version = examination.baselines.version if examination.baselines else None
-        self._position = store.open_evaluation(examination.task.id, version, **vars(examination.origin))
+        origin = examination.origin
+        self._position = store.open_evaluation(
+            examination.task.id, version, learner=origin.learner, run=origin.run, round=origin.round
+        )
 
     @property
     def due(self) -> bool:
@@ -78,4 +81,4 @@ class Entry:
                 rest = np.zeros((EVALUATION_EPISODES, self.examination.batch.action_size), np.float32)
                 while self.examination.running:
                     self.examination.step(rest)
-                self._store.score_unfinished(self._position, self.examination.evaluated()[0].score)
+                self._store.score_unfinished(self._position, self.examination.evaluated()[0])

@@ -91,7 +91,8 @@ class HistoryService:
             prefixes = [id for id in task_ids if not re.fullmatch("[0-9a-fA-F]{32}", id)]
             suite += [task.id for task in self._store.tasks(prefixes)]
         check_count("the number of a suite's tasks", len(suite), 0, MAX_SUITE)
-        return self._store.standings(suite, attempt)
+        contest = run if run is not None and self._store.run_head(run).kind == "contest" else None
+        return self._store.standings(suite, attempt, contest)
 
     def _list[Kept: Record](
         self,
@@ -125,7 +126,7 @@ class HistoryService:
     def _checked(self, filters: dict[str, Any]) -> dict[str, Any]:
         """Filters that name what exists, with a task's whole id."""
         if "run" in filters:
-            self._store.check_run(filters["run"])
+            self._store.run_head(filters["run"])
         elif filters.keys() & {"round", "key"}:
             raise InvalidArgument("rounds and genome keys are counted within a run, so name the run too")
         if "task_id" in filters:

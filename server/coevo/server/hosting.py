@@ -16,7 +16,7 @@ from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from coevo.core.devices import device_name
 from coevo.core.errors import Unavailable
-from coevo.server.security import Security, TokenCheck
+from coevo.server.security import Security
 from coevo.server.servicer import PACKAGE, Servicer
 from coevo.server.streams import StreamLimits
 from coevo.storage.store import Store
@@ -61,8 +61,9 @@ def serve(
     keep_message_memory()
     with ExitStack() as stack:
         store = stack.enter_context(closing(Store(db)))
-        servicer = stack.enter_context(closing(Servicer(store, device, limits or StreamLimits())))
-        stop, port = _run(_start(servicer, host, port, security.token, credentials))
+        token = security.token or secrets.token_hex(32)
+        servicer = stack.enter_context(closing(Servicer(store, device, limits or StreamLimits(), token)))
+        stop, port = _run(_start(servicer, host, port, None if security.token else token, credentials))
         stack.callback(lambda: _run(stop()))
         stack.callback(servicer.attendance.linger)
         tls = "on" if credentials else "off"
@@ -75,15 +76,15 @@ async def _start(
     servicer: Servicer,
     host: str,
     port: int,
-    given_token: str | None,
+    made_token: str | None,
     credentials: grpc.ServerCredentials | None,
 ) -> tuple[Callable[[], Coroutine[Any, Any, None]], int]:
-    """Listen, and give a way to stop and the port."""
-    address, token = f"{host}:{port}", given_token or secrets.token_hex(32)
+    """Listen, publish a token that the server made for itself, and give a way to stop and the port."""
+    address = f"{host}:{port}"
     names = [f"{PACKAGE}.{type(service).__name__}" for service in servicer.services]
     server = grpc.aio.server(
         handlers=_reflection_handlers([*names, health.SERVICE_NAME]),
-        interceptors=[TokenCheck(token), servicer],
+        interceptors=[servicer],
         options=server_options(servicer.episodes.limits.idle_seconds),
     )
     for service, add_to in servicer.services.items():
@@ -100,13 +101,14 @@ async def _start(
         raise Unavailable(f"cannot listen on {address}; is another server using that port?") from None
     with ExitStack() as stack:
         # Published once the port is ours, and before any call is answered.
-        if not given_token:
-            stack.enter_context(publish_token(host, port, token))
+        if made_token:
+            stack.enter_context(publish_token(host, port, made_token))
         await server.start()
         published = stack.pop_all()
 
     async def stop() -> None:
         published.close()
+        servicer.assignments.stopping.set()
         # A watcher of the server's health that reads nothing must not keep it running.
         with suppress(TimeoutError):
             await asyncio.wait_for(checks.enter_graceful_shutdown(), GRACE_SECONDS)

@@ -1,7 +1,7 @@
 """Running policies and judging curves. Nothing here touches the store."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 from typing import Any
 
@@ -22,6 +22,7 @@ from coevo.families.catalog import family_of, simulation_of
 from coevo.records.content import content_id
 from coevo.records.reports import AssessmentReport
 from coevo.records.results import Assessment, Evaluation
+from coevo.server.shares import SMALL_WORK, wait_turn
 from coevo.storage.store import Evaluated, Judged
 
 # Multiply-adds in one call: some minutes on one core, or 7,000 generations of the default search.
@@ -32,8 +33,11 @@ CONFIRMATION_TOLERANCE = 1e-3
 RESULTS = ("returns", "progress", "causes")
 
 
-def check_work(jobs: Iterable[tuple[Task, Population, int]]) -> None:
-    """Refuse a call whose (task, population, episodes of each policy) are too much in all."""
+def admit_work(jobs: Iterable[tuple[Task, Population, int]]) -> None:
+    """Refuse a call whose (task, population, episodes of each policy) are too much in all.
+
+    A large one waits for its turn.
+    """
     episodes = work = 0
     for task, population, count in jobs:
         episodes += len(population) * count
@@ -44,15 +48,20 @@ def check_work(jobs: Iterable[tuple[Task, Population, int]]) -> None:
             f"one call may run {MAX_EPISODES:,} episodes and {MAX_WORK:.0e} multiply-adds, but this one asks "
             f"for {episodes:,} and {work:.1e}; split it into smaller calls"
         )
+    if work > SMALL_WORK:
+        wait_turn()
 
 
 @dataclass(frozen=True)
 class Origin:
-    """Whom an evaluation belongs to."""
+    """Whom an evaluation belongs to. `run_key` stands for the run in ids. A contest has a `starts_seed`."""
 
     learner: str
     run: str | None = None
     round: int | None = None
+    run_key: str | None = None
+    training_steps: int | None = None
+    starts_seed: int | None = None
 
 
 def evaluation_of(
@@ -66,17 +75,23 @@ def evaluation_of(
     """The record of the `RESULTS` from the held-out starts, which a policy or streamed actions earned."""
     policy_id = replay.id if isinstance(replay, Population) else None
     mean_return = _mean(results["returns"])
+    score = baselines.evaluation.score(mean_return) if baselines else _mean(results["progress"])
+    spread = results["returns" if baselines else "progress"].std(ddof=1)
+    gap = abs(baselines.evaluation.gap) if baselines else 1
+    # The same policy gets no second draw of a contest's starts. A stream's actions answer to its own.
+    content = policy_id or (replay if origin.starts_seed is None else [replay, origin.starts_seed])
     evaluation = Evaluation(
-        **vars(origin),
+        **{name: value for name, value in vars(origin).items() if name != "run_key"},
         **results,  # type: ignore[arg-type]
-        id=_id(baselines, task.id, policy_id or replay, origin.learner, device, origin.run, origin.round),
+        id=_id(baselines, task.id, content, origin.learner, device, origin.run_key, origin.round),
         task_id=task.id,
         family=task.family,
         treatment=family_of(task).treatment(task),
         policy_id=policy_id,
         device=device,
         mean_return=mean_return,
-        score=baselines.evaluation.score(mean_return) if baselines else _mean(results["progress"]),
+        score=score,
+        standard_error=None if score is None else float(spread / gap / len(results["returns"]) ** 0.5),
         scale_version=baselines.version if baselines else None,
     )
     return evaluation, replay
@@ -114,7 +129,8 @@ class Judge:
     ) -> list[Evaluated]:
         """Each policy with its evaluation."""
         task, device = simulator.task, device_name(self._device(simulator.task))
-        results = results_of(self.score(simulator, policies, simulation_of(task).evaluation_starts(task)))
+        starts = simulation_of(task).evaluation_starts(task, origin.starts_seed)
+        results = results_of(self.score(simulator, policies, starts))
         rows = (dict(zip(results, row, strict=True)) for row in zip(*results.values(), strict=True))
         return [
             evaluation_of(task, baselines, row, policies[index], device, origin)
@@ -122,7 +138,11 @@ class Judge:
         ]
 
     def assess(
-        self, simulator: AnySimulator, baselines: Baselines | None, report: AssessmentReport
+        self,
+        simulator: AnySimulator,
+        baselines: Baselines | None,
+        report: AssessmentReport,
+        run_key: str | None,
     ) -> Judged:
         """A report's assessment, and its champions with their evaluations."""
         task = simulator.task
@@ -130,14 +150,13 @@ class Judge:
         gap = scale.gap if scale else 0.0
         evaluated = []
         if report.champions:
-            evaluated = self.evaluate(
-                simulator, baselines, report.champions, Origin(report.learner, report.run)
-            )
+            origin = Origin(report.learner, report.run, None, run_key, report.steps // len(report.champions))
+            evaluated = self.evaluate(simulator, baselines, report.champions, origin)
         final_scores = [each.score for each, _ in evaluated if each.score is not None]
         rise = float(np.median(report.curves[:, -1] - report.curves[:, 0]))
         assessment = Assessment(
             **{name: value for name, value in vars(report).items() if name != "champions"},
-            id=_id(baselines, report),
+            id=_id(baselines, report if run_key == report.run else replace(report, run=run_key)),
             family=task.family,
             treatment=family_of(task).treatment(task),
             tic=time_in_convergence(report.curves),

@@ -27,7 +27,11 @@ class ReplayService(ReplayServiceServicer):
 
     def ReplayEvaluation(self, request: api.ReplayEvaluationRequest, _: object) -> api.Replay:
         stored, source = self._store.evaluated(request.evaluation_id)
-        task, origin = self._tasks.get_task(stored.task_id), Origin(stored.learner, stored.run, stored.round)
+        task = self._tasks.get_task(stored.task_id)
+        key = stored.run and self._store.run_head(stored.run).key
+        origin = Origin(
+            stored.learner, stored.run, stored.round, key, stored.training_steps, stored.starts_seed
+        )
         version = stored.scale_version
         baselines = self._store.baselines([task.id], version)[task.id] if version else None
         if isinstance(source, Population):

@@ -5,42 +5,26 @@ from concurrent.futures import Future
 from dataclasses import replace
 from functools import lru_cache
 
-from coevo.core.errors import InvalidArgument, NotFound, check_count
+from coevo.core.errors import Conflict, InvalidArgument, NotFound, check_count, quote
 from coevo.core.pool import check_cancelled, parallel_map
 from coevo.dynamics.starts import EVALUATION_EPISODES, SEARCH_EPISODES
 from coevo.families.base import AnySimulator, Starts, Task
 from coevo.families.catalog import check_new, simulation_of, simulators_for
-from coevo.records.content import check_name
-from coevo.records.reports import MAX_BATCH, MAX_INTEGER, check_single
+from coevo.records.reports import MAX_BATCH, AssessmentReport, check_single
 from coevo.records.results import Evaluation
+from coevo.server.access import Access, EvaluationRequest
+from coevo.server.callers import caller
 from coevo.server.calls import Later
 from coevo.server.commits import Committer, in_groups
-from coevo.server.judge import Judge, Origin, check_work
+from coevo.server.judge import Judge, admit_work
 from coevo.server.tasks import Prepared, TaskService
 from coevo.storage.store import Evaluated, Judged, Store
 from coevo.v1 import scores_pb2 as api
 from coevo.v1 import values_pb2
-from coevo.v1.episodes_pb2 import Examination, Training
 from coevo.v1.scores_pb2_grpc import ScoreServiceServicer
 from coevo.wire import codec
 
 CACHED_SIMULATORS = 32
-
-EvaluationRequest = api.EvaluatePolicyRequest | api.EvaluateOnTasksRequest
-
-
-def checked_origin(store: Store, request: EvaluationRequest | Examination | Training) -> Origin:
-    """Refuse a bad name, an unknown run, or a round without its run."""
-    run = request.run if request.HasField("run") else None
-    round = request.round if not isinstance(request, Training) and request.HasField("round") else None
-    check_name("a learner's name", request.learner)
-    if run is not None:
-        store.check_run(run)
-    if round is not None:
-        check_count("a round's number", round, 1, MAX_INTEGER)
-        if run is None:
-            raise InvalidArgument("an evaluation with a round needs that round's run")
-    return Origin(request.learner, run, round)
 
 
 def _chosen_starts(task: Task, request: api.ScorePopulationRequest) -> Starts:
@@ -56,8 +40,9 @@ def _chosen_starts(task: Task, request: api.ScorePopulationRequest) -> Starts:
 
 
 class ScoreService(ScoreServiceServicer):
-    def __init__(self, store: Store, tasks: TaskService, judge: Judge) -> None:
+    def __init__(self, store: Store, access: Access, tasks: TaskService, judge: Judge) -> None:
         self._store = store
+        self._access = access
         self._tasks = tasks
         self._judge = judge
         self._evaluations = Committer(in_groups(store.add_evaluations))
@@ -73,6 +58,11 @@ class ScoreService(ScoreServiceServicer):
         self._evaluations.close()
         self._assessments.close()
 
+    def forget(self) -> None:
+        """Empty the caches, since tasks may have been deleted."""
+        for cached in (self._simulator, self._stored_simulator, self._task, self._baselines):
+            cached.cache_clear()
+
     def ScorePopulation(self, request: api.ScorePopulationRequest, _: object) -> api.PopulationScores:
         if not request.HasField("target"):
             raise InvalidArgument("scoring needs a task or a task_id")
@@ -80,7 +70,7 @@ class ScoreService(ScoreServiceServicer):
         task = codec.TASK.decode(request.task) if request.HasField("task") else self._task(request.task_id)
         check_new(task, self._task)
         chosen = _chosen_starts(task, request)
-        check_work([(task, population, len(chosen) if chosen.ndim else 1)])
+        admit_work([(task, population, len(chosen) if chosen.ndim else 1)])
         return codec.SCORES.encode(self._judge.score(self._simulator(task), population, chosen))
 
     def EvaluatePolicy(self, request: api.EvaluatePolicyRequest, _: object) -> Later[api.Evaluation]:
@@ -98,40 +88,58 @@ class ScoreService(ScoreServiceServicer):
         )
 
     def GetPolicy(self, request: api.GetPolicyRequest, _: object) -> values_pb2.Population:
-        return codec.POPULATION.encode(self._store.policy(request.policy_id))
+        policy = self._store.policy(request.policy_id)
+        self._access.check_policy(policy.id)
+        return codec.POPULATION.encode(policy)
 
     def RecordAssessments(
         self, request: api.RecordAssessmentsRequest, _: object
     ) -> Later[api.RecordAssessmentsResponse]:
         check_count("the number of reports in one call", len(request.reports), 0, MAX_BATCH)
         reports = list(map(codec.ASSESSMENT_REPORT.decode, request.reports))
-        for run in {report.run for report in reports if report.run is not None}:
-            self._store.check_run(run)
         tasks = self._stored_tasks([report.task_id for report in reports])
         reports = [
             report if report.task_id == task.id else replace(report, task_id=task.id)
             for report, task in zip(reports, tasks, strict=True)
         ]
-        check_work(
+        keys = self._run_keys(reports)
+        admit_work(
             (task, report.champions, EVALUATION_EPISODES + (report.episodes or 0))
             for report, task in zip(reports, tasks, strict=True)
             if report.champions
         )
         judged: list[Judged] = []
         for group in self._prepared(tasks):
-            judged += parallel_map(lambda job: self._judge.assess(job[1], job[2], reports[job[0]]), group)
+            judged += parallel_map(
+                lambda job: self._judge.assess(job[1], job[2], reports[job[0]], keys[job[0]]), group
+            )
         check_cancelled()
         return Later(
             self._assessments.submit(judged),
             lambda stored: api.RecordAssessmentsResponse(assessments=map(codec.ASSESSMENT.encode, stored)),
         )
 
+    def _run_keys(self, reports: Sequence[AssessmentReport]) -> list[str | None]:
+        """The key of each report's run, if the caller may record the report."""
+        for learner in {report.learner for report in reports}:
+            self._access.check_learner(learner)
+        keys: dict[str | None, str] = {}
+        for name in {report.run for report in reports if report.run is not None}:
+            run = self._access.joined_run(name)
+            if run.kind == "contest":
+                raise Conflict(f"the contest {quote(name)} takes only evaluations, on starts of its own")
+            if run.owner != caller.get().name:
+                # An assessment would make any other task one of the run's.
+                self._access.check_held(run, [report.task_id for report in reports if report.run == name])
+            keys[name] = run.key
+        return [keys.get(report.run) for report in reports]
+
     def _evaluate(self, request: EvaluationRequest, task_ids: Sequence[str]) -> Future[list[Evaluation]]:
         policy = codec.POPULATION.decode(request.policy)
         check_single("what is evaluated", policy)
-        origin = checked_origin(self._store, request)
         tasks = self._stored_tasks(task_ids)
-        check_work((task, policy, EVALUATION_EPISODES) for task in tasks)
+        origin = self._access.origin(request, [task.id for task in tasks])
+        admit_work((task, policy, EVALUATION_EPISODES) for task in tasks)
         evaluated: list[Evaluated] = []
         for group in self._prepared(tasks):
             evaluated += parallel_map(

@@ -1,22 +1,15 @@
-"""TLS, and the token that every call must bring."""
+"""TLS, and the server's own token."""
 
-import hmac
 import os
 import ssl
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import grpc
 
-from coevo.core.errors import InvalidArgument, Unauthenticated, quote
-from coevo.server.calls import Context, refuse
+from coevo.core.errors import InvalidArgument, quote
 from coevo.wire.secrets import check_token, read_file
 from coevo.wire.transport import is_loopback
-
-# Load balancers and gRPC's own health checking ask without credentials, and learn nothing else.
-_OPEN_SERVICE = "/grpc.health.v1.Health/"
 
 
 @dataclass(frozen=True)
@@ -56,26 +49,3 @@ class Security:
                 "the TLS certificate and key must be PEM files that belong together, and the key unencrypted"
             ) from None
         return grpc.ssl_server_credentials([pair])
-
-
-class TokenCheck(grpc.aio.ServerInterceptor):
-    def __init__(self, token: str) -> None:
-        self._token = token.encode()
-
-    async def intercept_service(
-        self,
-        continuation: Callable[[grpc.HandlerCallDetails], Awaitable[Any]],
-        details: grpc.HandlerCallDetails,
-    ) -> Any:
-        header = str(dict(details.invocation_metadata).get("authorization", ""))
-        scheme, _, token = header.partition(" ")
-        has_token = scheme.lower() == "bearer" and hmac.compare_digest(token.strip().encode(), self._token)
-        if has_token or details.method.startswith(_OPEN_SERVICE):
-            return await continuation(details)
-        # As a stream, so that the request is refused without being read.
-        return grpc.stream_stream_rpc_method_handler(_deny)
-
-
-async def _deny(requests: object, context: Context) -> None:
-    advice = "set COEVO_TOKEN to it (on loopback, its owner can run coevo token show HOST:PORT)"
-    await refuse(context, "a call", Unauthenticated(f"this server needs its token; {advice}"))

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from coevo.core.episodes import MAX_TASKS, Batch
 from coevo.core.errors import check_count
 from coevo.core.pool import check_cancelled
@@ -11,9 +13,9 @@ from coevo.core.scale import Baselines
 from coevo.dynamics.starts import EVALUATION_EPISODES
 from coevo.families.base import AnySimulator, SimulatedFamily, Task
 from coevo.families.catalog import simulation_of
+from coevo.server.access import Access
 from coevo.server.examination import Entry, Examination
 from coevo.server.judge import Origin
-from coevo.server.scores import checked_origin
 from coevo.server.tasks import TaskService
 from coevo.storage.store import Store
 from coevo.v1 import episodes_pb2 as api
@@ -50,15 +52,20 @@ class Session:
     family: SimulatedFamily[Any, Any]
     batch: Batch
 
+    @property
+    def size(self) -> int:
+        """The bytes of the batch's arrays."""
+        return sum(each.nbytes for each in vars(self.batch).values() if isinstance(each, np.ndarray))
+
 
 class Sessions:
     """Opens sessions."""
 
-    def __init__(self, store: Store, tasks: TaskService) -> None:
-        self._store, self._tasks = store, tasks
+    def __init__(self, store: Store, access: Access, tasks: TaskService) -> None:
+        self._store, self._access, self._tasks = store, access, tasks
 
     def training(self, request: api.Training) -> Session:
-        origin, task_ids = checked_origin(self._store, request), tuple(request.task_ids)
+        origin, task_ids = self._access.origin(request, ()), tuple(request.task_ids)
         check_count("the number of tasks", len(task_ids), 1, MAX_TASKS)
         family = simulation_of(self._tasks.get_task(task_ids[0]))
         loader = Loader(self._store, self._tasks, request.slots)
@@ -68,7 +75,8 @@ class Sessions:
         return Session(origin, loader, family, batch)
 
     def entry(self, request: api.Examination) -> tuple[Session, Entry]:
-        origin, task = checked_origin(self._store, request), self._tasks.get_task(request.task_id)
+        task = self._tasks.get_task(request.task_id)
+        origin = self._access.origin(request, [task.id])
         actions = EVALUATION_EPISODES * task.steps * task.actions
         check_count("the number of actions in a streamed evaluation", actions, 1, MAX_EVALUATION_ACTIONS)
         [baselines] = self._tasks.baselines([task])
@@ -84,6 +92,6 @@ class Sessions:
     def _held_out(self, task: Task, origin: Origin) -> Session:
         family, loader = simulation_of(task), Loader(self._store, self._tasks, EVALUATION_EPISODES)
         batch = family.open_batch(loader, [task.id], EVALUATION_EPISODES)
-        starts: dict[str, Any] = {family.start_kind: family.evaluation_starts(task)}
+        starts: dict[str, Any] = {family.start_kind: family.evaluation_starts(task, origin.starts_seed)}
         batch.reset(**starts)
         return Session(origin, loader, family, batch)

@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import uuid
+from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -14,14 +15,17 @@ import grpc
 
 from coevo.core.errors import Conflict, Exhausted, InvalidArgument, StreamLost, check_count, check_number
 from coevo.server.attendance import Attendance
-from coevo.server.calls import Context, on_thread, refuse
+from coevo.server.callers import Callers, caller
+from coevo.server.calls import Context, refuse
 from coevo.server.examination import Entry
+from coevo.server.presence import Attendant
 from coevo.server.recording import Ledger, Recorder
 from coevo.server.sessions import Session, Sessions
+from coevo.server.shares import SMALL_WORK, share, wait_turn
 from coevo.v1.episodes_pb2 import PlayRequest, PlayResponse
 from coevo.wire import stream
 from coevo.wire.codec import decode, encode, parse_request
-from coevo.wire.limits import IDLE_SECONDS, MAX_STREAMS
+from coevo.wire.limits import CALLER_MEBIBYTES, IDLE_SECONDS, MAX_STREAMS
 
 # A step of up to this many multiply-adds takes less time than handing it to a thread.
 INLINE_WORK = 1_500_000
@@ -31,14 +35,19 @@ _log = logging.getLogger("coevo.server")
 
 @dataclass(frozen=True)
 class StreamLimits:
-    """The most streams that may be open, and the seconds after which a silent one is closed."""
+    """The most streams that may be open, and the seconds after which a silent one is closed.
+
+    One caller's streams and waiting requests may take so many `mebibytes`.
+    """
 
     streams: int = MAX_STREAMS
     idle_seconds: float = IDLE_SECONDS
+    mebibytes: int = CALLER_MEBIBYTES
 
     def __post_init__(self) -> None:
         check_count("the most streams", self.streams, 1, 10**6)
         check_number("the idle time in seconds", self.idle_seconds, 0.01, 10**7)
+        check_count("a caller's memory in MiB", self.mebibytes, 1, 2**30)
 
 
 class EpisodeService:
@@ -47,15 +56,15 @@ class EpisodeService:
         sessions: Sessions,
         recorder: Recorder,
         attendance: Attendance,
-        executor: Executor,
+        callers: Callers,
         limits: StreamLimits,
     ) -> None:
-        self.sessions, self.recorder, self.executor, self.limits = sessions, recorder, executor, limits
+        self.sessions, self.recorder, self.callers, self.limits = sessions, recorder, callers, limits
         self.attendance = attendance
         # Apart from the other work, which is cancelled when the server stops.
         self._closing = ThreadPoolExecutor(2, "coevo-close")
         self._turns = asyncio.Lock()
-        self._open: set[asyncio.Task[Any] | None] = set()
+        self._open: dict[_Stream, asyncio.Task[Any] | None] = {}
 
     def close(self) -> None:
         """Wait until the evaluations that learners left are scored."""
@@ -67,18 +76,35 @@ class EpisodeService:
 
     async def Play(self, requests: object, context: Context) -> None:
         try:
-            if len(self._open) >= self.limits.streams:
-                raise Exhausted(f"the server's {self.limits.streams:,} streams are all in use; close some")
-            self._open.add(asyncio.current_task())
+            opened = _Stream(self, context)
+            self._make_room(opened)
+            self._open[opened] = asyncio.current_task()
             try:
-                await _Stream(self, context).serve()
+                await opened.serve()
             finally:
-                self._open.remove(asyncio.current_task())
+                del self._open[opened]
         except Exception as error:
             # A caller that has gone is no fault, and cannot be told anything.
             if not context.done():
                 with suppress(grpc.aio.InternalError):
                     await refuse(context, "Play", error)
+
+    def holders(self) -> list[Attendant]:
+        """Who holds each open stream. Any thread may ask."""
+        return [each.holder for each in list(self._open) if each.holder]
+
+    def _make_room(self, new: _Stream) -> None:
+        """When all are in use, the caller that holds far more than this one gives up its longest silent."""
+        if len(self._open) < self.limits.streams:
+            return
+        staying = [each for each in self._open if not each.displaced]
+        if len(staying) < self.limits.streams:
+            return
+        held = Counter(each.share for each in staying)
+        [(greediest, most)] = held.most_common(1)
+        if most <= held[new.share] + 1:
+            raise Exhausted(f"the server's {self.limits.streams:,} streams are all in use; close some")
+        min((each for each in staying if each.share is greediest), key=lambda each: each.heard).displace()
 
     async def take_turn(self) -> None:
         """Let one stream through in each pass of the event loop: any other call needs several passes."""
@@ -88,7 +114,7 @@ class EpisodeService:
 
     async def drain(self) -> None:
         """End the streams that are left, so that each hands its episodes to the recorder."""
-        tasks = [task for task in self._open if task]
+        tasks = [task for task in self._open.values() if task]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -101,6 +127,15 @@ class _Stream:
         self._idle = asyncio.timeout(self._idle_seconds)
         self._id = uuid.uuid4().hex
         self._entry: Entry | None = None
+        self._caller, self.share, self._size = caller.get(), share.get(), 0
+        self.heard, self.displaced = asyncio.get_running_loop().time(), False
+        self.holder: Attendant | None = None
+
+    def displace(self) -> None:
+        """End the stream now if it is silent, or else once its step is answered."""
+        self.displaced, self._idle_seconds = True, 0
+        if self._idle.when() is not None and not self._idle.expired():
+            self._idle.reschedule(0)
 
     async def serve(self) -> None:
         try:
@@ -108,15 +143,23 @@ class _Stream:
                 if opening := await self._read():
                     await self._open(opening)
                     try:
+                        self._measure()
                         await self._converse()
                     finally:
+                        self.share.hold(-self._size)
                         self._ledger.deliver()
                         _log.info(
                             "stream %.8s closed after %d training episodes", self._id, self._ledger.ended
                         )
+                        if not self._idle.expired():
+                            self._idle.reschedule(None)
                         if self._entry:
                             await self._service.close_entry(self._entry)
         except TimeoutError:
+            if self.displaced:
+                raise StreamLost(
+                    "all streams were in use and this caller held the most, so one was closed"
+                ) from None
             raise StreamLost(f"the stream expired after {self._idle_seconds:g} idle seconds") from None
         except grpc.aio.InternalError:
             _log.info("stream %.8s lost its caller", self._id)
@@ -133,6 +176,7 @@ class _Stream:
             self._session, self._entry = await self._work(partial(sessions.entry, request.examination))
         else:
             raise InvalidArgument("a stream's first request must be `training` or `examination`")
+        self.holder = self._session.origin.learner, self._session.origin.run
         self._ledger = Ledger(self._service.recorder, self._id, self._session.origin)
         _log.info(
             "stream %.8s opened by %r from %s for %s, with %d slots",
@@ -140,15 +184,21 @@ class _Stream:
             *(request.WhichOneof("command"), len(self._session.batch.rewards)),
         )
 
+    def _measure(self) -> None:
+        self.share.hold((size := self._session.size) - self._size)
+        self._size = size
+
     async def _converse(self) -> None:
         clock, response = asyncio.get_running_loop().time, stream.write_opening(self._session.batch)
         while True:
-            self._idle.reschedule(clock() + self._idle_seconds)
+            self.heard = clock()
+            self._idle.reschedule(self.heard + self._idle_seconds)
             await self._context.write(response)
             request = await self._read()
             self._idle.reschedule(None)
             if not request:
                 return await self._ledger.flush()
+            self._service.callers.check_unrevoked(self._caller)
             self._service.attendance.renew(self._session.origin.run, self._session.origin.learner)
             await self._service.take_turn()
             response = await self._answer(request, self._session)
@@ -160,6 +210,8 @@ class _Stream:
         if command == "flush":
             return await self._flush()
         if command == "look":
+            if session.origin.starts_seed is not None:
+                raise Conflict("a contest's evaluation shows only the observations")
             response = stream.write_batch(batch)
             encode(response.scene, vars(session.family.scene(batch, request.look)))
             return response
@@ -169,17 +221,19 @@ class _Stream:
             raise Conflict("an evaluation's task and starts are the server's choice, and cannot be changed")
         if command == "use_tasks":
             await self._work(partial(batch.use_tasks, **decode(request.use_tasks)))
+            self._measure()
             return stream.write_batch(batch)
         fields = decode(request.reset)
         fields |= {name: fields[name] or None for name in ("slots", "seeds")}
         if ended := await self._work(partial(batch.reset, **fields)):
             await self._ledger.add(ended)
+        self._measure()
         return stream.write_batch(batch, ended)
 
     async def _step(self, data: bytes, session: Session) -> PlayResponse:
         batch, entry = session.batch, self._entry
         step = partial((entry or batch).step, stream.read_actions(data, batch))
-        ended = step() if session.loader.work <= INLINE_WORK else await self._work(step)
+        ended = step() if session.loader.work <= INLINE_WORK else await self._work(step, session.loader.work)
         if entry:
             if entry.due:
                 await self._work(entry.record)
@@ -201,6 +255,10 @@ class _Stream:
             )
         return response
 
-    async def _work[Result](self, function: Callable[[], Result]) -> Result:
+    async def _work[Result](self, function: Callable[[], Result], size: int = 0) -> Result:
+        def in_turn() -> Result:
+            wait_turn()
+            return function()
+
         self._idle.reschedule(None)
-        return await on_thread(self._service.executor, function)
+        return await self.share.run("work", in_turn if size > SMALL_WORK else function)

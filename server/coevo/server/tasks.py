@@ -18,6 +18,7 @@ from coevo.families.base import AnyDistribution, AnySimulator, Task
 from coevo.families.catalog import DYNAMICS, calibrated, check_new, family_of, simulators_for
 from coevo.records.reports import MAX_BATCH
 from coevo.server.once import ComputedOnce
+from coevo.server.shares import wait_turn
 from coevo.storage.listing import PAGE_BYTES
 from coevo.storage.store import Store
 from coevo.v1 import tasks_pb2 as api
@@ -56,6 +57,8 @@ class TaskService(TaskServiceServicer):
             raise InvalidArgument("generating tasks needs a `distribution` or a `terrain`")
         check_count("the number of tasks in one call", request.count, 1, MAX_BATCH)
         check_count("skip", request.skip, 0, MAX_SEED)
+        if request.count > TASKS_PER_THREAD:
+            wait_turn()
         sampled = (source.sample(request.seed, request.skip + index) for index in range(request.count))
         tasks = _fitting(sampled, lambda task: len(task.definition))
         return api.GenerateTasksResponse(tasks=map(codec.TASK.encode, tasks))
@@ -135,6 +138,9 @@ class TaskService(TaskServiceServicer):
 
 
 def _groups[Item](items: Sequence[Item]) -> list[Sequence[Item]]:
+    """Work on several tasks is large, so it first waits for its turn."""
+    if len(items) > 1:
+        wait_turn()
     size = TASKS_PER_THREAD * threads()
     return [items[start : start + size] for start in range(0, len(items), size)]
 

@@ -6,14 +6,14 @@ import stat
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
 from sqlalchemy import Connection, Engine, QueuePool, create_engine
 from sqlalchemy.exc import DBAPIError
 
-from coevo.core.errors import CoevoError, Exhausted, InvalidArgument, NotFound, Unavailable
+from coevo.core.errors import CoevoError, Conflict, Exhausted, InvalidArgument, NotFound, Unavailable
 from coevo.records.files import OWNER_ONLY, remove_abandoned_drafts
 from coevo.storage.schema import APPLICATION_ID, REVISION
 
@@ -68,9 +68,38 @@ class Database:
     def write(self) -> Iterator[Connection]:
         """A transaction that holds the write lock from its start, so that what it reads stays true."""
         with self._lock, self._explained():
-            self._fold_long_log()
+            if _size_of(self._log) > MAX_LOG_BYTES:
+                self._fold_log()
             with _transaction(self._writer, "BEGIN IMMEDIATE") as connection:
                 yield connection
+
+    @contextmanager
+    def rewrite(self, preview: bool = False) -> Iterator[Connection]:
+        """A write with foreign keys off, for changes to rows that others refer to. It must keep them whole.
+
+        Temporary tables go with it. A `preview` writes only those, and so holds up no other writer.
+        """
+        lock, begin = (nullcontext(), "BEGIN") if preview else (self._lock, "BEGIN IMMEDIATE")
+        engine = self._engine(1, "synchronous=FULL", "foreign_keys=OFF")
+        try:
+            with lock, self._explained(), _transaction(engine, begin) as connection:
+                yield connection
+        finally:
+            engine.dispose()
+
+    def compact(self, least_share: float = 0) -> int:
+        """Empty the log, and rebuild the file if that share of it is free. Gives the bytes saved."""
+        with self._lock, self._explained(), closing(self._connect("synchronous=FULL")) as connection:
+            before = self._size()
+            counts = "SELECT * FROM pragma_freelist_count, pragma_page_count"
+            free, pages = connection.execute(counts).fetchone()
+            if free >= least_share * pages:
+                connection.execute("VACUUM")
+            self._fold_log()
+            # The next write cuts a folded log back. A truncating checkpoint would wait for every reader.
+            connection.execute("PRAGMA journal_size_limit=0")
+            connection.execute(f"PRAGMA application_id={APPLICATION_ID}")
+            return max(before - self._size(), 0)
 
     def copy_to(self, path: Path) -> None:
         """Write one snapshot to a new file that needs no log beside it, and check every page of that."""
@@ -84,22 +113,20 @@ class Database:
             except sqlite3.OperationalError as error:
                 raise Unavailable(f"cannot copy {self.path}: {error}; the copy's folder needs room") from None
 
-    def _fold_long_log(self) -> None:
+    def _size(self) -> int:
+        return _size_of(self.path) + _size_of(self._log)
+
+    def _fold_log(self) -> None:
         """Run a checkpoint while holding the write lock, which SQLite's automatic ones do not.
 
         Up to SQLite 3.51.2, a checkpoint that starts while another process commits can damage the file:
         https://sqlite.org/wal.html#walresetbug
         """
-        try:
-            size = self._log.stat().st_size
-        except FileNotFoundError:
-            return
-        if size > MAX_LOG_BYTES:
-            with (
-                _transaction(self._writer, "BEGIN IMMEDIATE"),
-                closing(self._connect("synchronous=FULL")) as other,
-            ):
-                other.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        with (
+            _transaction(self._writer, "BEGIN IMMEDIATE"),
+            closing(self._connect("synchronous=FULL")) as other,
+        ):
+            other.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
     def _connect(self, *pragmas: str, mode: str = "rwc") -> sqlite3.Connection:
         uri = f"{self.path.as_uri()}?mode={mode}"
@@ -155,15 +182,11 @@ class Database:
         from coevo.storage.migrations import upgrade
 
         # With foreign keys on, rebuilding a table would delete or refuse the rows that refer to it.
-        engine = self._engine(1, "synchronous=FULL", "foreign_keys=OFF")
-        try:
-            with _transaction(engine, "BEGIN IMMEDIATE") as connection:
-                connection.exec_driver_sql(f"PRAGMA application_id={APPLICATION_ID}")
-                upgrade(connection)
-                if connection.exec_driver_sql("PRAGMA foreign_key_check").first():
-                    raise self._damaged()
-        finally:
-            engine.dispose()
+        with self.rewrite() as connection:
+            connection.exec_driver_sql(f"PRAGMA application_id={APPLICATION_ID}")
+            upgrade(connection)
+            if connection.exec_driver_sql("PRAGMA foreign_key_check").first():
+                raise self._damaged()
 
     def _use_wal(self) -> None:
         # SQLite does not wait for the lock that a change of journal mode needs.
@@ -192,6 +215,8 @@ class Database:
                     raise self._damaged() from None
                 case sqlite3.SQLITE_ERROR if str(cause).startswith("no such"):
                     raise self._damaged() from None
+                case sqlite3.SQLITE_CONSTRAINT if str(cause).startswith("FOREIGN KEY"):
+                    raise Conflict("the call's run or task has just been renamed or deleted") from None
                 case sqlite3.SQLITE_FULL:
                     raise Exhausted(
                         f"the disk that holds {self.path} is full; what was recorded before is kept, "
@@ -210,6 +235,13 @@ class Database:
 
     def _damaged(self) -> CoevoError:
         return CoevoError(f"{self.path} is damaged; restore it from a backup, or choose another file")
+
+
+def _size_of(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
 
 
 def _sound(connection: sqlite3.Connection) -> bool:

@@ -6,13 +6,18 @@ from datetime import datetime
 from itertools import chain
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, case, select
+from sqlalchemy import Connection, bindparam, case, func, select
 from sqlalchemy.dialects.sqlite import insert
 
-from coevo.records.results import Evaluation
+from coevo.records.results import EpisodeLog, Evaluation
 from coevo.storage.schema import entries, unfinished
 
 _KEY = ("task_id", "learner", "scale_version", "run", "settings")
+# What is kept of the first attempt and of the last.
+_FIGURES = ("time", "score", "error")
+_ADD_STEPS = (
+    "INSERT INTO streamed_steps VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET steps = steps + excluded.steps"
+)
 
 
 class Attempt(NamedTuple):
@@ -34,8 +39,15 @@ def _upsert() -> Any:
     changes = {
         "attempts": old.attempts + bindparam("new"),
         "score_sum": old.score_sum + bindparam("new") * new.score_sum,
-        **{name: case((earlier, new[name]), else_=old[name]) for name in ("first_time", "first_score")},
-        **{name: case((later, new[name]), else_=old[name]) for name in ("last_time", "last_score")},
+        "error_sum": old.error_sum + case((bindparam("new") == 1, new.error_sum), else_=0),
+        "steps": func.max(old.steps, new.steps),
+        **{
+            f"first_{name}": case((earlier, new[f"first_{name}"]), else_=old[f"first_{name}"])
+            for name in _FIGURES
+        },
+        **{
+            f"last_{name}": case((later, new[f"last_{name}"]), else_=old[f"last_{name}"]) for name in _FIGURES
+        },
     }
     return statement.on_conflict_do_update(_KEY, set_=changes)
 
@@ -59,6 +71,11 @@ def count_attempts(connection: Connection, attempts: Iterable[Attempt]) -> None:
         connection.execute(_COUNT, counted)
 
 
+def count_streamed_steps(connection: Connection, logs: Iterable[EpisodeLog]) -> None:
+    if rows := [(log.task_id, log.learner, log.run or "", int(log.lengths.sum())) for log in logs]:
+        connection.exec_driver_sql(_ADD_STEPS, rows)
+
+
 def _row(attempt: Attempt) -> dict[str, Any]:
     evaluation = attempt.evaluation
     return {
@@ -70,6 +87,8 @@ def _row(attempt: Attempt) -> dict[str, Any]:
         "attempts": 1,
         "new": int(attempt.new),
         **dict.fromkeys(("score_sum", "first_score", "last_score"), evaluation.score),
+        "steps": evaluation.training_steps or 0,
+        **dict.fromkeys(("error_sum", "first_error", "last_error"), evaluation.standard_error),
         **dict.fromkeys(("first_time", "last_time"), attempt.time),
     }
 

@@ -175,7 +175,9 @@ class Listing[Kept: Record]:
     ) -> ColumnElement[bool]:
         value = connection.scalar(select(self.table.c[order]).filter_by(position=cursor.position))
         if value is None:
-            raise InvalidArgument("that page token comes from another database")
+            raise InvalidArgument(
+                "that page token comes from another database, or its place in the list was deleted"
+            )
         row, last = tuple_(*keys), (value, cursor.position)[: len(keys)]
         return row < last if descending else row > last
 

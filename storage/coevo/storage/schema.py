@@ -23,7 +23,7 @@ from sqlalchemy import (
 from coevo.storage.columns import Array, Json, Time
 
 # The newest file in migrations/versions.
-REVISION = "0004"
+REVISION = "0005"
 APPLICATION_ID = int.from_bytes(b"CoEv")
 
 metadata = MetaData()
@@ -93,6 +93,16 @@ runs = _history(
     _required("kind", Text, index=True),
     _required("settings", Json),
     _required("rounds", Integer),
+    Column("owner", Text),
+    _required("note", Text, server_default=""),
+    _required("steered_by", Json, server_default="[]"),
+    # What stands for the run in the hashes of its records. A rename keeps it, so no two runs share one.
+    Column("key", Text, unique=True, index=True),
+)
+
+# A revoked token has no hash.
+tokens = _history(
+    "tokens", _required("name", Text, unique=True), _required("role", Text), Column("hash", Text, unique=True)
 )
 
 checkpoints = Table(
@@ -100,6 +110,7 @@ checkpoints = Table(
     metadata,
     _required("run", Text, ForeignKey("runs.name"), primary_key=True),
     _required("data", LargeBinary),
+    Column("previous", LargeBinary),
 )
 
 rounds = _history(
@@ -129,6 +140,9 @@ evaluations = _history(
     Column("progress", Array),
     Column("causes", Array),
     _scale_version(index=True),
+    Column("standard_error", Float),
+    Column("training_steps", Integer),
+    Column("starts_seed", Integer),
     Index("ix_evaluations_run_round", "run", "round"),
     Index("ix_evaluations_learner_score", "learner", "score"),
     Index("ix_evaluations_task_id_score", "task_id", "score"),
@@ -176,6 +190,7 @@ assignments = _history(
     _required("learner", Text),
     _task_id(),
     _required("steps", Integer),
+    _required("worker", Text, server_default=""),
     Index("ix_assignments_run_round", "run", "round"),
     Index("ix_assignments_run_learner", "run", "learner"),
 )
@@ -269,6 +284,20 @@ entries = Table(
     _required("first_score", Float),
     _required("last_time", Time),
     _required("last_score", Float),
+    # Standard errors. NULL where an evaluation has none.
+    *(Column(name, Float) for name in ("error_sum", "first_error", "last_error")),
+    _required("steps", Integer, server_default="0"),
+    sqlite_with_rowid=False,
+)
+
+# The steps of a learner's logged episodes on a task, which outlast the logs. `run` may be empty.
+streamed_steps = Table(
+    "streamed_steps",
+    metadata,
+    _task_id(primary_key=True),
+    _required("learner", Text, primary_key=True),
+    _required("run", Text, primary_key=True),
+    _required("steps", Integer),
     sqlite_with_rowid=False,
 )
 
@@ -281,6 +310,7 @@ unfinished = _history(
     Column("round", Integer),
     Column("scale_version", Integer),
     Column("score", Float),
+    Column("standard_error", Float),
 )
 
 # Each genome once per parent, from the round in which it first was a member.
@@ -334,3 +364,6 @@ _sortable(episode_logs)
 _sortable(evaluations, "score")
 _sortable(assessments, "tic", "gain", "final_score", run="main_run")
 _sortable(members, "difficulty", "estimated_tic", "fitness")
+
+# The tables that refer to a run by its name.
+NAMING_RUNS = [name for name, table in metadata.tables.items() if "run" in table.c]

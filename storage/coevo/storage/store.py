@@ -1,16 +1,16 @@
 """The store. Each method that writes is one transaction, and all but the logs are safe to repeat."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Table, TextualSelect, delete, select, update
+from sqlalchemy import Connection, Table, TextualSelect, delete, or_, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from coevo.core.arrays import Floats
-from coevo.core.errors import Conflict, InvalidArgument, NotFound, quote
+from coevo.core.errors import InvalidArgument, NotFound, quote
 from coevo.core.policy import Population
 from coevo.core.scale import SCALE_VERSION, Baselines, Scale
 from coevo.dynamics.polynomial import Term
@@ -18,7 +18,7 @@ from coevo.dynamics.resolved import ResolvedReward
 from coevo.families.base import Task
 from coevo.families.catalog import family_of
 from coevo.records.content import dump_json
-from coevo.records.reports import Offer, RoundReport
+from coevo.records.reports import SHARED_KINDS, Offer, RoundReport
 from coevo.records.results import (
     Assessment,
     Assignment,
@@ -30,9 +30,10 @@ from coevo.records.results import (
     Run,
     Standing,
 )
-from coevo.storage import assignments, schema
+from coevo.storage import assignments, runs, schema
 from coevo.storage.database import Database
-from coevo.storage.entries import Attempt, count_attempts
+from coevo.storage.editing import rename_run
+from coevo.storage.entries import Attempt, count_attempts, count_streamed_steps
 from coevo.storage.leaderboard import standings
 from coevo.storage.lineage import add_members, link_tasks
 from coevo.storage.listing import Cursor, Listing, Query
@@ -44,13 +45,16 @@ Evaluated = tuple[Evaluation, Population | Floats]
 # An assessment, and its champions with their evaluations.
 Judged = tuple[Assessment, list[Evaluated]]
 
+_SAVE_CHECKPOINT = insert(schema.checkpoints).on_conflict_do_update(
+    ["run"], set_={"previous": schema.checkpoints.c.data, "data": insert(schema.checkpoints).excluded.data}
+)
+
 
 class Store:
     """Threads may share a store, and processes a file."""
 
     def __init__(self, path: str | Path) -> None:
         self.database = Database(path)
-        self._main_runs: dict[str, str] = {}
 
     def close(self) -> None:
         self.database.close()
@@ -128,11 +132,22 @@ class Store:
             row = _by_prefix(connection, schema.policies, "policy", policy_id)
         return Population(row.layers, row.weights)
 
+    def is_policy_of(self, policy_id: str, name: str) -> bool:
+        """Whether a policy was evaluated under a name, or in a run of that name's that has no entrants."""
+        evaluations, run = schema.evaluations.c, schema.runs.c
+        own_runs = select(run.name).where(run.owner == name, run.kind.not_in(SHARED_KINDS))
+        own = or_(evaluations.learner == name, evaluations.run.in_(own_runs))
+        query = select(evaluations.id).where(own, evaluations.policy_id == policy_id).limit(1)
+        with self.database.read() as connection:
+            return connection.scalar(query) is not None
+
     def evaluated(self, evaluation_id: str) -> Evaluated:
         """The evaluation with an id, or a unique prefix of one, and what replays it."""
         with self.database.read() as connection:
             row = _by_prefix(connection, schema.evaluations, "evaluation", evaluation_id)
             streamed = _among(connection, schema.actions, "evaluation_id", [row.id])
+        if not streamed and not row.policy_id:
+            raise NotFound(f"evaluation {row.id} cannot be replayed: its policy or actions were pruned")
         return to_record(Evaluation, row), streamed[0].actions if streamed else self.policy(row.policy_id)
 
     def add_evaluations(self, evaluated: Sequence[Evaluated]) -> list[Evaluation]:
@@ -153,9 +168,10 @@ class Store:
             connection.execute(delete(schema.unfinished).filter_by(position=position))
             return _add_evaluations(connection, [evaluated], opened=opened)[0]
 
-    def score_unfinished(self, position: int, score: float | None) -> None:
+    def score_unfinished(self, position: int, played: Evaluation) -> None:
+        figures = {"score": played.score, "standard_error": played.standard_error}
         with self.database.write() as connection:
-            connection.execute(update(schema.unfinished).filter_by(position=position).values(score=score))
+            connection.execute(update(schema.unfinished).filter_by(position=position).values(figures))
 
     def add_assessments(self, judged: Sequence[Judged]) -> list[Assessment]:
         """The assessments as they are stored, without their curves."""
@@ -164,7 +180,8 @@ class Store:
         settings = [
             text for each, champions in judged for text in [dump_json(each.settings)] * len(champions)
         ]
-        filed = [vars(each) | {"main_run": each.run and self.main_run(each.run)} for each in assessments]
+        mains = {run: self.main_run(run) for run in {each.run for each in assessments} if run}
+        filed = [vars(each) | {"main_run": each.run and mains[each.run]} for each in assessments]
         with self.database.write() as connection:
             _add_evaluations(connection, evaluated, settings)
             insert_new(connection, schema.assessments, filed)
@@ -175,36 +192,53 @@ class Store:
         stored = {row.id: to_record(Assessment, row) for row in rows}
         return [stored[each.id] for each in assessments]
 
-    def add_run(self, run: Run) -> Run:
-        """The stored run of this name, which is `run` unless there already was one."""
+    def add_run(self, run: Run, suite: Sequence[str] = ()) -> Run:
+        """The stored run of this name, which is `run` unless there was one. A contest has a `suite`."""
         with self.database.write() as connection:
-            insert_new(connection, schema.runs, [vars(run)])
-            return _run(connection, run.name)
+            stored = runs.add_run(connection, run)
+            if stored.create_time == run.create_time:
+                link_tasks(connection, ((run.name, task_id, None) for task_id in suite))
+            return stored
 
     def run(self, name: str) -> Run:
         with self.database.read() as connection:
-            return _run(connection, name)
+            return runs.stored_run(connection, name)
 
-    def check_run(self, name: str) -> None:
-        """Refuse an unknown run."""
-        self.main_run(name)
+    def run_head(self, name: str) -> runs.RunHead:
+        with self.database.read() as connection:
+            return runs.run_head(connection, name)
 
     def main_run(self, name: str) -> str:
-        """The run that this one audits, or else itself. That never changes, so each is looked up once."""
-        if name not in self._main_runs:
-            with self.database.read() as connection:
-                self._main_runs[name] = _audited(connection, _run(connection, name)) or name
-        return self._main_runs[name]
+        """The run that this one audits, or else itself."""
+        with self.database.read() as connection:
+            return runs.main_run(connection, name)
+
+    def update_run(self, name: str, new_name: str | None, **fields: object) -> Run:
+        with self.database.rewrite() as connection:
+            runs.run_head(connection, name)
+            if fields:
+                connection.execute(update(schema.runs).filter_by(name=name).values(fields))
+            if new_name not in (None, name):
+                rename_run(connection, name, name := str(new_name))
+            return runs.stored_run(connection, name)
+
+    def foreign_tasks(self, run: str, task_ids: Sequence[str]) -> set[str]:
+        """Those of the tasks that a run neither holds nor offers."""
+        linked = schema.run_tasks.c.task_id
+        with self.database.read() as connection:
+            held = select_among(connection, select(linked).filter_by(run=run), linked, task_ids)
+            offer = assignments.current_offer(connection, run)
+            return set(task_ids) - {row.task_id for row in held} - set(offer.task_ids if offer else ())
 
     def checkpoint(self, run: str) -> bytes | None:
         with self.database.read() as connection:
-            _run(connection, run)
+            runs.stored_run(connection, run)
             return next((row.data for row in _among(connection, schema.checkpoints, "run", [run])), None)
 
     def recorded_round(self, report: RoundReport, digest: str) -> Round | None:
         """The round if this very report is stored, or None if it is the next one. Otherwise a `Conflict`."""
         with self.database.read() as connection:
-            return _recorded_round(connection, report, digest)
+            return runs.recorded_round(connection, report, digest)
 
     def add_round(
         self,
@@ -216,20 +250,20 @@ class Store:
         """Store the next round, with its champions' evaluations by genome key, and its checkpoint."""
         record = Round(run=report.run, number=report.number, steps=report.steps, statistics=report.statistics)
         with self.database.write() as connection:
-            if recorded := _recorded_round(connection, report, digest):
+            if recorded := runs.recorded_round(connection, report, digest):
                 return recorded
             insert_new(connection, schema.rounds, [vars(record) | {"digest": digest}])
             _add_evaluations(connection, list(evaluated.values()))
             evaluations = {key: evaluation for key, (evaluation, _) in evaluated.items()}
             add_members(connection, report, evaluations, scale_versions)
-            checkpoint = {"run": report.run, "data": report.checkpoint}
-            connection.execute(insert(schema.checkpoints).prefix_with("OR REPLACE"), checkpoint)
+            connection.execute(_SAVE_CHECKPOINT, {"run": report.run, "data": report.checkpoint})
             connection.execute(update(schema.runs).filter_by(name=report.run).values(rounds=report.number))
         return record
 
     def add_episode_logs(self, logs: Sequence[EpisodeLog]) -> None:
         with self.database.write() as connection:
             insert_new(connection, schema.episode_logs, map(vars, logs))
+            count_streamed_steps(connection, logs)
 
     def offer(self, offer: Offer) -> list[str]:
         """Make this the run's offer, and give its tasks that are still waiting for an evaluation."""
@@ -237,29 +271,37 @@ class Store:
             if assignments.current_offer(connection, offer.run) == offer:
                 return assignments.waiting_tasks(connection, offer)
         with self.database.write() as connection:
-            assignments.replace_offer(connection, offer, _run(connection, offer.run).rounds)
+            assignments.replace_offer(connection, offer, runs.stored_run(connection, offer.run).rounds)
             return assignments.waiting_tasks(connection, offer)
 
     def reopen(self, run: str, rounds: int | None) -> None:
         with self.database.write() as connection:
-            assignments.reopen(connection, _run(connection, run), rounds)
+            assignments.reopen(connection, runs.stored_run(connection, run), rounds)
 
     def is_over(self, run: str) -> bool:
         with self.database.read() as connection:
             return assignments.is_over(connection, run)
 
-    def assign(self, run: str, learner: str, max_tasks: int) -> tuple[Assignment | None, bool]:
-        """A learner's assignment if there is one, and whether the run is finished."""
+    def assign(
+        self, worker: assignments.Worker, max_tasks: int, living: Container[str]
+    ) -> tuple[Assignment | None, bool]:
+        """A worker's assignment if there is one, and whether the run is finished."""
         # Waiting learners ask often, and need not take the write lock to hear that there is nothing.
         with self.database.read() as connection:
-            if pending := assignments.pending_assignment(connection, run, learner, max_tasks):
+            if pending := assignments.pending_assignment(connection, worker, max_tasks):
                 return pending, False
-            offer = assignments.current_offer(connection, run)
-            if not offer or not assignments.waiting_tasks(connection, offer):
-                return None, (not offer or offer.last) and assignments.is_over(connection, run)
+            offer = assignments.current_offer(connection, worker.run)
+            waits = not offer or not assignments.tasks_for(connection, offer, worker.learner)
+            if waits and assignments.predecessor(connection, worker, living) is None:
+                return None, (not offer or offer.last) and assignments.is_over(connection, worker.run)
         with self.database.write() as connection:
-            pending = assignments.pending_assignment(connection, run, learner, max_tasks)
-            return pending or assignments.add_assignment(connection, offer, learner, max_tasks), False
+            pending = assignments.pending_assignment(connection, worker, max_tasks)
+            if not pending and (gone := assignments.predecessor(connection, worker, living)) is not None:
+                assignments.take_over(connection, worker, gone)
+                pending = assignments.pending_assignment(connection, worker, max_tasks)
+            return pending or (
+                offer and assignments.add_assignment(connection, offer, worker, max_tasks)
+            ), False
 
     def page[Kept: Record](
         self, listing: Listing[Kept], query: Query, cursor: Cursor | None, size: int
@@ -275,14 +317,14 @@ class Store:
 
     def run_task_ids(self, run: str, limit: int) -> list[str]:
         with self.database.read() as connection:
-            _run(connection, run)
+            runs.stored_run(connection, run)
             return list(
                 connection.scalars(select(schema.run_tasks.c.task_id).filter_by(run=run).limit(limit))
             )
 
-    def standings(self, task_ids: Sequence[str], attempt: str) -> list[Standing]:
+    def standings(self, task_ids: Sequence[str], attempt: str, contest: str | None = None) -> list[Standing]:
         with self.database.read() as connection:
-            return standings(connection, task_ids, attempt)
+            return standings(connection, task_ids, attempt, contest)
 
 
 def _among(connection: Connection, table: Table, column: str, keys: Sequence[str]) -> list[Any]:
@@ -307,37 +349,6 @@ def _by_prefix(connection: Connection, table: Table, what: str, prefix: str) -> 
             f"{quote(prefix)} begins several {what} ids, such as {rows[0].id} and {rows[1].id}"
         )
     return rows[0]
-
-
-def _run(connection: Connection, name: str) -> Run:
-    for row in _among(connection, schema.runs, "name", [name]):
-        return to_record(Run, row)
-    raise NotFound(f"there is no run named {quote(name)}")
-
-
-def _audited(connection: Connection, run: Run) -> str | None:
-    """The earlier run, itself no audit, that an audit's settings name."""
-    name, runs = run.settings.get("audited"), schema.runs.c
-    if run.kind != "audit" or not isinstance(name, str) or not name.isprintable():
-        return None
-    opened = connection.scalar(select(runs.position).filter_by(name=run.name))
-    earlier = select(runs.name).where(runs.name == name, runs.kind != "audit", runs.position < opened)
-    return name if connection.scalar(earlier) else None
-
-
-def _recorded_round(connection: Connection, report: RoundReport, digest: str) -> Round | None:
-    expected = _run(connection, report.run).rounds + 1
-    if report.number == expected:
-        return None
-    row = connection.execute(select(schema.rounds).filter_by(run=report.run, number=report.number)).first()
-    if row is None:
-        raise Conflict(f"the next round of run {quote(report.run)} is {expected}, not {report.number}")
-    if row.digest != digest:
-        raise Conflict(
-            f"round {report.number} of run {quote(report.run)} is already recorded with other content; "
-            "is another process working on this run?"
-        )
-    return to_record(Round, row)
 
 
 def _add_evaluations(

@@ -8,10 +8,11 @@ from sqlalchemy import Connection, select
 
 from coevo.core.errors import MAX_NAME
 from coevo.records.content import content_id, flatten
+from coevo.records.reports import SHARED_KINDS
 from coevo.storage.schema import runs
 
 # These name an algorithm, which every run of the commands shares, and not one contestant.
-BUILT_IN_LEARNERS = ("elitist", "ppo")
+BUILT_IN_LEARNERS = ("elitist", "generalist", "ppo")
 
 _UNNAMED_TRAINING = re.compile("train-[0-9a-f]{6}")
 
@@ -22,8 +23,8 @@ class Variants:
 
     def of(self, learner: str, run: str, settings: str) -> str:
         """The run of a built-in learner, or else the settings of an assessment, if there are any."""
-        # The learners of a taught run are remote, whatever they call themselves.
-        if run and learner in BUILT_IN_LEARNERS and self._kind(run) != "teach":
+        # The learners of a taught run or a contest are remote, whatever they call themselves.
+        if run and learner in BUILT_IN_LEARNERS and self._kind(run) not in SHARED_KINDS:
             return f"run {self._series.get(run, run)}"
         if not settings:
             return ""

@@ -37,7 +37,11 @@ class Cancelled(CoevoError):
 
 
 class Unauthenticated(CoevoError):
-    """The call lacks the server's token."""
+    """The call lacks a token that the server accepts."""
+
+
+class PermissionDenied(CoevoError):
+    """The call's token is valid, but may not do this."""
 
 
 class StreamLost(Unavailable):

@@ -2,8 +2,9 @@
 
 import os
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 
@@ -16,7 +17,9 @@ MAX_THREADS = 1024
 _executor = ThreadPoolExecutor(MAX_THREADS, "coevo-compute")
 _lock = threading.Lock()
 _threads = min(usable_cores(), MAX_THREADS)
-_busy: set[object] = set()
+# Each thread that computes, and for whom.
+_busy: dict[object, object] = {}
+_party: ContextVar[object] = ContextVar("party", default=None)
 _worker: ContextVar[object | None] = ContextVar("worker", default=None)
 _stops: ContextVar[tuple[threading.Event, ...]] = ContextVar("stops", default=())
 
@@ -54,6 +57,11 @@ def cancellable(stop: threading.Event) -> Iterator[None]:
         _stops.reset(token)
 
 
+def work_for(party: object) -> None:
+    """Count the current context's parallel work as a party's. Parties that compete get even shares."""
+    _party.set(party)
+
+
 def check_cancelled() -> None:
     """Raise `Cancelled` if an enclosing `cancellable` block was stopped."""
     for stop in _stops.get():
@@ -68,26 +76,34 @@ def parallel_map[Item, Result](function: Callable[[Item], Result], items: Sequen
     pending = enumerate(items)
     failed = threading.Event()
 
+    party, helpers = _party.get(), list[Future[None]]()
+
     def drain(worker: object) -> None:
         _worker.set(worker)
         _stops.set((*_stops.get(), failed))
         try:
             for index, item in pending:
                 check_cancelled()
+                if worker is caller and (party or not helpers):
+                    recruit(len(items) - index - 1)
                 results[index] = function(item)
+                if party and worker is not caller and _leaves(worker, party):
+                    break
         except BaseException as error:
             failures.append(error)
             failed.set()
         finally:
-            _busy.discard(worker)
+            _busy.pop(worker, None)
+
+    def recruit(most: int) -> None:
+        with _lock:
+            recruits = [object() for _ in range(min(most, _room(party)))]
+            _busy.update(dict.fromkeys(recruits, party))
+        helpers.extend(_executor.submit(copy_context().run, drain, each) for each in recruits)
 
     outer = _worker.get()
     caller = outer or object()
-    with _lock:
-        _busy.add(caller)
-        recruits = [object() for _ in range(min(len(items) - 1, _threads - len(_busy)))]
-        _busy.update(recruits)
-    helpers = [_executor.submit(copy_context().run, drain, recruit) for recruit in recruits]
+    _busy[caller] = party
     try:
         copy_context().run(drain, caller)
         # While the caller waits, its place is free for the helpers' own nested work.
@@ -95,7 +111,23 @@ def parallel_map[Item, Result](function: Callable[[Item], Result], items: Sequen
     finally:
         failed.set()
         if outer:
-            _busy.add(outer)
+            _busy[outer] = party
     if failures:
         raise failures[0]
     return [results[index] for index in range(len(items))]
+
+
+def _room(party: object) -> int:
+    """How many more threads a party may have. It is negative if others need some of its threads."""
+    idle = _threads - len(_busy)
+    if not party:
+        return idle
+    held = Counter(list(_busy.values()))
+    return max(idle, _threads // len(held) - held[party])
+
+
+def _leaves(helper: object, party: object) -> bool:
+    with _lock:
+        if leaves := _room(party) < 0:
+            del _busy[helper]
+        return leaves

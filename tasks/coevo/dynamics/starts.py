@@ -39,9 +39,9 @@ def random_starts(task: DynamicsTask, seed: int, count: int) -> Floats:
     return _states(task, generator(seed, "starts").random((count, task.shape.states)))
 
 
-def evaluation_starts(task: DynamicsTask) -> Floats:
-    """A task's held-out starts. They are fixed, so that asking again cannot bring luckier ones."""
-    return random_starts(task, int(task.id[:12], 16), EVALUATION_EPISODES)
+def evaluation_starts(task: DynamicsTask, seed: int | None = None) -> Floats:
+    """A task's held-out starts. Without a `seed` they are fixed, so asking again brings no luck."""
+    return random_starts(task, int(task.id[:12], 16) if seed is None else seed, EVALUATION_EPISODES)
 
 
 def spread_points(task: DynamicsTask, count: int) -> tuple[Doubles, Doubles]:

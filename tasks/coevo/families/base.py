@@ -128,8 +128,8 @@ class SimulatedFamily[OwnTask: Task, OwnSimulator: AnySimulator](Family[OwnTask]
         """The fixed starts of a search."""
 
     @abstractmethod
-    def evaluation_starts(self, task: OwnTask) -> Starts:
-        """The held-out starts. They are fixed, so that asking again cannot bring luckier ones."""
+    def evaluation_starts(self, task: OwnTask, seed: int | None = None) -> Starts:
+        """The held-out starts. Without a `seed` they are fixed, so asking again brings no luck."""
 
     @abstractmethod
     def step_work(self, task: OwnTask) -> int:

@@ -69,8 +69,10 @@ class TerrainFamily(SimulatedFamily[TerrainTask, TerrainSimulator]):
     def search_starts(self, task: TerrainTask, count: int) -> Longs:
         return np.arange(count, dtype=np.int64)
 
-    def evaluation_starts(self, task: TerrainTask) -> Longs:
-        return generator(task.id, "held-out").integers(MAX_SEED, size=EVALUATION_EPISODES)
+    def evaluation_starts(self, task: TerrainTask, seed: int | None = None) -> Longs:
+        return generator(task.id if seed is None else seed, "held-out").integers(
+            MAX_SEED, size=EVALUATION_EPISODES
+        )
 
     def step_work(self, task: TerrainTask) -> int:
         return _PHYSICS_WORK[task.body]

@@ -13,7 +13,9 @@ from coevo.core.seeds import MAX_SEED
 from coevo.records.checks import check_type
 from coevo.records.content import JsonObject, check_name
 
-RUN_KINDS = ("evolve", "teach", "curriculum", "train", "study", "audit")
+RUN_KINDS = ("evolve", "teach", "curriculum", "train", "study", "audit", "contest")
+# The kinds of run in which other learners than the owner's take part.
+SHARED_KINDS = ("teach", "curriculum", "contest")
 MAX_BATCH = 1000
 MAX_INTEGER = 2**63 - 1
 MAX_CURVES = 10_000

@@ -55,6 +55,9 @@ class Evaluation(Record):
     There is no `policy_id` where the learner sent its actions over a stream. On terrain, each episode has
     its `progress` and its cause, and the score is the mean progress. Scores can be compared only where their
     `scale_version` is the same. Terrain has no scale, and so no version.
+
+    `standard_error` is the score's, over the episodes. `training_steps` are as the learner reported them.
+    In a contest the starts are drawn afresh, from `starts_seed`.
     """
 
     id: str
@@ -72,6 +75,9 @@ class Evaluation(Record):
     progress: Doubles | None = None
     causes: Ints | None = None
     scale_version: int | None = None
+    standard_error: float | None = None
+    training_steps: int | None = None
+    starts_seed: int | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -113,12 +119,19 @@ class Assessment(Record):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Run(Record):
-    """A named piece of work with fixed settings. `rounds` counts the rounds done."""
+    """A named piece of work with fixed settings. `rounds` counts the rounds done.
+
+    Only its `owner` writes it: the name of a token, or None for the server's own. If `steered_by` names
+    learners, the results of others do not change what its teacher offers.
+    """
 
     name: str
     kind: str
     settings: JsonObject
     rounds: int = 0
+    owner: str | None = None
+    note: str = ""
+    steered_by: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -203,7 +216,8 @@ class Standing:
     """A learner's mean score over a whole suite, and its rank among those with the same `scale_version`.
 
     It has `evaluations` on so many `tasks`, and left some of them `unfinished`. `variant` tells apart the
-    runs of a built-in learner, and assessments with different settings.
+    runs of a built-in learner, and assessments with different settings. `low` and `high` are the score's
+    95% interval, and `steps` is the training on the suite that was reported or that the server ran.
     """
 
     rank: int
@@ -215,6 +229,9 @@ class Standing:
     unfinished: int
     scale_version: int | None = None
     variant: str | None = None
+    low: float | None = None
+    high: float | None = None
+    steps: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
