@@ -14,7 +14,7 @@ from coevo.wire import codec
 
 
 class Worker:
-    """It has a pending assignment of its own. Once it is closed or its process ends, another takes that over."""
+    """It has a pending assignment of its own, which another takes over once it is closed or dead."""
 
     def __init__(self, channel: Channel) -> None:
         self._channel, self._lock = channel, threading.Lock()

@@ -299,9 +299,9 @@ class Store:
             if not pending and (gone := assignments.predecessor(connection, worker, living)) is not None:
                 assignments.take_over(connection, worker, gone)
                 pending = assignments.pending_assignment(connection, worker, max_tasks)
-            return pending or (
-                offer and assignments.add_assignment(connection, offer, worker, max_tasks)
-            ), False
+            if offer and not pending:
+                pending = assignments.add_assignment(connection, offer, worker, max_tasks)
+            return pending, False
 
     def page[Kept: Record](
         self, listing: Listing[Kept], query: Query, cursor: Cursor | None, size: int
