@@ -114,7 +114,8 @@ def steppers(bench, task, slots, steps):
             lambda _: [family.simulator(task)], [task.id], slots, "next-step", bench.seed
         ),
         "Gymnasium": gym.make_vec(name, slots, task=task),
-        "Gymnasium, gRPC": gym.make_vec(name, slots, task=task, server=bench.client),
+        "Gymnasium, recorded": gym.make_vec(name, slots, task=task, server=bench.client),
+        "Gymnasium, gRPC": gym.make_vec(name, slots, task=task, server=bench.client, simulate="server"),
     }
     for interface, batch in batches.items():
         if bench.enter_context(closing(batch)) is not batches["Python"]:

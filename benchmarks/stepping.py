@@ -1,7 +1,9 @@
 """Stepping the pendulum through Gymnasium's interface, beside EnvPool and Gymnasium's own."""
 
+import math
 import os
 import tempfile
+import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -21,8 +23,10 @@ from coevo.dynamics.scoring import score
 from coevo.dynamics.starts import search_starts
 
 ENV = "coevo.envs:coevo/Dynamics-v0"
-# A whole episode and the step that resets it, so that resets and recording are paid for.
+# Whole episodes and the steps that reset them, so that resets are paid for.
 STEPS = 201
+# A time is taken over so long, so that it includes several reports.
+SECONDS = 1.0
 CORES = len(os.sched_getaffinity(0))
 
 
@@ -31,37 +35,53 @@ def episodes(env, actions):
         env.step(each)
 
 
+def sustained_times(runs):
+    """Each run's mean time over a while, in the best of three turns."""
+    best = dict.fromkeys(runs, math.inf)
+    for _ in range(3):
+        for name, run in runs.items():
+            run()
+            start, count = time.perf_counter(), 0
+            while (spent := time.perf_counter() - start) < SECONDS:
+                run()
+                count += 1
+            best[name] = min(best[name], spent / count)
+    return best
+
+
 def vector(size, address):
     actions = np.random.default_rng(0).uniform(-1, 1, (STEPS, size, 1)).astype(np.float32)
     with ExitStack() as stack:
         envs = {
             "local": stack.enter_context(closing(gym.make_vec(ENV, size, task="pendulum"))),
             "remote": stack.enter_context(closing(gym.make_vec(ENV, size, task="pendulum", server=address))),
+            "streamed": stack.enter_context(
+                closing(gym.make_vec(ENV, size, task="pendulum", server=address, simulate="server"))
+            ),
         }
         for threads in {1, CORES}:
             envs[threads] = envpool.make("Pendulum-v1", "gymnasium", num_envs=size, num_threads=threads)
         for env in envs.values():
             env.reset()
-        times = best_times({name: partial(episodes, env, actions) for name, env in envs.items()}, 1.0)
-    local, remote, peer = times.pop("local"), times.pop("remote"), min(times.values())
-    row(
-        f"{size:,}",
-        *(size * STEPS / 1e6 / each for each in (peer, local, remote)),
-        peer / local,
-        peer / remote,
-    )
+        times = sustained_times({name: partial(episodes, env, actions) for name, env in envs.items()})
+    own = [times.pop(name) for name in ("local", "remote", "streamed")]
+    peer = min(times.values())
+    row(f"{size:,}", *(size * STEPS / 1e6 / each for each in (peer, *own)), *(peer / each for each in own))
 
 
-def single():
+def single(address):
     actions = np.random.default_rng(0).uniform(-1, 1, (200, 1)).astype(np.float32)
 
     def episode(env):
         env.reset()
         episodes(env, actions)
 
-    times = best_times({name: partial(episode, gym.make(name)) for name in ("Pendulum-v1", ENV)})
-    header("One environment, thousand steps/s: Gymnasium", "coevo", "Ratio")
-    row(*(len(actions) / 1e3 / each for each in times.values()), times["Pendulum-v1"] / times[ENV])
+    with gym.make(ENV, server=address) as recorded:
+        envs = {"Gymnasium": gym.make("Pendulum-v1"), "Local": gym.make(ENV), "Recorded": recorded}
+        times = sustained_times({name: partial(episode, env) for name, env in envs.items()})
+    header("One environment", "Thousand steps/s", "Ratio")
+    for name, each in times.items():
+        row(name, len(actions) / 1e3 / each, times["Gymnasium"] / each)
 
 
 def scoring(address, calls=24):
@@ -90,16 +110,18 @@ def main():
         tempfile.TemporaryDirectory() as folder,
         server_process(f"{folder}/coevo.db", "--quiet") as (_, address),
     ):
-        single()
+        single(address)
         header(
             "Environments",
             "EnvPool, million steps/s",
             "Local",
-            "Over gRPC, recorded",
+            "Recorded",
+            "Stepped on the server",
             "Local ratio",
-            "gRPC ratio",
+            "Recorded ratio",
+            "Server ratio",
         )
-        for size in (64, 1024, 8192):
+        for size in (1, 64, 1024, 8192):
             vector(size, address)
         scoring(address)
 

@@ -84,15 +84,15 @@ def test_single_batched_remote_and_fused_episodes_are_the_same_bits(client, name
     assert (len({length for each in expected for length, _ in each}) > 1) == (name == "viability")
     fused = client.score(task, saturated_network(task.shape), starts)
     assert [each[0] for each in expected] == list(zip(fused.lengths[0], fused.returns[0], strict=True))
-    for server in (None, client):
-        with closing(gym.make(ENV, task=task, server=server)) as env:
+    for place in ({}, {"server": client}, {"server": client, "simulate": "server"}):
+        with closing(gym.make(ENV, task=task, **place)) as env:
             assert single_episodes(env, seed, 3, starts[0]) == expected[0]
             assert [single_episodes(env, 0, 1, start)[0] for start in starts[:3]] == [
                 each[0] for each in expected[:3]
             ]
         for size in (1, 16, 37):
             for mode in (AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP):
-                with closing(gym.make_vec(ENV, size, task=task, server=server, autoreset_mode=mode)) as env:
+                with closing(gym.make_vec(ENV, size, task=task, autoreset_mode=mode, **place)) as env:
                     assert vector_episodes(env, seed, 3, starts[:size]) == expected[:size]
 
 

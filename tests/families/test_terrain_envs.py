@@ -40,7 +40,7 @@ def test_local_remote_batched_and_fused_episodes_agree(client, task, policies):
     fused = score(task, constant, [7, 8, 9])
     with (
         gym.make(env_id(task), task=task) as local,
-        gym.make(env_id(task), task=task, server=client) as remote,
+        gym.make(env_id(task), task=task, server=client, simulate="server") as remote,
     ):
         _, rewards, info = here = episode(local, 8)
         assert episode(remote, 8) == here
@@ -60,8 +60,8 @@ def test_local_remote_batched_and_fused_episodes_agree(client, task, policies):
 
 def test_a_remote_picture_is_the_local_one(client, task):
     pictures = []
-    for server in (None, client):
-        with gym.make(env_id(task), task=task, server=server, render_mode="rgb_array") as env:
+    for place in ("here", "server"):
+        with gym.make(env_id(task), task=task, server=client, simulate=place, render_mode="rgb_array") as env:
             env.reset(seed=1)
             first = env.render()
             episode(env, 1)

@@ -26,6 +26,7 @@ REFUSALS = {"INVALID_ARGUMENT", "NOT_FOUND", "FAILED_PRECONDITION"}
 DYNAMICS = Distribution(treatment="polynomial", steps=5)
 TASK, BIKE = DYNAMICS.sample(1), TerrainTask("bike", Profile(((0, 0), (40, 1))), steps=5)
 STATES = np.zeros((2, 2), np.float32)
+EPISODES = {"task_id": TASK.id, "seeds": [1], "lengths": [2], "returns": [0.5], "causes": [0]}
 
 INTEGERS = [0, 1, 2, -1, 65, 2**31 - 1, -(2**31), 2**53 + 1, 2**63 - 1, -(2**63), 253402300799, -62135596800]
 FLOATS = [0.0, -0.0, -1.0, 0.5, 5e-324, 1e9, 1e30, 3e38, 1e308, -1e308, np.inf, -np.inf, np.nan]
@@ -103,6 +104,7 @@ def good_requests(evaluation, rounds):
         ("replay_evaluation", {"evaluation_id": evaluation.id}),
         ("rank_learners", {"run": "run"}),
         ("create_token", {"name": "ada", "role": "learner", "token_hash": "a" * 64}),
+        ("report_episodes", {"stream": "s", "number": rounds, "learner": "x", "episodes": [EPISODES]}),
         ("revoke_token", {"name": "ada"}),
         *((name, {}) for name in ("list_tokens", "list_learners", "compact")),
         ("open_run", {"name": "spare", "kind": "contest", "settings": {"tasks": [TASK.id]}}),
@@ -197,7 +199,7 @@ def test_a_spoilt_call_is_answered_or_refused(client, channel, evaluation, dice,
     assert not faults
     assert set(outcomes) == {"OK", *REFUSALS}
     # Whatever was accepted can be read back.
-    for kind in ("runs", "tasks", "evaluations", "assessments", "rounds", "members"):
+    for kind in ("runs", "tasks", "evaluations", "assessments", "rounds", "members", "episode_logs"):
         assert list(getattr(client, f"list_{kind}")())
     assert client.replay(evaluation).identical
 

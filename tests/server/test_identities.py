@@ -58,6 +58,7 @@ def calls(evaluation):
         ("evaluate_policy", task | evaluated | {"run": "evolved"}, set()),
         ("evaluate_policy", task | evaluated | {"learner": "ppo", "run": "evolved"}, OWNER),
         ("evaluate_policy", task | evaluated | {"learner": "nobody's"}, EVERYONE - {"ada"}),
+        ("report_episodes", {"stream": "s", "number": 1, "learner": "ada"}, AS_ADA),
         ("evaluate_on_tasks", {"task_ids": [TASK.id]} | evaluated, AS_ADA),
         ("record_assessments", {"reports": [assessment("ada")]}, AS_ADA),
         ("record_assessments", {"reports": [assessment("ppo", run="evolved")]}, OWNER),

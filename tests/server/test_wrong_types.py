@@ -14,6 +14,7 @@ from coevo.core.errors import InvalidArgument
 from coevo.core.policy import Population
 from coevo.dynamics.builtin import PENDULUM
 from coevo.dynamics.sampling import Distribution
+from coevo.families.catalog import DYNAMICS
 
 TASK = replace(PENDULUM, steps=2)
 POLICY = Population((3, 1), [[0, 0, 1, 0]])
@@ -24,6 +25,7 @@ SOUND = {
     **dict.fromkeys(("seed", "count", "slots", "round"), 1),
     "names": ["run"],
     "before": datetime(2020, 1, 1),
+    "batch": DYNAMICS.open_batch(lambda _: [DYNAMICS.simulator(TASK)], [TASK.id], 1),
     "points": [[0.5]],
     "states": [[0, 0]],
     **dict.fromkeys(("policy", "population", "result"), POLICY),

@@ -13,10 +13,11 @@ from coevo.client.channel import Channel, batches
 from coevo.client.credentials import Credentials
 from coevo.client.heartbeat import Heartbeat
 from coevo.client.housekeeping import Housekeeping
+from coevo.client.reporting import ReportedBatch, Reporter, abandon_reports
 from coevo.client.stream import RemoteBatch
 from coevo.client.worker import Worker
 from coevo.core.arrays import Floats
-from coevo.core.episodes import play_out, whole_numbers
+from coevo.core.episodes import Batch, play_out, whole_numbers
 from coevo.core.errors import InvalidArgument, NotFound, StreamLost, Unavailable, check_count, quote
 from coevo.core.policy import Population
 from coevo.core.scale import Baselines
@@ -85,6 +86,7 @@ class Client(Housekeeping):
 
     def close(self) -> None:
         """Disconnect, and cancel the calls in flight."""
+        abandon_reports(self._channel)
         self._channel.close()
 
     @overload
@@ -241,6 +243,12 @@ class Client(Housekeeping):
             max_episode_steps=max_episode_steps,
         )
         return RemoteBatch(self._channel, episodes_pb2.PlayRequest(training=opening))
+
+    def reporting(self, batch: Batch, learner: str, *, run: str | None = None) -> ReportedBatch:
+        """A batch that runs in this process on stored tasks, with its episodes recorded as reported."""
+        if not hasattr(batch, "use_tasks"):
+            raise InvalidArgument(f"a batch of episodes is needed, not {quote(batch)}")
+        return ReportedBatch(batch, Reporter(self._channel, learner, run))
 
     def offer_tasks(self, offer: Offer) -> list[str]:
         """Offer a round's stored tasks to learners, and give the ids of those that nobody has completed."""

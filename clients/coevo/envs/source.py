@@ -23,6 +23,7 @@ from coevo.records.naming import local_task
 
 RENDER_MODES = ["rgb_array"]
 SAMPLED_TASKS = 100
+SIMULATING = ("here", "server")
 # How often an environment that follows a run may ask for its progress.
 FOLLOW_SECONDS = 1.0
 
@@ -36,6 +37,7 @@ class Source:
     A distribution stands for the first `task_count` tasks of `task_seed`, or for "endless" ones, as
     `EndlessTasks` do. `context` and `trial` are those of `Variety`. With a `server` (an address or a
     client), returns are recorded under `learner` and `run`. A `run` without a `task` gives its curriculum.
+    The episodes then run "here" and are reported, unless `simulate` is "server".
     A `family` refuses the tasks of others, and chooses the default task. `max_episode_steps` truncates
     episodes before their task would.
     """
@@ -55,7 +57,9 @@ class Source:
         max_episode_steps: int | None = None,
         context: bool = False,
         trial: int | None = None,
+        simulate: str = "here",
     ) -> None:
+        check_choice("place to simulate", simulate, SIMULATING)
         wanted = DYNAMICS if family is None else simulated_family(family)
         if render_mode is not None:
             check_choice("render mode", render_mode, RENDER_MODES)
@@ -64,6 +68,8 @@ class Source:
             task = task.task_ids if len(task.task_ids) > 1 else task.task_id
         if server is None and (run, learner) != (None, None):
             raise InvalidArgument("runs, learners and assignments belong to a server, so give server= too")
+        if server is None and simulate == "server":
+            raise InvalidArgument("to simulate on a server, give server= too")
         if not isinstance(task, AnyDistribution) and (task_count, task_seed) != (None, None):
             raise InvalidArgument("task_count and task_seed apply only where the task is a Distribution")
         if task_count == "endless":
@@ -71,14 +77,13 @@ class Source:
         endless = task if isinstance(task, EndlessTasks) else None
         varied = bool(endless) or context is not False or trial is not None
         if varied and server is not None:
-            raise InvalidArgument(
-                "endless tasks, contexts and trials run in this process, so leave out server="
-            )
+            raise InvalidArgument("endless tasks, contexts and trials are not recorded, so leave out server=")
         self._task_count = SAMPLED_TASKS if task_count is None else cast(int, task_count)
         self._task_seed = task_seed or 0
         # As in `gymnasium.make`, -1 asks for no limit.
         self._time_limit = checked_time_limit(None if max_episode_steps == -1 else max_episode_steps)
         self._local: dict[str, Task] = {}
+        self._streamed = simulate == "server"
         self._followed = run if task is None else None
         self._rounds, self._next_look, self._seeded = 0, 0.0, False
         self.tasks = wanted.default_task if task is None and not self._followed else task
@@ -106,8 +111,8 @@ class Source:
     def __getstate__(self) -> dict[str, Any]:
         if self._client:
             raise InvalidArgument(
-                "an environment with server= cannot be copied or pickled, because its episodes run in the "
-                "server; copy one without server=, or make another with gymnasium.make(env.spec)"
+                "an environment with server= cannot be copied or pickled, because its episodes would be "
+                "recorded twice; copy one without server=, or make another with gymnasium.make(env.spec)"
             )
         return vars(self)
 
@@ -168,11 +173,14 @@ class Source:
     def _open(
         self, ids: list[str], slots: int, autoreset: str, learner: str, run: str | None, options: list[Any]
     ) -> Batch:
-        if self._client:
+        if self._client and self._streamed:
             return self._client.play(
                 ids, slots, learner, run=run, autoreset=autoreset, max_episode_steps=self._time_limit
             )
-        return self._family.open_batch(self._simulators, ids, slots, autoreset, 0, self._time_limit, *options)
+        batch = self._family.open_batch(
+            self._simulators, ids, slots, autoreset, 0, self._time_limit, *options
+        )
+        return self._client.reporting(batch, learner, run=run) if self._client else batch
 
     def _fresh_seeds(self, seeds: Sequence[int | None] | None, random: np.random.Generator) -> Longs | None:
         """Each slot's given seed. One that is missing is random in the first reset, and -1 after it."""
@@ -191,6 +199,8 @@ class Source:
         return min(self._time_limit, max(int(self._task_of(id).steps) for id in set(ids)))
 
     def _simulators(self, ids: Sequence[str]) -> list[AnySimulator]:
+        if self._client:
+            return list(self._client.simulators(list(map(self._task_of, ids))))
         return [simulation_of(self._local[id]).simulator(self._local[id]) for id in ids]
 
     def _ids(self, tasks: Tasks) -> list[str]:

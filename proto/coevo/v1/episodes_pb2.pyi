@@ -408,6 +408,7 @@ class EpisodeLog(google.protobuf.message.Message):
     CREATE_TIME_FIELD_NUMBER: builtins.int
     PROGRESS_FIELD_NUMBER: builtins.int
     CAUSES_FIELD_NUMBER: builtins.int
+    REPORT_FIELD_NUMBER: builtins.int
     stream: builtins.str
     """A random id that the logs of one stream share."""
     task_id: builtins.str
@@ -418,6 +419,8 @@ class EpisodeLog(google.protobuf.message.Message):
     """As in Training."""
     mean_return: builtins.float
     """Their mean."""
+    report: builtins.int
+    """The number of the report that brought them, if the learner simulated them. Absent if the server did."""
     @property
     def seeds(self) -> coevo.v1.values_pb2.LongArray:
         """Each episode's seed."""
@@ -456,14 +459,116 @@ class EpisodeLog(google.protobuf.message.Message):
         create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         progress: coevo.v1.values_pb2.DoubleArray | None = ...,
         causes: coevo.v1.values_pb2.IntArray | None = ...,
+        report: builtins.int | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_causes", b"_causes", "_progress", b"_progress", "_run", b"_run", "causes", b"causes", "create_time", b"create_time", "lengths", b"lengths", "progress", b"progress", "returns", b"returns", "run", b"run", "seeds", b"seeds"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_causes", b"_causes", "_progress", b"_progress", "_run", b"_run", "causes", b"causes", "create_time", b"create_time", "learner", b"learner", "lengths", b"lengths", "mean_return", b"mean_return", "progress", b"progress", "returns", b"returns", "run", b"run", "seeds", b"seeds", "stream", b"stream", "task_id", b"task_id"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_causes", b"_causes", "_progress", b"_progress", "_report", b"_report", "_run", b"_run", "causes", b"causes", "create_time", b"create_time", "lengths", b"lengths", "progress", b"progress", "report", b"report", "returns", b"returns", "run", b"run", "seeds", b"seeds"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_causes", b"_causes", "_progress", b"_progress", "_report", b"_report", "_run", b"_run", "causes", b"causes", "create_time", b"create_time", "learner", b"learner", "lengths", b"lengths", "mean_return", b"mean_return", "progress", b"progress", "report", b"report", "returns", b"returns", "run", b"run", "seeds", b"seeds", "stream", b"stream", "task_id", b"task_id"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_causes", b"_causes"]) -> typing.Literal["causes"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_progress", b"_progress"]) -> typing.Literal["progress"] | None: ...
     @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_report", b"_report"]) -> typing.Literal["report"] | None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
 
 global___EpisodeLog = EpisodeLog
+
+@typing.final
+class ReportedEpisodes(google.protobuf.message.Message):
+    """A learner's own episodes on one stored task. The arrays are as in EpisodeLog, with at least one entry each."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TASK_ID_FIELD_NUMBER: builtins.int
+    SEEDS_FIELD_NUMBER: builtins.int
+    LENGTHS_FIELD_NUMBER: builtins.int
+    RETURNS_FIELD_NUMBER: builtins.int
+    PROGRESS_FIELD_NUMBER: builtins.int
+    CAUSES_FIELD_NUMBER: builtins.int
+    task_id: builtins.str
+    """The task."""
+    @property
+    def seeds(self) -> coevo.v1.values_pb2.LongArray:
+        """From 0 to 2^53 - 1."""
+
+    @property
+    def lengths(self) -> coevo.v1.values_pb2.IntArray:
+        """From 1."""
+
+    @property
+    def returns(self) -> coevo.v1.values_pb2.DoubleArray:
+        """Finite."""
+
+    @property
+    def progress(self) -> coevo.v1.values_pb2.DoubleArray:
+        """Finite."""
+
+    @property
+    def causes(self) -> coevo.v1.values_pb2.IntArray:
+        """As in EpisodeLog."""
+
+    def __init__(
+        self,
+        *,
+        task_id: builtins.str = ...,
+        seeds: coevo.v1.values_pb2.LongArray | None = ...,
+        lengths: coevo.v1.values_pb2.IntArray | None = ...,
+        returns: coevo.v1.values_pb2.DoubleArray | None = ...,
+        progress: coevo.v1.values_pb2.DoubleArray | None = ...,
+        causes: coevo.v1.values_pb2.IntArray | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_causes", b"_causes", "_progress", b"_progress", "causes", b"causes", "lengths", b"lengths", "progress", b"progress", "returns", b"returns", "seeds", b"seeds"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_causes", b"_causes", "_progress", b"_progress", "causes", b"causes", "lengths", b"lengths", "progress", b"progress", "returns", b"returns", "seeds", b"seeds", "task_id", b"task_id"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_causes", b"_causes"]) -> typing.Literal["causes"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_progress", b"_progress"]) -> typing.Literal["progress"] | None: ...
+
+global___ReportedEpisodes = ReportedEpisodes
+
+@typing.final
+class ReportEpisodesRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    STREAM_FIELD_NUMBER: builtins.int
+    NUMBER_FIELD_NUMBER: builtins.int
+    LEARNER_FIELD_NUMBER: builtins.int
+    RUN_FIELD_NUMBER: builtins.int
+    EPISODES_FIELD_NUMBER: builtins.int
+    stream: builtins.str
+    """A random id, of up to 200 characters, that the reports of one batch of environments share."""
+    number: builtins.int
+    """From 1. A report whose learner, stream and number are already stored changes nothing."""
+    learner: builtins.str
+    """Who is training."""
+    run: builtins.str
+    """An open run that the episodes belong to."""
+    @property
+    def episodes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ReportedEpisodes]:
+        """Any number, and none to check the other fields."""
+
+    def __init__(
+        self,
+        *,
+        stream: builtins.str = ...,
+        number: builtins.int = ...,
+        learner: builtins.str = ...,
+        run: builtins.str | None = ...,
+        episodes: collections.abc.Iterable[global___ReportedEpisodes] | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_run", b"_run", "run", b"run"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_run", b"_run", "episodes", b"episodes", "learner", b"learner", "number", b"number", "run", b"run", "stream", b"stream"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_run", b"_run"]) -> typing.Literal["run"] | None: ...
+
+global___ReportEpisodesRequest = ReportEpisodesRequest
+
+@typing.final
+class ReportEpisodesResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+
+global___ReportEpisodesResponse = ReportEpisodesResponse

@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class EpisodeServiceStub(object):
-    """A stream's state lives only as long as the stream, so its requests cannot be retried.
+    """A stream's state lives only as long as the stream, so its requests cannot be retried. A report can.
     """
 
     def __init__(self, channel):
@@ -40,16 +40,28 @@ class EpisodeServiceStub(object):
                 request_serializer=coevo_dot_v1_dot_episodes__pb2.PlayRequest.SerializeToString,
                 response_deserializer=coevo_dot_v1_dot_episodes__pb2.PlayResponse.FromString,
                 _registered_method=True)
+        self.ReportEpisodes = channel.unary_unary(
+                '/coevo.v1.EpisodeService/ReportEpisodes',
+                request_serializer=coevo_dot_v1_dot_episodes__pb2.ReportEpisodesRequest.SerializeToString,
+                response_deserializer=coevo_dot_v1_dot_episodes__pb2.ReportEpisodesResponse.FromString,
+                _registered_method=True)
 
 
 class EpisodeServiceServicer(object):
-    """A stream's state lives only as long as the stream, so its requests cannot be retried.
+    """A stream's state lives only as long as the stream, so its requests cannot be retried. A report can.
     """
 
     def Play(self, request_iterator, context):
         """The first request opens a batch, and each request gets one response, in order. Any error ends the stream,
         and a stream that stays idle ends with ABORTED. Closing the sending side flushes: the status OK then
         acknowledges every episode that has ended.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReportEpisodes(self, request, context):
+        """Stores training episodes that a learner simulated for itself, all or nothing. They are marked as reported.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -63,6 +75,11 @@ def add_EpisodeServiceServicer_to_server(servicer, server):
                     request_deserializer=coevo_dot_v1_dot_episodes__pb2.PlayRequest.FromString,
                     response_serializer=coevo_dot_v1_dot_episodes__pb2.PlayResponse.SerializeToString,
             ),
+            'ReportEpisodes': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReportEpisodes,
+                    request_deserializer=coevo_dot_v1_dot_episodes__pb2.ReportEpisodesRequest.FromString,
+                    response_serializer=coevo_dot_v1_dot_episodes__pb2.ReportEpisodesResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'coevo.v1.EpisodeService', rpc_method_handlers)
@@ -72,7 +89,7 @@ def add_EpisodeServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class EpisodeService(object):
-    """A stream's state lives only as long as the stream, so its requests cannot be retried.
+    """A stream's state lives only as long as the stream, so its requests cannot be retried. A report can.
     """
 
     @staticmethod
@@ -92,6 +109,33 @@ class EpisodeService(object):
             '/coevo.v1.EpisodeService/Play',
             coevo_dot_v1_dot_episodes__pb2.PlayRequest.SerializeToString,
             coevo_dot_v1_dot_episodes__pb2.PlayResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReportEpisodes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/coevo.v1.EpisodeService/ReportEpisodes',
+            coevo_dot_v1_dot_episodes__pb2.ReportEpisodesRequest.SerializeToString,
+            coevo_dot_v1_dot_episodes__pb2.ReportEpisodesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -18,7 +18,7 @@ class _ServicerContext(grpc.ServicerContext, grpc.aio.ServicerContext):  # type:
     ...
 
 class EpisodeServiceStub:
-    """A stream's state lives only as long as the stream, so its requests cannot be retried."""
+    """A stream's state lives only as long as the stream, so its requests cannot be retried. A report can."""
 
     def __init__(self, channel: typing.Union[grpc.Channel, grpc.aio.Channel]) -> None: ...
     Play: grpc.StreamStreamMultiCallable[
@@ -30,8 +30,14 @@ class EpisodeServiceStub:
     acknowledges every episode that has ended.
     """
 
+    ReportEpisodes: grpc.UnaryUnaryMultiCallable[
+        coevo.v1.episodes_pb2.ReportEpisodesRequest,
+        coevo.v1.episodes_pb2.ReportEpisodesResponse,
+    ]
+    """Stores training episodes that a learner simulated for itself, all or nothing. They are marked as reported."""
+
 class EpisodeServiceAsyncStub:
-    """A stream's state lives only as long as the stream, so its requests cannot be retried."""
+    """A stream's state lives only as long as the stream, so its requests cannot be retried. A report can."""
 
     Play: grpc.aio.StreamStreamMultiCallable[
         coevo.v1.episodes_pb2.PlayRequest,
@@ -42,8 +48,14 @@ class EpisodeServiceAsyncStub:
     acknowledges every episode that has ended.
     """
 
+    ReportEpisodes: grpc.aio.UnaryUnaryMultiCallable[
+        coevo.v1.episodes_pb2.ReportEpisodesRequest,
+        coevo.v1.episodes_pb2.ReportEpisodesResponse,
+    ]
+    """Stores training episodes that a learner simulated for itself, all or nothing. They are marked as reported."""
+
 class EpisodeServiceServicer(metaclass=abc.ABCMeta):
-    """A stream's state lives only as long as the stream, so its requests cannot be retried."""
+    """A stream's state lives only as long as the stream, so its requests cannot be retried. A report can."""
 
     @abc.abstractmethod
     def Play(
@@ -55,5 +67,13 @@ class EpisodeServiceServicer(metaclass=abc.ABCMeta):
         and a stream that stays idle ends with ABORTED. Closing the sending side flushes: the status OK then
         acknowledges every episode that has ended.
         """
+
+    @abc.abstractmethod
+    def ReportEpisodes(
+        self,
+        request: coevo.v1.episodes_pb2.ReportEpisodesRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[coevo.v1.episodes_pb2.ReportEpisodesResponse, collections.abc.Awaitable[coevo.v1.episodes_pb2.ReportEpisodesResponse]]:
+        """Stores training episodes that a learner simulated for itself, all or nothing. They are marked as reported."""
 
 def add_EpisodeServiceServicer_to_server(servicer: EpisodeServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -209,7 +209,7 @@ class Standing(google.protobuf.message.Message):
     high: builtins.float
     """Its upper end."""
     steps: builtins.int
-    """Training steps on the suite: on each task the most that it reported, or what its streams ran if that is more."""
+    """Training steps on the suite: on each task the most that it reported, or its recorded episodes' if more."""
     def __init__(
         self,
         *,

@@ -13,9 +13,10 @@ from coevo.server.presence import Presences
 from coevo.storage.runs import RunHead
 from coevo.storage.store import Store
 from coevo.storage.tokens import TokenStore
-from coevo.v1.episodes_pb2 import Examination, Training
+from coevo.v1.episodes_pb2 import Examination, ReportEpisodesRequest, Training
 from coevo.v1.scores_pb2 import EvaluateOnTasksRequest, EvaluatePolicyRequest
 
+TrainingRequest = Training | ReportEpisodesRequest
 EvaluationRequest = EvaluatePolicyRequest | EvaluateOnTasksRequest
 
 
@@ -55,13 +56,15 @@ class Access:
         if name is not None and not self._store.is_policy_of(policy_id, name):
             raise PermissionDenied(f"policy {policy_id} is another learner's")
 
-    def origin(self, request: EvaluationRequest | Examination | Training, task_ids: Sequence[str]) -> Origin:
+    def origin(
+        self, request: EvaluationRequest | Examination | TrainingRequest, task_ids: Sequence[str]
+    ) -> Origin:
         """Whose a call's results are, if the caller may record them."""
         self.check_learner(request.learner)
         run = self.joined_run(request.run) if request.HasField("run") else None
         name, key = (run.name, run.key) if run else (None, None)
         self._presences.note(request.learner, name)
-        if isinstance(request, Training):
+        if isinstance(request, TrainingRequest):
             return Origin(request.learner, name, run_key=key)
         round = request.round if request.HasField("round") else None
         if round is not None:

@@ -16,7 +16,7 @@ _LEARNER_CALLS = {
     *("GenerateTasks", "CreateTasks", "GetTask", "ResolveRewards", "ResolveBaselines", "Advise"),
     *("ScorePopulation", "EvaluatePolicy", "EvaluateOnTasks", "GetPolicy", "RecordAssessments", "Play"),
     *("RequestAssignment", "Attend", "SendHeartbeat", "AskTrials", "TellTrials"),
-    *("ReplayEvaluation", "GetRun"),
+    *("ReportEpisodes", "ReplayEvaluation", "GetRun"),
     *("ListRuns", "ListTasks", "ListRounds", "ListMembers", "ListEvaluations", "ListAssessments"),
     *("ListEpisodeLogs", "ListAncestors", "ListDescendants", "ListTrials", "ListLearners", "RankLearners"),
 }

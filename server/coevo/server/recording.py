@@ -2,42 +2,45 @@
 
 import asyncio
 import logging
-from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from itertools import chain
+from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from coevo.core.episodes import EndedEpisodes
+from coevo.records.episode_logs import MAX_UNRECORDED, by_task
 from coevo.records.results import EpisodeLog
 from coevo.server.commits import Committer
 from coevo.server.judge import Origin
 from coevo.storage.store import Store
 
 COMMIT_SECONDS = 1.0
-# A stream with this many episodes that are not on disk waits for them, which bounds its memory.
-MAX_UNRECORDED = 100_000
-
-_LOGGED = ("seeds", "lengths", "returns", "progress", "causes")
 _log = logging.getLogger("coevo.server")
 
 
-class _Delivery(NamedTuple):
+class Delivery(NamedTuple):
+    """A stream's `episodes`, which the commit's thread asks for in the form that `by_task` gives."""
+
     stream: str
     origin: Origin
-    steps: list[EndedEpisodes]
+    episodes: Callable[[], Iterable[dict[str, Any]]]
+    report: int | None = None
 
 
-class Recorder(Committer[_Delivery, None]):
+class Recorder(Committer[Delivery, None]):
     def __init__(self, store: Store) -> None:
         super().__init__(self._record)
         self._store = store
 
-    def _record(self, deliveries: list[_Delivery]) -> list[None]:
+    def _record(self, deliveries: list[Delivery]) -> list[None]:
+        # A report and its retry may arrive together.
+        unique = {
+            (each.stream, each.origin.learner, each.report or -place): each
+            for place, each in enumerate(deliveries)
+        }
         try:
-            self._store.add_episode_logs([log for each in deliveries for log in _logs(each)])
+            self._store.add_episode_logs([log for each in unique.values() for log in _logs(each)])
         except Exception as error:
             # The streams may be gone, and then nobody else would say so.
             _log.error("episodes of %d streams were not recorded: %s", len(deliveries), error)
@@ -68,7 +71,9 @@ class Ledger:
         """Start to commit what has been taken."""
         if self._timer:
             self._timer.cancel()
-            commit = self._recorder.submit(_Delivery(self._stream, self._origin, self._steps))
+            commit = self._recorder.submit(
+                Delivery(self._stream, self._origin, partial(by_task, self._steps))
+            )
             self._commits.append((commit, self.ended))
             self._steps, self._timer = [], None
 
@@ -86,16 +91,10 @@ class Ledger:
             self.recorded = count
 
 
-def _logs(delivery: _Delivery) -> Iterator[EpisodeLog]:
-    stream, origin, steps = delivery
-    places: dict[str, list[int]] = defaultdict(list)
-    for place, task_id in enumerate(chain.from_iterable(each.task_ids for each in steps)):
-        places[task_id].append(place)
-    names = [name for name in _LOGGED if vars(steps[0])[name] is not None]
-    arrays = {name: np.concatenate([vars(each)[name] for each in steps]) for name in names}
-    for task_id, chosen in places.items():
-        own: dict[str, Any] = {name: array[chosen] for name, array in arrays.items()}
+def _logs(delivery: Delivery) -> Iterator[EpisodeLog]:
+    stream, origin, episodes, report = delivery
+    for own in episodes():
         mean = float(own["returns"].mean())
         yield EpisodeLog(
-            stream=stream, task_id=task_id, learner=origin.learner, run=origin.run, mean_return=mean, **own
+            stream=stream, learner=origin.learner, run=origin.run, mean_return=mean, report=report, **own
         )

@@ -13,12 +13,17 @@ from coevo.core.scale import Baselines
 from coevo.dynamics.starts import EVALUATION_EPISODES
 from coevo.families.base import AnySimulator, SimulatedFamily, Task
 from coevo.families.catalog import simulation_of
+from coevo.records.content import check_name
+from coevo.records.episode_logs import check_reported
+from coevo.records.reports import MAX_INTEGER
 from coevo.server.access import Access
 from coevo.server.examination import Entry, Examination
 from coevo.server.judge import Origin
+from coevo.server.recording import Delivery
 from coevo.server.tasks import TaskService
 from coevo.storage.store import Store
 from coevo.v1 import episodes_pb2 as api
+from coevo.wire.codec import decode
 
 # A step cannot be cancelled, so it is kept under about a second.
 MAX_STEP_WORK = 10**9
@@ -73,6 +78,18 @@ class Sessions:
         limit = request.max_episode_steps if request.HasField("max_episode_steps") else None
         batch = family.open_batch(loader, task_ids, request.slots, autoreset, request.seed, limit)
         return Session(origin, loader, family, batch)
+
+    def reported(self, request: api.ReportEpisodesRequest) -> Delivery:
+        origin = self._access.origin(request, ())
+        check_name("a stream's id", request.stream)
+        check_count("a report's number", request.number, 1, MAX_INTEGER)
+        episodes = list(map(decode, request.episodes))
+        for own, task in zip(
+            episodes, self._store.tasks([each["task_id"] for each in episodes]), strict=True
+        ):
+            check_reported(own)
+            own["task_id"] = task.id
+        return Delivery(request.stream, origin, lambda: episodes, request.number)
 
     def entry(self, request: api.Examination) -> tuple[Session, Entry]:
         task = self._tasks.get_task(request.task_id)

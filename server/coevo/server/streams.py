@@ -16,13 +16,13 @@ import grpc
 from coevo.core.errors import Conflict, Exhausted, InvalidArgument, StreamLost, check_count, check_number
 from coevo.server.attendance import Attendance
 from coevo.server.callers import Callers, caller
-from coevo.server.calls import Context, refuse
+from coevo.server.calls import Context, Later, refuse
 from coevo.server.examination import Entry
 from coevo.server.presence import Attendant
 from coevo.server.recording import Ledger, Recorder
 from coevo.server.sessions import Session, Sessions
 from coevo.server.shares import SMALL_WORK, share, wait_turn
-from coevo.v1.episodes_pb2 import PlayRequest, PlayResponse
+from coevo.v1.episodes_pb2 import PlayRequest, PlayResponse, ReportEpisodesRequest, ReportEpisodesResponse
 from coevo.wire import stream
 from coevo.wire.codec import decode, encode, parse_request
 from coevo.wire.limits import CALLER_MEBIBYTES, IDLE_SECONDS, MAX_STREAMS
@@ -88,6 +88,11 @@ class EpisodeService:
             if not context.done():
                 with suppress(grpc.aio.InternalError):
                     await refuse(context, "Play", error)
+
+    def ReportEpisodes(self, request: ReportEpisodesRequest, _: object) -> Later[ReportEpisodesResponse]:
+        delivery = self.sessions.reported(request)
+        self.attendance.renew(delivery.origin.run, delivery.origin.learner)
+        return Later(self.recorder.submit(delivery), lambda _: ReportEpisodesResponse())
 
     def holders(self) -> list[Attendant]:
         """Who holds each open stream. Any thread may ask."""

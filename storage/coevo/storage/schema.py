@@ -18,6 +18,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    text,
 )
 
 from coevo.storage.columns import Array, Json, Time
@@ -168,6 +169,8 @@ episode_logs = _history(
     _required("returns", Array),
     Column("progress", Array),
     Column("causes", Array),
+    Column("report", Integer),
+    Index("ix_episode_logs_report", "stream", "report", sqlite_where=text("report IS NOT NULL")),
 )
 
 # Only a run's latest offer is kept.

@@ -45,6 +45,7 @@ Evaluated = tuple[Evaluation, Population | Floats]
 # An assessment, and its champions with their evaluations.
 Judged = tuple[Assessment, list[Evaluated]]
 
+_FIND_REPORT = "SELECT 1 FROM episode_logs WHERE stream = ? AND report = ? AND +learner = ?"
 _SAVE_CHECKPOINT = insert(schema.checkpoints).on_conflict_do_update(
     ["run"], set_={"previous": schema.checkpoints.c.data, "data": insert(schema.checkpoints).excluded.data}
 )
@@ -261,7 +262,11 @@ class Store:
         return record
 
     def add_episode_logs(self, logs: Sequence[EpisodeLog]) -> None:
+        """Store logs, but none from a report that is already stored."""
         with self.database.write() as connection:
+            reports = {(log.stream, log.report, log.learner) for log in logs if log.reported}
+            repeated = {each for each in reports if connection.exec_driver_sql(_FIND_REPORT, each).first()}
+            logs = [log for log in logs if (log.stream, log.report, log.learner) not in repeated]
             insert_new(connection, schema.episode_logs, map(vars, logs))
             count_streamed_steps(connection, logs)
 

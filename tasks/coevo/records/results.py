@@ -166,7 +166,10 @@ class Member(Record):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class EpisodeLog(Record):
-    """The training episodes of one stream on one task that were committed together, in their order."""
+    """The training episodes of one stream on one task that were committed together, in their order.
+
+    Episodes that the learner simulated for itself have the number of the `report` that brought them.
+    """
 
     stream: str
     task_id: str
@@ -178,6 +181,12 @@ class EpisodeLog(Record):
     mean_return: float
     progress: Doubles | None = None
     causes: Ints | None = None
+    report: int | None = None
+
+    @property
+    def reported(self) -> bool:
+        """Whether the episodes rest on the learner's word."""
+        return self.report is not None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

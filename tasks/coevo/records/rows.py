@@ -10,8 +10,8 @@ from coevo.records.results import Assessment, EpisodeLog, TaskRecord
 
 Columns = dict[str, Callable[[Any], Any]]
 
-# The fields that hold an array or a whole task.
-_BULKY = ("task", "returns", "progress", "causes", "curves", "lengths", "seeds")
+# The fields that hold an array or a whole task, and one that a derived column stands for.
+_BULKY = ("task", "returns", "progress", "causes", "curves", "lengths", "seeds", "report")
 _DERIVED: dict[type, Columns] = {
     TaskRecord: {
         **{name: attrgetter(f"task.{name}") for name in ("id", "name", "family")},
@@ -19,7 +19,11 @@ _DERIVED: dict[type, Columns] = {
         "summary": lambda record: family_of(record.task).summary(record.task),
     },
     Assessment: {"runs": lambda record: len(record.seeds), "reported": attrgetter("reported")},
-    EpisodeLog: {"episodes": lambda log: len(log.returns), "steps": lambda log: int(log.lengths.sum())},
+    EpisodeLog: {
+        "episodes": lambda log: len(log.returns),
+        "steps": lambda log: int(log.lengths.sum()),
+        "reported": attrgetter("reported"),
+    },
 }
 
 

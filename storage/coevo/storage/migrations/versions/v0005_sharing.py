@@ -1,4 +1,4 @@
-"""Tokens, the owners of runs, previous checkpoints, and the leaderboard's intervals and steps."""
+"""Tokens, the owners of runs, previous checkpoints, reported episodes, and the leaderboard's intervals."""
 
 import io
 from collections import Counter
@@ -34,6 +34,9 @@ def upgrade() -> None:
     _add("unfinished", sa.Float(), "standard_error")
     _add("entries", sa.Float(), "error_sum", "first_error", "last_error")
     _add("entries", sa.Integer(), "steps", default="0")
+    _add("episode_logs", sa.Integer(), "report")
+    reported = sa.text("report IS NOT NULL")
+    op.create_index("ix_episode_logs_report", "episode_logs", ["stream", "report"], sqlite_where=reported)
     _count_streamed_steps()
 
 
