@@ -15,9 +15,11 @@ from unittest.mock import patch
 
 import numpy as np
 from harness import header, row
+from scipy.stats import spearmanr
 
 import coevo
 from coevo.core.forecast import DEEP_GAIN, DEEP_SCORE, DEEP_TIC
+from coevo.core.tic import time_in_convergence
 from coevo.dynamics import Distribution
 from coevo.learners.elitist import RacedSettings
 from coevo.loop import Evolution, RunSettings, best_tasks
@@ -104,6 +106,14 @@ def figures_of(client, name, measure):
     }
 
 
+def tics_of(client, name):
+    """For each measured task: its estimate, its TIC, and the TIC of each half of its searches."""
+    estimates = {each.id: each.estimated_tic for each in client.list_tasks(name)}
+    for each in client.list_assessments(name, group=GROUP, curves=True):
+        halves = (time_in_convergence(each.curves[half::2]) or 1 for half in range(2))
+        yield estimates[each.task_id], each.tic or 1, *halves
+
+
 def spread(values):
     interval = bootstrap_interval(values)
     return f"{np.mean(values):.2f}" + (f" ({interval[0]:.2f} to {interval[1]:.2f})" if interval else "")
@@ -118,17 +128,24 @@ def main():
     parser.add_argument("--measure", type=int, default=LISTED)
     options = parser.parse_args()
     options.folder.mkdir(exist_ok=True)
-    results = defaultdict(list)
+    results, tics = defaultdict(list), []
     for seed in map(int, options.seeds.split(",")):
         for variant in options.teachers.split(","):
             with database(options.folder, variant, seed) as client:
                 list(evolve(client, variant, seed, options.steps))
                 figures = figures_of(client, variant, options.measure)
+                tics += tics_of(client, variant)
             results[variant].append(figures)
             print(variant, seed, *(f"{name} {value:.3g};" for name, value in figures.items()), flush=True)
     header("Teacher", *figures)
     for variant, own in results.items():
         row(variant, *(spread([each[name] for each in own]) for name in figures))
+    if tics:
+        ranks = spearmanr(tics).statistic
+        print(
+            f"\nRank correlations of TIC on {len(tics)} tasks: estimate and measurement {ranks[0, 1]:.2f}, "
+        )
+        print(f"estimate and half of it {ranks[0, 2:].mean():.2f}, the two halves {ranks[2, 3]:.2f}")
 
 
 if __name__ == "__main__":

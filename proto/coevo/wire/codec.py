@@ -7,6 +7,7 @@ A value that a call takes or gives also needs a `Codec`, which tells the type ch
 import math
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,6 +76,32 @@ class _Form(NamedTuple):
     build: Callable[..., Any]
 
 
+class _Field(NamedTuple):
+    """What a field's descriptor says, which is slow to ask each time."""
+
+    name: str
+    nested: bool
+    repeated: bool
+    may_lack: bool
+    optional: bool
+
+
+@cache
+def _layout(kind: Any) -> tuple[_Form | None, tuple[_Field, ...]]:
+    # An optional field sits in a oneof of its own.
+    fields = (
+        _Field(
+            each.name,
+            bool(each.message_type),
+            each.is_repeated,
+            each.has_presence,
+            bool(each.containing_oneof),
+        )
+        for each in kind.fields
+    )
+    return _FORMS.get(kind.name), tuple(fields)
+
+
 class Codec[Wire: Message, Value]:
     """`encode` and `decode` for one kind of message, with types."""
 
@@ -109,34 +136,36 @@ def encode[Wire: Message](message: Wire, value: Any) -> Wire:
     if isinstance(value, type(message)):
         message.CopyFrom(value)
         return message
-    form = _FORMS.get(message.DESCRIPTOR.name)
+    form, fields = _layout(message.DESCRIPTOR)
     values = form.split(value) if form else value
-    for field in message.DESCRIPTOR.fields:
-        if (content := values.get(field.name)) is None:
+    for name, nested, repeated, _, _ in fields:
+        if (content := values.get(name)) is None:
             continue
         try:
-            if field.is_repeated and isinstance(content, str):
+            if not repeated:
+                if nested:
+                    encode(getattr(message, name), content).SetInParent()
+                else:
+                    setattr(message, name, content)
+            elif isinstance(content, str):
                 raise TypeError("a list is needed")
-            if field.message_type and field.is_repeated:
+            elif nested:
+                add = getattr(message, name).add
                 for each in content:
-                    encode(getattr(message, field.name).add(), each)
-            elif field.message_type:
-                encode(getattr(message, field.name), content).SetInParent()
-            elif field.is_repeated:
-                getattr(message, field.name).extend(content)
+                    encode(add(), each)
             else:
-                setattr(message, field.name, content)
+                getattr(message, name).extend(content)
         except InvalidArgument:
             raise
         except _UNFIT as error:
-            raise _unfit(field.name, content, error) from None
+            raise _unfit(name, content, error) from None
     return message
 
 
 def decode(message: Message) -> Any:
     """A message's domain value, or else a dict of its fields. Absent fields take their defaults."""
     values = checked_fields(message, decode)
-    form = _FORMS.get(message.DESCRIPTOR.name)
+    form, _ = _layout(message.DESCRIPTOR)
     return form.build(**values) if form else values
 
 
@@ -150,18 +179,19 @@ def parse_request[Wire: Message](parse: Callable[[bytes], Wire], data: bytes, na
 def checked_fields(message: Message, read: Callable[[Message], Any] = lambda part: part) -> dict[str, Any]:
     """The fields that are there, with `read` of each that is a message. None that is required may lack."""
     values = {}
-    for field in message.DESCRIPTOR.fields:
-        if field.has_presence and not message.HasField(field.name):
-            # An optional field sits in a oneof of its own.
-            if not field.containing_oneof:
-                raise InvalidArgument(f"{message.DESCRIPTOR.name}.{field.name} is required")
+    for name, nested, repeated, may_lack, optional in _layout(message.DESCRIPTOR)[1]:
+        if may_lack and not message.HasField(name):
+            if not optional:
+                raise InvalidArgument(f"{message.DESCRIPTOR.name}.{name} is required")
             continue
-        content = getattr(message, field.name)
-        if field.is_repeated:
-            check_count(f"the number of {field.name}", len(content), 0, MAX_REPEATED)
-            values[field.name] = tuple(map(read, content) if field.message_type else content)
+        content = getattr(message, name)
+        if repeated:
+            if len(content) > MAX_REPEATED:
+                check_count(f"the number of {name}", len(content), 0, MAX_REPEATED)
+            # A slice is one call, where iterating is one for each item.
+            values[name] = tuple(map(read, content[:]) if nested else content[:])
         else:
-            values[field.name] = read(content) if field.message_type else content
+            values[name] = read(content) if nested else content
     return values
 
 

@@ -65,12 +65,16 @@ def explained(error: BaseException) -> BaseException:
 
 def check_count(name: str, value: object, low: int, high: int) -> None:
     """Refuse anything but a whole number in [low, high]."""
+    if type(value) is int and low <= value <= high:
+        return
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
         raise InvalidArgument(f"{name} must be a whole number from {low:,} to {high:,}, not {_found(value)}")
 
 
 def check_number(name: str, value: object, low: float, high: float) -> None:
     """Refuse anything but a number in [low, high]; NaN too."""
+    if type(value) is float and low <= value <= high:
+        return
     if isinstance(value, bool) or not isinstance(value, Real) or not low <= value <= high:  # type: ignore[operator]
         raise InvalidArgument(f"{name} must be a number from {low:g} to {high:g}, not {_found(value)}")
 

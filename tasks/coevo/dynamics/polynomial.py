@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from coevo.core.errors import InvalidArgument, check_count
 
@@ -79,8 +79,9 @@ def canonical(terms: Iterable[tuple[float | Fraction, Iterable[int]]], shape: Sh
     The index `shape.factors` stands for the constant 1, as in the paper's genomes. A float counts as
     the decimal that it prints as, so that 0.57 - 0.85 is -0.28 here as in a task file.
     """
+    if _is_canonical(terms, one := shape.factors):
+        return terms
     alike: dict[tuple[int, ...], list[float | Fraction]] = defaultdict(list)
-    one = shape.factors
     for coefficient, factors in terms:
         indices = list(factors)
         for index in indices:
@@ -94,6 +95,30 @@ def canonical(terms: Iterable[tuple[float | Fraction, Iterable[int]]], shape: Sh
             check_count("the number of a polynomial's terms", len(alike), 0, MAX_TERMS)
     totals = ((_exact_sum(coefficients), key) for key, coefficients in sorted(alike.items()))
     return tuple(Term(total, key) for total, key in totals if total)
+
+
+def _is_canonical(terms: object, one: int) -> TypeGuard[Polynomial]:
+    """Most polynomials already are, and checking that is quicker than rebuilding them."""
+    if type(terms) is not tuple or len(terms) > MAX_TERMS:
+        return False
+    last = None
+    for term in terms:
+        if type(term) is not Term:
+            return False
+        coefficient, factors = term
+        if type(coefficient) is not float or not 0 < abs(coefficient) <= MAX_COEFFICIENT:
+            return False
+        if type(factors) is not tuple or len(factors) > MAX_DEGREE:
+            return False
+        least = 0
+        for index in factors:
+            if type(index) is not int or not least <= index < one:
+                return False
+            least = index
+        if last is not None and factors <= last:
+            return False
+        last = factors
+    return True
 
 
 def _exact_sum(coefficients: list[float | Fraction]) -> float:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, is_dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -185,11 +185,11 @@ class DynamicsTask:
     @cached_property
     def definition(self) -> str:
         """The canonical JSON that is hashed and stored."""
-        content = {**asdict(self), "family": "dynamics", "revision": REVISION}
+        content = {**_plain(self), "family": "dynamics", "revision": REVISION}
         del content["name"], content["admitted"]
         if not self.system:
             del content["system"]
-        return json.dumps(content, sort_keys=True, separators=(",", ":"), default=int)
+        return json.dumps(content, sort_keys=True, separators=(",", ":"), default=_plain)
 
     @cached_property
     def id(self) -> str:
@@ -208,3 +208,10 @@ class DynamicsTask:
         if "system" in content:
             content |= {"system": System.from_fields(content["system"]), "rates": ()}
         return DynamicsTask(shape, reward=reward, name=name, admitted=True, **content)
+
+
+def _plain(part: Any) -> Any:
+    """For JSON, a part's fields or a NumPy integer's value. `asdict` is slow, since it copies every term."""
+    return (
+        {name: getattr(part, name) for name in part.__dataclass_fields__} if is_dataclass(part) else int(part)
+    )
