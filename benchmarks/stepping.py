@@ -8,12 +8,13 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
+from queue import SimpleQueue
 
 import envpool
 import gymnasium as gym
 import numpy as np
 from harness import best_times, header, row
-from serving import server_process
+from serving import PLAY, plain_channel, server_process
 
 from coevo.client import connect
 from coevo.core.breeding import random_population
@@ -84,6 +85,31 @@ def single(address):
         row(name, len(actions) / 1e3 / each, times["Gymnasium"] / each)
 
 
+def rollouts(address, steps=200):
+    """What a learner in another language can do: plain messages, a step at a time or many at once."""
+    policy = random_population((3, 64, 64, 1), 1, 0)
+    header("Environments", "A step a request, million steps/s", f"{steps} steps of a 64-64 policy", "Ratio")
+    with plain_channel(address) as channel:
+        for size in (1, 64):
+            requests = SimpleQueue()
+            responses = channel.stream_stream(PLAY.path, None, PLAY.response.FromString)(
+                iter(requests.get, None)
+            )
+
+            def send(request, count=1, requests=requests, responses=responses):
+                for _ in range(count):
+                    requests.put(request)
+                    next(responses)
+
+            training = {"task_ids": [PENDULUM.id], "slots": size, "learner": "x", "autoreset": "same-step"}
+            send(PLAY.write_request({"training": training}))
+            one = PLAY.write_request({"actions": bytes(4 * size)})
+            many = PLAY.write_request({"rollout": {"policy": policy, "steps": steps, "noise": 0.5}})
+            times = sustained_times({"one": partial(send, one, steps), "many": partial(send, many)})
+            requests.put(None)
+            row(size, *(size * steps / 1e6 / each for each in times.values()), times["one"] / times["many"])
+
+
 def scoring(address, calls=24):
     population = random_population((3, 50, 20, 1), 200, 0)
     local = partial(score, simulator_for(PENDULUM), population, search_starts(PENDULUM))
@@ -123,6 +149,7 @@ def main():
         )
         for size in (1, 64, 1024, 8192):
             vector(size, address)
+        rollouts(address)
         scoring(address)
 
 

@@ -19,7 +19,7 @@ from coevo.dynamics.polynomial import Shape
 from coevo.dynamics.sampling import Distribution
 from coevo.server import StreamLimits, recording, serve, streams
 from coevo.v1.episodes_pb2 import PlayRequest, PlayResponse
-from coevo.wire import stream
+from coevo.wire import codec, stream
 
 BRIEF = replace(PENDULUM, steps=2)
 TRAINING = {"training": {"task_ids": [BRIEF.id], "slots": 2, "learner": "x"}}
@@ -207,3 +207,25 @@ def test_a_server_that_stops_records_the_episodes_of_open_streams(db, monkeypatc
         batch.close()
     with serve(db, address), client:
         assert stored(client) == 4
+
+
+def test_a_rollout_gives_and_records_what_single_steps_with_its_actions_do(client, play):
+    policy = Population((3, 1), [[0.3, -1, 2, 0]])
+    opening = {"training": TRAINING["training"] | {"autoreset": "same-step"}}
+    rollout = {"policy": codec.POPULATION.encode(policy), "steps": 400, "noise": 0.5}
+
+    opened, rolled = play(opening, {"rollout": rollout})
+    assert stored(client) == 400
+    _, *single = play(opening, *({"actions": step.actions} for step in rolled.steps))
+
+    seen = [stream.read_batch(each)[0] for each in (opened, *single[:-1])]
+    noise = np.array([np.frombuffer(step.actions, "<f4") for step in rolled.steps]).ravel()
+    noise -= policy.act(np.concatenate(seen)).ravel()
+    assert (noise.mean(), noise.std()) == pytest.approx((0, 0.5), abs=0.06)
+    for step in rolled.steps:
+        step.ClearField("actions")
+    assert list(rolled.steps) == single
+    for spoilt in ({"steps": 10_001}, {"noise": float("nan")}, {"policy": {}}):
+        with pytest.raises(grpc.RpcError) as refusal:
+            play(opening, {"rollout": rollout | spoilt})
+        assert refusal.value.code() == grpc.StatusCode.INVALID_ARGUMENT

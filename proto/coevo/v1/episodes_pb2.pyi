@@ -182,6 +182,39 @@ class UseTasks(google.protobuf.message.Message):
 global___UseTasks = UseTasks
 
 @typing.final
+class Rollout(google.protobuf.message.Message):
+    """Takes many steps in one round trip, with a policy's actions. Not in an evaluation."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    POLICY_FIELD_NUMBER: builtins.int
+    STEPS_FIELD_NUMBER: builtins.int
+    NOISE_FIELD_NUMBER: builtins.int
+    SEED_FIELD_NUMBER: builtins.int
+    steps: builtins.int
+    """From 1 to 10,000, and so few that the response holds at most 16,777,216 observation and action values."""
+    noise: builtins.float
+    """The standard deviation, from 0 to 100, of Gaussian noise that is added to each output."""
+    seed: builtins.int
+    """Fixes the noise. Use another for each rollout."""
+    @property
+    def policy(self) -> coevo.v1.values_pb2.Population:
+        """Exactly one policy. Its outputs, from -1 to 1, span the range of the actions."""
+
+    def __init__(
+        self,
+        *,
+        policy: coevo.v1.values_pb2.Population | None = ...,
+        steps: builtins.int = ...,
+        noise: builtins.float = ...,
+        seed: builtins.int = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["policy", b"policy"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["noise", b"noise", "policy", b"policy", "seed", b"seed", "steps", b"steps"]) -> None: ...
+
+global___Rollout = Rollout
+
+@typing.final
 class Flush(google.protobuf.message.Message):
     """Asks for a response once every ended episode is on disk."""
 
@@ -204,6 +237,7 @@ class PlayRequest(google.protobuf.message.Message):
     USE_TASKS_FIELD_NUMBER: builtins.int
     FLUSH_FIELD_NUMBER: builtins.int
     LOOK_FIELD_NUMBER: builtins.int
+    ROLLOUT_FIELD_NUMBER: builtins.int
     actions: builtins.bytes
     """Take a step: finite little-endian float32, (slots, action_size), which are clipped to their range.
     A slot whose episode has ended ignores its action, earns nothing, and keeps its flags.
@@ -230,6 +264,10 @@ class PlayRequest(google.protobuf.message.Message):
     def flush(self) -> global___Flush:
         """Flush. In an evaluation that is not complete, this gives FAILED_PRECONDITION."""
 
+    @property
+    def rollout(self) -> global___Rollout:
+        """Take many steps."""
+
     def __init__(
         self,
         *,
@@ -240,10 +278,11 @@ class PlayRequest(google.protobuf.message.Message):
         use_tasks: global___UseTasks | None = ...,
         flush: global___Flush | None = ...,
         look: builtins.int = ...,
+        rollout: global___Rollout | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["actions", b"actions", "command", b"command", "examination", b"examination", "flush", b"flush", "look", b"look", "reset", b"reset", "training", b"training", "use_tasks", b"use_tasks"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["actions", b"actions", "command", b"command", "examination", b"examination", "flush", b"flush", "look", b"look", "reset", b"reset", "training", b"training", "use_tasks", b"use_tasks"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["command", b"command"]) -> typing.Literal["training", "examination", "actions", "reset", "use_tasks", "flush", "look"] | None: ...
+    def HasField(self, field_name: typing.Literal["actions", b"actions", "command", b"command", "examination", b"examination", "flush", b"flush", "look", b"look", "reset", b"reset", "rollout", b"rollout", "training", b"training", "use_tasks", b"use_tasks"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["actions", b"actions", "command", b"command", "examination", b"examination", "flush", b"flush", "look", b"look", "reset", b"reset", "rollout", b"rollout", "training", b"training", "use_tasks", b"use_tasks"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["command", b"command"]) -> typing.Literal["training", "examination", "actions", "reset", "use_tasks", "flush", "look", "rollout"] | None: ...
 
 global___PlayRequest = PlayRequest
 
@@ -332,6 +371,8 @@ class PlayResponse(google.protobuf.message.Message):
     EVALUATION_FIELD_NUMBER: builtins.int
     SCENE_FIELD_NUMBER: builtins.int
     ACTION_RANGE_FIELD_NUMBER: builtins.int
+    STEPS_FIELD_NUMBER: builtins.int
+    ACTIONS_FIELD_NUMBER: builtins.int
     slots: builtins.int
     """The number of slots."""
     observation_size: builtins.int
@@ -350,6 +391,8 @@ class PlayResponse(google.protobuf.message.Message):
     """After a flush: how many of this stream's episodes are on disk."""
     action_range: builtins.bytes
     """In the first response: float32, (2, action_size), the lowest and highest actions. Empty for -1 to 1."""
+    actions: builtins.bytes
+    """In a step of a rollout: float32, (slots, action_size), the actions that led to it, before clipping."""
     @property
     def ended(self) -> global___EndedEpisodes:
         """After a request that ended episodes. They are not yet acknowledged."""
@@ -361,6 +404,10 @@ class PlayResponse(google.protobuf.message.Message):
     @property
     def scene(self) -> coevo.v1.terrain_pb2.Scene:
         """After a look."""
+
+    @property
+    def steps(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___PlayResponse]:
+        """After a rollout: the response that each of its steps would have got, with its `actions`."""
 
     def __init__(
         self,
@@ -377,9 +424,11 @@ class PlayResponse(google.protobuf.message.Message):
         evaluation: coevo.v1.scores_pb2.Evaluation | None = ...,
         scene: coevo.v1.terrain_pb2.Scene | None = ...,
         action_range: builtins.bytes = ...,
+        steps: collections.abc.Iterable[global___PlayResponse] | None = ...,
+        actions: builtins.bytes = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_ended", b"_ended", "_evaluation", b"_evaluation", "_recorded", b"_recorded", "_scene", b"_scene", "ended", b"ended", "evaluation", b"evaluation", "recorded", b"recorded", "scene", b"scene"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_ended", b"_ended", "_evaluation", b"_evaluation", "_recorded", b"_recorded", "_scene", b"_scene", "action_range", b"action_range", "action_size", b"action_size", "ended", b"ended", "evaluation", b"evaluation", "observation_size", b"observation_size", "observations", b"observations", "recorded", b"recorded", "rewards", b"rewards", "scene", b"scene", "slots", b"slots", "terminated", b"terminated", "truncated", b"truncated"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_ended", b"_ended", "_evaluation", b"_evaluation", "_recorded", b"_recorded", "_scene", b"_scene", "action_range", b"action_range", "action_size", b"action_size", "actions", b"actions", "ended", b"ended", "evaluation", b"evaluation", "observation_size", b"observation_size", "observations", b"observations", "recorded", b"recorded", "rewards", b"rewards", "scene", b"scene", "slots", b"slots", "steps", b"steps", "terminated", b"terminated", "truncated", b"truncated"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_ended", b"_ended"]) -> typing.Literal["ended"] | None: ...
     @typing.overload

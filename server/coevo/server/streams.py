@@ -20,6 +20,7 @@ from coevo.server.calls import Context, Later, refuse
 from coevo.server.examination import Entry
 from coevo.server.presence import Attendant
 from coevo.server.recording import Ledger, Recorder
+from coevo.server.rollouts import roll_out
 from coevo.server.sessions import Session, Sessions
 from coevo.server.shares import SMALL_WORK, share, wait_turn
 from coevo.v1.episodes_pb2 import PlayRequest, PlayResponse, ReportEpisodesRequest, ReportEpisodesResponse
@@ -220,10 +221,19 @@ class _Stream:
             response = stream.write_batch(batch)
             encode(response.scene, vars(session.family.scene(batch, request.look)))
             return response
-        if command not in ("reset", "use_tasks"):
-            raise InvalidArgument("an open stream takes `actions`, `reset`, `use_tasks`, `look` or `flush`")
+        if command not in ("reset", "use_tasks", "rollout"):
+            raise InvalidArgument(
+                "an open stream takes `actions`, `rollout`, `reset`, `use_tasks`, `look` or `flush`"
+            )
+        if self._entry and command == "rollout":
+            raise Conflict("an evaluation takes no rollout; to evaluate a policy, call EvaluatePolicy")
         if self._entry:
             raise Conflict("an evaluation's task and starts are the server's choice, and cannot be changed")
+        if command == "rollout":
+            response, endings = await self._work(partial(roll_out, session, request.rollout))
+            for each in endings:
+                await self._ledger.add(each)
+            return response
         if command == "use_tasks":
             await self._work(partial(batch.use_tasks, **decode(request.use_tasks)))
             self._measure()

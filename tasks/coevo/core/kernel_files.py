@@ -2,9 +2,11 @@
 
 import hashlib
 import pickle
+import sys
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +28,7 @@ class KernelFiles:
         try:
             content = path.read_bytes()
         except OSError:
+            _announce(self._folder)
             return None
         checksum, code = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
         return pickle.loads(code) if checksum == _checksum(path, code) else None
@@ -48,6 +51,16 @@ class KernelFiles:
         """numba's key holds the types of the arguments, and the CPU or GPU that the code is for."""
         digest = hashlib.sha256(repr((self._version, key)).encode()).hexdigest()
         return self._folder / f"{self._name}.{digest[:32]}.nbc"
+
+
+@cache
+def _announce(folder: Path) -> None:
+    """Tell a person at a terminal, once, why nothing seems to happen."""
+    if sys.stderr and sys.stderr.isatty():
+        print(
+            f"Compiling kernels for this machine, which takes some seconds. They are kept in {folder}.",
+            file=sys.stderr,
+        )
 
 
 def _checksum(path: Path, code: bytes) -> bytes:
