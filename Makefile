@@ -5,7 +5,7 @@ FLOORS := .venv/floors
 # uv unpacks torch's gigabytes far sooner than pip does. Box2D is built from source, with the SWIG in .venv.
 INSTALL := PATH="$(abspath $(BIN)):$$PATH" $(BIN)/uv pip install --quiet --python
 
-.PHONY: run test floors check proto bench
+.PHONY: run test floors check docs proto bench
 
 run: .venv/installed
 	$(BIN)/coevo evolve
@@ -22,6 +22,9 @@ check: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed-docs
+	$(BIN)/mkdocs build
 
 bench: .venv/installed-bench
 	for line in overview scoring search hitmaps equilibria study cluster stepping remote terrain "ppo speed" \
