@@ -30,7 +30,7 @@ def as_if_in_docs(text):
 def on_config(config):
     """Give mkdocstrings a copy of the package in the form that it reads.
 
-    That is one folder, with the public names in `__all__` and doctests under the heading "Examples".
+    That is one folder, with the public names in `__all__`.
     """
     config.extra["sources"] = sources = TemporaryDirectory()
     package = Path(sources.name, "coevo")
@@ -39,8 +39,6 @@ def on_config(config):
     for stub in package.rglob("__init__.pyi"):
         text = stub.read_text("utf-8")
         stub.write_text(f"{text}__all__ = {re.findall(r' as (\w+)', text)}\n", "utf-8")
-    for module in package.rglob("*.py"):
-        module.write_text(module.read_text("utf-8").replace("Example:\n", "Examples:\n"), "utf-8")
     config.plugins["mkdocstrings"].config.handlers["python"]["paths"] = [sources.name]
 
 

@@ -21,7 +21,7 @@ def array_step(task: Task | str | Path) -> Callable[[Array, Array], Stepped]:
     Raises:
         InvalidArgument: The task is no dynamics task.
 
-    Example:
+    Examples:
         >>> import numpy as np
         >>> state, reward, terminated = coevo.array_step("cart-pole")(np.zeros((8, 4)), np.ones((8, 1)))
         >>> state.shape, float(reward[0]), bool(terminated.any())

@@ -70,7 +70,7 @@ def load_task(task: Task | str | Path, db: str | Path | None = None, server: str
         InvalidArgument: The file is no valid task.
         NotFound: There is no such task.
 
-    Example:
+    Examples:
         >>> coevo.load_task("pendulum").steps
         200
     """

@@ -54,7 +54,7 @@ def curriculum(
         InvalidArgument: The space or a setting is wrong.
         Conflict: The name `run` belongs to a run with another space or other settings.
 
-    Example:
+    Examples:
         >>> space = {"parameters": {"digits": {"low": 1, "high": 9, "integer": True, "easy": 1}}}
         >>> with coevo.curriculum(space, run="sums") as curriculum:
         ...     for trial in curriculum.ask(8):

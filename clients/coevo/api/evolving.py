@@ -38,7 +38,7 @@ def evolve(
         InvalidArgument: A setting is wrong, or the teacher, the space and the learner cannot work together.
         Conflict: The name `run` belongs to a run with other settings.
 
-    Example:
+    Examples:
         >>> summary = coevo.evolve(run="first", rounds=2, tasks=4, teacher="mutation", measure=0)
         >>> summary.rounds, summary.hardest[0].task.family
         (2, 'dynamics')

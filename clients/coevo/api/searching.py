@@ -62,7 +62,7 @@ def search(
         InvalidArgument: A setting is out of range.
         NotFound: There is no such task.
 
-    Example:
+    Examples:
         >>> found = coevo.search("pendulum", runs=2, generations=10)
         >>> found.curves.shape, len(found.champions)
         ((2, 10), 2)

@@ -56,7 +56,7 @@ def connect(address: str, credentials: Credentials | None = None, patience: floa
 
     Later calls wait up to `patience` seconds for a restart. Credentials default to the environment's.
 
-    Example:
+    Examples:
         >>> with coevo.serve("coevo.db") as address, coevo.connect(address) as client:
         ...     [task_id] = client.create_tasks([coevo.load_task("pendulum")])
         ...     client.get_task(task_id).name

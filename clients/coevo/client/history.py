@@ -117,6 +117,7 @@ class History:
         return codec.RUN.decode(self._call(lambda api: api.runs.GetRun, request))
 
     def list_runs(self, *, kind: str | None = None, **selection: Unpack[Selection]) -> Records[Run]:
+        """Runs, of one kind or of all."""
         request = build(pb.ListRunsRequest, kind=kind)
         pages = self._pages(lambda api: api.history.ListRuns, request, selection)
         return _records(codec.RUN, (page.runs for page in pages))
@@ -136,6 +137,7 @@ class History:
         return _records(codec.TASK_RECORD, (page.tasks for page in pages))
 
     def list_rounds(self, run: str | None = None, **selection: Unpack[Selection]) -> Records[Round]:
+        """Rounds, with their steps and statistics."""
         request = build(pb.ListRoundsRequest, run=run)
         pages = self._pages(lambda api: api.history.ListRounds, request, selection)
         return _records(codec.ROUND, (page.rounds for page in pages))
@@ -149,6 +151,7 @@ class History:
         task: Task | str | None = None,
         **selection: Unpack[MemberSelection],
     ) -> Records[Member]:
+        """The genomes of each round, with their parents and the teacher's figures."""
         request = build(pb.ListMembersRequest, run=run, round=round, key=key, task_id=_id(task))
         pages = self._pages(lambda api: api.history.ListMembers, request, selection)
         return _records(codec.MEMBER, (page.members for page in pages))
@@ -164,6 +167,7 @@ class History:
         family: str | None = None,
         **selection: Unpack[EvaluationSelection],
     ) -> Records[Evaluation]:
+        """Evaluations, which hold the scores that the server computed."""
         request = build(
             pb.ListEvaluationsRequest,
             run=run,
@@ -212,6 +216,7 @@ class History:
         learner: str | None = None,
         **selection: Unpack[Selection],
     ) -> Records[EpisodeLog]:
+        """The returns of training episodes, in the groups in which they were stored."""
         request = build(pb.ListEpisodeLogsRequest, run=run, task_id=_id(task), learner=learner)
         pages = self._pages(lambda api: api.history.ListEpisodeLogs, request, selection)
         return _records(codec.EPISODE_LOG, (page.episode_logs for page in pages))

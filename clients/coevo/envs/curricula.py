@@ -30,7 +30,7 @@ class CurriculumWrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
             that reset, or False if the task cannot be built. By default, each parameter sets the attribute
             of its name.
 
-    Example:
+    Examples:
         >>> import gymnasium
         >>> with coevo.curriculum({"parameters": {"gravity": {"low": 1, "high": 40}}}) as curriculum:
         ...     env = coevo.envs.CurriculumWrapper(gymnasium.make("CartPole-v1"), curriculum)

@@ -72,7 +72,7 @@ class RunSettings:
         Raises:
             InvalidArgument: A name or a value is wrong, or the parts cannot work together.
 
-        Example:
+        Examples:
             >>> coevo.loop.RunSettings.of("bike", "accel", replay=0.8, **{"ppo.hidden": [32]}).criterion
             'advantage'
         """

@@ -46,7 +46,7 @@ def serve(
     Port 0 takes a free one. On leaving, calls in flight get a second to finish, and are then cancelled.
     Unless `security` has a token, only this user's clients on this machine can call it.
 
-    Example:
+    Examples:
         >>> with coevo.serve("coevo.db") as address:
         ...     coevo.search("pendulum", runs=1, generations=5, server=address).confirmed
         True

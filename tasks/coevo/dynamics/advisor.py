@@ -25,7 +25,7 @@ class Advisor:
 
     `steps` counts those that it has simulated.
 
-    Example:
+    Examples:
         >>> from coevo.dynamics.rewards import simulator_for
         >>> advisor = coevo.dynamics.Advisor(simulator_for(coevo.load_task("pendulum")))
         >>> advice = advisor.advise([[1.7, 0.0], [1.7, 0.0]], actions=[[-1.0], [1.0]])

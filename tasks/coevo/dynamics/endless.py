@@ -23,7 +23,7 @@ class EndlessTasks:
     Each rate is multiplied by a speed of its own, from 1 to `fastest` and even in its logarithm. With
     `padded`, a task uses only the first few of each kind of variable, and the others rest at 0.
 
-    Example:
+    Examples:
         >>> tasks = coevo.dynamics.EndlessTasks(split="test", fastest=4)
         >>> tasks.task(tasks.names(1)[0]).shape
         Shape(cyclic=1, bounded=1, actions=1)

@@ -37,7 +37,7 @@ class ParameterSpace(Box, Mating):
     Raises:
         InvalidArgument: A parameter or the score is not valid.
 
-    Example:
+    Examples:
         >>> space = coevo.spaces.ParameterSpace({"digits": {"low": 1, "high": 9, "integer": True}}, (0, 1))
         >>> space.values([[0.0], [1.0]])
         [{'digits': 1}, {'digits': 9}]
