@@ -87,7 +87,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     # Loading numba and SQLAlchemy makes many lasting objects, and scanning them slows start and exit.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -102,6 +102,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if interrupts.happened or isinstance(error, KeyboardInterrupt) or status == STATUS:
             interrupts.exit()
         _fail(error)
+
+
+def _skip_last_collection() -> None:
+    # Triton, which torch's optimisers load, would report what is left as leaked.
+    if "triton" not in sys.modules:
+        gc.freeze()
 
 
 def _fail(error: BaseException) -> NoReturn:
