@@ -90,7 +90,8 @@ def test_a_programs_own_run_gets_a_page_whatever_it_stored(client, kind):
     text = words(client)
     assert "no command repeats it" in text
     assert "tasks<b>" in text
-    assert ("$\\loss{$" in text) == (kind not in ("evolve", "teach"))
+    assert "$\\loss{$0.5" in text
+    assert "novelmany" in text
 
 
 @pytest.mark.parametrize(

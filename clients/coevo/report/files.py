@@ -27,10 +27,14 @@ def prepare_path(path: Path, what: str = "picture", formats: Sequence[str] = FOR
     """Check a file's format, and make its folder."""
     if path.suffix.lower() not in formats:
         raise InvalidArgument(f"{path}: a {what}'s name must end in one of {', '.join(formats)}")
+    make_folder(path.parent)
+
+
+def make_folder(folder: Path) -> None:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise InvalidArgument(f"cannot make the folder {path.parent}: {error.strerror}") from None
+        raise InvalidArgument(f"cannot make the folder {folder}: {error.strerror}") from None
 
 
 def render(figure: Figure, format: str = "png", dpi: int = DPI) -> bytes:

@@ -13,11 +13,11 @@ from coevo.report.pages.parameters import parameters_page
 from coevo.report.pages.plain import plain_page
 from coevo.report.pages.rewards import rewards_page
 from coevo.report.pages.training import training_page
+from coevo.report.pages.trends import EVOLVING_KINDS
 
 # The page for a kind of run whose settings have these names and types. The first that fits is taken.
 _PAGES: list[tuple[str, dict[str, type], Callable[[Client, Run], Page]]] = [
-    ("evolve", {}, evolution_page),
-    ("teach", {}, evolution_page),
+    *((kind, {}, evolution_page) for kind in EVOLVING_KINDS),
     ("curriculum", {}, parameters_page),
     ("train", {"task": str, "ppo.anneal": int}, training_page),
     ("audit", {"audited": str, "rounds": int}, audit_page),
@@ -30,8 +30,12 @@ _PAGES: list[tuple[str, dict[str, type], Callable[[Client, Run], Page]]] = [
 def report_html(client: Client, name: str) -> str:
     """The page of a stored run, finished or not."""
     run = client.get_run(name)
+    return to_html(run, report_page(client, run))
+
+
+def report_page(client: Client, run: Run) -> Page:
     settings = flatten(run.settings)
     for kind, types, page in _PAGES:
         if kind == run.kind and all(isinstance(settings.get(each), types[each]) for each in types):
-            return to_html(run, page(client, run))
-    return to_html(run, plain_page(client, run))
+            return page(client, run)
+    return plain_page(client, run)

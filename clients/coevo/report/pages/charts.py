@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from statistics import fmean
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,15 +9,17 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 from PIL import Image
 
+from coevo.core.arrays import Doubles
 from coevo.report.figures.style import BLUE, MUTED, PALETTE, new_figure, tidy
-from coevo.report.pages.page import Picture, image_of
+from coevo.report.pages.page import Drawing, Picture, image_of
+from coevo.report.pages.plot import Plot
 
 SIZE = (3.9, 2.7)
 _WIDE, _NARROW = 11.0, 4.4
 OTHER = "#c5cad3"
-_MARKED_POINTS = 40
 
 Values = Sequence[float | None]
+Series = tuple[Sequence[int], Values]
 
 
 def new_chart(width: float = SIZE[0], height: float = SIZE[1]) -> tuple[Figure, Axes]:
@@ -55,63 +56,51 @@ def commonest[Label: Hashable](labels: Counter[Label]) -> dict[Label, str]:
 
 def line_chart(
     x: Sequence[int], lines: Mapping[str, Values], x_label: str, y_label: str, unit: bool = False
-) -> Image.Image:
+) -> Drawing:
     """A line for each colour, which passes over missing values. With `unit`, 0 and 1 are in view."""
-    figure, axes = new_chart()
-    if unit:
-        _keep_unit_range(axes)
-    for colour, values in lines.items():
-        _line(axes, x, values, colour)
-    return finish(figure, axes, x_label, y_label)
+    return overlay_chart({colour: (x, values) for colour, values in lines.items()}, x_label, y_label, unit)
 
 
-def spread_chart(rounds: Sequence[int], values: Sequence[Sequence[float]], y_label: str) -> Image.Image:
-    """Each round's mean, in bands that hold half and four fifths of its values."""
-    figure, axes = new_chart()
-    _keep_unit_range(axes)
-    x = [number for number, own in zip(rounds, values, strict=True) if own]
-    low, lower, upper, high = np.transpose([np.percentile(own, [10, 25, 75, 90]) for own in values if own])
-    for band in ((low, high), (lower, upper)):
-        axes.fill_between(x, *band, color=BLUE, alpha=0.15, linewidth=0 if len(x) > 1 else 8)
-    _line(axes, x, [fmean(own) for own in values if own], BLUE)
-    return finish(figure, axes, "round", y_label)
+def overlay_chart(lines: Mapping[str, Series], x_label: str, y_label: str, unit: bool = False) -> Drawing:
+    """The same, where each line has its own x."""
+    plot = Plot(unit)
+    for colour, (x, values) in lines.items():
+        points = np.array([x, values], np.float64)
+        across, up = points[:, ~np.isnan(points[1])]
+        plot.line(across, up, colour)
+    return plot.draw(x_label, y_label)
+
+
+def spread_chart(spreads: Mapping[int, Doubles], y_label: str) -> Drawing:
+    """Each round's mean, in bands that hold half and four fifths of its values: see `StoredRound.spreads`."""
+    plot, rounds = Plot(unit=True), list(spreads)
+    mean, low, lower, upper, high = np.transpose(list(spreads.values()))
+    plot.area(rounds, low, high, BLUE, 0.15)
+    plot.area(rounds, lower, upper, BLUE, 0.15)
+    plot.line(rounds, mean, BLUE)
+    return plot.draw("round", y_label)
 
 
 def stacked_chart[Label: Hashable](
     rounds: Sequence[int], counts: Sequence[Counter[Label]], colours: Mapping[Label, str]
-) -> Image.Image:
+) -> Drawing:
     """Each round's tasks by label. Labels without a colour share the top layer."""
-    figure, axes = new_chart()
     edges = [rounds[0] - 0.5, *np.add(rounds[:-1], rounds[1:]) / 2, rounds[-1] + 0.5]
     layers = [(colour, [own[label] for own in counts]) for label, colour in colours.items()]
     rest = [sum(count for label, count in own.items() if label not in colours) for own in counts]
-    floor = np.zeros(len(rounds))
+    plot, floor = Plot(), np.zeros(len(rounds))
     for colour, heights in [*layers, (OTHER, rest)]:
-        axes.stairs(floor + heights, edges, baseline=floor, fill=True, color=colour, alpha=0.85, linewidth=0)
+        plot.bars(edges, floor, floor + heights, colour)
         floor = floor + heights
-    axes.set(xlim=(edges[0], edges[-1]), ylim=(0, floor.max()))
-    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-    return finish(figure, axes, "round", "tasks")
+    return plot.draw("round", "tasks")
 
 
-def episode_chart(values: Sequence[float], colours: Sequence[str], y_label: str) -> Image.Image:
+def episode_chart(values: Sequence[float], colours: Sequence[str], y_label: str) -> Drawing:
     """A bar for each episode, from the worst to the best."""
-    figure, axes = new_chart()
-    order = np.argsort(values, kind="stable")
-    heights, shades = np.take(values, order), [colours[each] for each in order]
-    axes.bar(range(1, len(order) + 1), heights, 1, color=shades, alpha=0.85)
-    return finish(figure, axes, "held-out episodes, from the worst to the best", y_label)
-
-
-def _keep_unit_range(axes: Axes) -> None:
-    # On its own narrow range, noise would look like a trend.
-    axes.update_datalim([(0, 0), (0, 1)], updatex=False)
-
-
-def _line(axes: Axes, x: Sequence[int], values: Values, colour: str) -> None:
-    points = np.array([point for point in zip(x, values, strict=True) if point[1] is not None], np.float64)
-    marker = "o" if len(points) <= _MARKED_POINTS else ""
-    axes.plot(*points.reshape(-1, 2).T, color=colour, linewidth=1.6, marker=marker, ms=3)
+    plot = Plot()
+    for place, each in enumerate(np.argsort(values, kind="stable"), 1):
+        plot.bars([place - 0.5, place + 0.5], [0], [values[each]], colours[each])
+    return plot.draw("held-out episodes, from the worst to the best", y_label)
 
 
 def finish(figure: Figure, axes: Axes, x_label: str, y_label: str) -> Image.Image:

@@ -1,12 +1,15 @@
 """A task's card: what it is, and pictures of it and of a stored policy at work on it."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 
 import numpy as np
 from PIL import Image
 
 from coevo.client import Assessment, Client, Evaluation
+from coevo.core.errors import InvalidArgument, NotFound
 from coevo.core.policy import Population
+from coevo.dynamics.rewards import simulator_for
 from coevo.dynamics.scoring import score
 from coevo.dynamics.simulator import Simulator
 from coevo.dynamics.starts import evaluation_starts
@@ -46,6 +49,15 @@ def has_rings(task: Task) -> bool:
     return isinstance(task, DynamicsTask) and not task.system
 
 
+def stored_simulator(client: Client, task: DynamicsTask) -> Simulator:
+    """A server stores a reward when it is first asked for it, and a page is to store nothing."""
+    if not any(client.list_evaluations(task=task.id, limit=1)):
+        # Only the server may know a custom reward, or still accept the task.
+        with suppress(InvalidArgument, NotFound):
+            return simulator_for(task)
+    return client.simulators([task])[0]
+
+
 def task_card(
     client: Client, task: Task, facts: Mapping[str, str], shown: Evaluation | None, badge: str = ""
 ) -> Card:
@@ -56,7 +68,7 @@ def task_card(
         return card(task, facts, _terrain_pictures(task, policy), badge)
     if not isinstance(task, DynamicsTask):
         return card(task, facts, [], badge)
-    [simulator] = client.simulators([task])
+    simulator = stored_simulator(client, task)
     pictures = [flow_picture(task), reward_picture(simulator, policy), _episode_picture(simulator, policy)]
     return card(task, facts, pictures, badge)
 
@@ -70,7 +82,7 @@ def assessed_card(client: Client, assessment: Assessment, title: str | None = No
     if isinstance(task, TerrainTask):
         pictures += _terrain_pictures(task, policy)
     elif isinstance(task, DynamicsTask):
-        [simulator] = client.simulators([task])
+        simulator = stored_simulator(client, task)
         pictures += reward_picture(simulator, policy), _episode_picture(simulator, policy)
     facts = {
         "learner": assessment.learner,

@@ -5,6 +5,7 @@ import hashlib
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.metadata import version
 from importlib.resources import files
 
@@ -14,7 +15,6 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from coevo.client import Run
-from coevo.core import pool
 from coevo.report.files import any_script
 
 # Twice the pixels that a picture takes on the page, for fine screens and print.
@@ -29,6 +29,19 @@ class Headline:
 
 
 @dataclass(frozen=True)
+class Drawing:
+    svg: str
+    width: int
+    height: int
+
+
+@dataclass(frozen=True)
+class Link:
+    text: str
+    url: str
+
+
+@dataclass(frozen=True)
 class Picture:
     """`legend` gives each label's colour. It is set in HTML, where any name and any script can be shown.
 
@@ -37,7 +50,7 @@ class Picture:
 
     title: str
     caption: str
-    image: Image.Image
+    image: Image.Image | Drawing
     legend: Mapping[str, str] = field(default_factory=dict)
     narrow: Image.Image | None = None
 
@@ -47,11 +60,11 @@ class Table:
     """The first cell of each row names it."""
 
     caption: str
-    headings: Sequence[str]
-    rows: Sequence[Sequence[str]]
+    headings: Sequence[str | Link]
+    rows: Sequence[Sequence[str | Link]]
 
     @staticmethod
-    def of(caption: str, rows: Sequence[Mapping[str, str]]) -> Table:
+    def of(caption: str, rows: Sequence[Mapping[str, str | Link]]) -> Table:
         """From rows that each give their cells by heading."""
         return Table(caption, list(rows[0]), [list(row.values()) for row in rows])
 
@@ -103,6 +116,19 @@ def image_of(figure: Figure) -> Image.Image:
 
 def to_html(run: Run, page: Page) -> str:
     """One document with no script, whose policy lets a browser load nothing but its own pictures."""
+    style = stylesheet()
+    digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
+    template = templates().get_template("page.html")
+    return template.render(run=run, page=page, style=style, style_digest=digest, version=version("coevo"))
+
+
+def stylesheet() -> str:
+    return (files(__package__) / "templates" / "page.css").read_text(encoding="utf-8")
+
+
+@cache
+def templates() -> Environment:
+    """`parts.html` among them has a macro for each of the records above."""
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -110,24 +136,14 @@ def to_html(run: Run, page: Page) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    images = _images(page)
-    # Pillow encodes without Python's lock, so all the threads can.
-    urls = dict(zip(map(id, images), pool.parallel_map(_data_url, images), strict=True))
-    environment.filters["data_url"] = lambda image: urls[id(image)]
-    style = (files(__package__) / "templates" / "page.css").read_text(encoding="utf-8")
-    digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
-    return environment.get_template("page.html").render(
-        run=run, page=page, style=style, style_digest=digest, version=version("coevo")
-    )
+    environment.filters["data_url"] = _data_url
+    return environment
 
 
-def _images(page: Page) -> list[Image.Image]:
-    holders: list[Section | Card] = [*page.sections, *(card for each in page.sections for card in each.cards)]
-    pictures = (picture for each in holders for picture in each.pictures)
-    return [image for picture in pictures for image in (picture.image, picture.narrow) if image]
-
-
-def _data_url(image: Image.Image) -> str:
-    buffer = io.BytesIO()
-    image.save(buffer, "WEBP", quality=_QUALITY, method=2)
-    return f"data:image/webp;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+def _data_url(image: Image.Image | Drawing) -> str:
+    if isinstance(image, Drawing):
+        kind, content = "svg+xml", image.svg.encode()
+    else:
+        image.save(buffer := io.BytesIO(), "WEBP", quality=_QUALITY, method=2)
+        kind, content = "webp", buffer.getvalue()
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

@@ -1,11 +1,18 @@
 """Reading as much of a run as a page can show, however large the run is."""
 
-from collections import deque
+import math
+import time
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
+from statistics import fmean
+
+import numpy as np
 
 from coevo.client import Assessment, Client, Evaluation, Member, Round, Run
+from coevo.core.arrays import Doubles
 from coevo.records.content import flatten
 from coevo.records.reports import MAX_FIGURE
 
@@ -13,6 +20,16 @@ from coevo.records.reports import MAX_FIGURE
 CHART_ROUNDS, LINEAGE_ROUNDS, MAX_RECORDS = 129, 40, 20_000
 ROUND_EVALUATIONS = 1000
 MAX_POINTS = 500
+# A member's figures, and what a page calls them.
+TASK_FIGURES = {
+    "estimated_tic": "estimated TIC",
+    "difficulty": "difficulty",
+    "score": "score",
+    "fitness": "fitness",
+}
+PERCENTILES = (10, 25, 75, 90)
+# Rounds that may be recorded between reading a run and listing its newest rounds.
+_SLACK = 5
 
 
 @dataclass(frozen=True)
@@ -22,6 +39,36 @@ class StoredRound:
     number: int
     members: list[Member]
     evaluations: list[Evaluation]
+
+    @cached_property
+    def spreads(self) -> dict[str, Doubles]:
+        """The mean and then the `PERCENTILES` of each figure that some member has."""
+        found = {}
+        for figure in TASK_FIGURES:
+            if values := [value for each in self.members if (value := getattr(each, figure)) is not None]:
+                found[figure] = np.append(fmean(values), np.percentile(values, PERCENTILES))
+        return found
+
+    @cached_property
+    def means(self) -> dict[str, float]:
+        return {figure: float(spread[0]) for figure, spread in self.spreads.items()}
+
+    @cached_property
+    def held_out(self) -> dict[str, float]:
+        """Each learner's mean score."""
+        scores = defaultdict(list)
+        for each in self.evaluations:
+            if each.score is not None:
+                scores[each.learner].append(each.score)
+        return {learner: fmean(own) for learner, own in scores.items()}
+
+    @cached_property
+    def species(self) -> Counter[int]:
+        return Counter(each.species for each in self.members)
+
+    @cached_property
+    def statuses(self) -> Counter[str]:
+        return Counter(each.status for each in self.members)
 
 
 @dataclass(frozen=True)
@@ -34,66 +81,131 @@ class Sample:
 
 @dataclass(frozen=True)
 class Timeline:
-    """Evenly spaced rounds, the last among them, and the steps that the run had taken by each."""
+    """Evenly spaced rounds and the last, the steps that the run had taken by each, and their `figures_of`."""
 
     rounds: list[Round]
     steps: list[int]
+    figures: list[dict[str, float]]
 
     @property
     def total_steps(self) -> int:
         return self.steps[-1] if self.steps else 0
 
+    @property
+    def numbers(self) -> list[int]:
+        return [each.number for each in self.rounds]
+
+    @property
+    def names(self) -> list[str]:
+        """Of the statistics that are a number in some round."""
+        return sorted(set[str]().union(*self.figures))
+
     def statistic(self, name: str) -> list[float | None]:
-        """Each round's value under a dotted name. Clients may report anything, and only numbers count."""
-        values = (flatten(each.statistics).get(name) for each in self.rounds)
-        return [value if is_number(value) else None for value in values]
+        return [each.get(name) for each in self.figures]
 
 
 def is_number(value: object) -> bool:
     return isinstance(value, int | float) and abs(value) <= MAX_FIGURE
 
 
-def read_timeline(client: Client, run: Run) -> Timeline:
-    """Rounds that are recorded while a page is made are left to the next page."""
-    stride, total, timeline = -(-run.rounds // MAX_POINTS), 0, Timeline([], [])
-    for each in islice(client.list_rounds(run.name), run.rounds):
-        total += each.steps
-        if not (run.rounds - each.number) % stride:
-            timeline.rounds.append(each)
-            timeline.steps.append(total)
-    return timeline
+def figures_of(recorded: Round) -> dict[str, float]:
+    """A round's statistics by dotted name. Clients may report anything, and only numbers count."""
+    return {name: value for name, value in flatten(recorded.statistics).items() if is_number(value)}
 
 
-def read_sample(client: Client, run: Run) -> Sample:
-    known: dict[int, StoredRound] = {}
+def read_round(client: Client, run: str, number: int) -> StoredRound:
+    return StoredRound(
+        number, list(client.list_members(run, round=number)), _evaluations(client, run, number)
+    )
 
-    def read(numbers: Iterable[int], most: int) -> list[StoredRound]:
-        chosen, records = [], 0
-        for number in islice(numbers, most):
-            if number not in known:
-                members = list(client.list_members(run.name, round=number))
-                evaluations = client.list_evaluations(run.name, round=number, limit=ROUND_EVALUATIONS)
-                known[number] = StoredRound(number, members, list(evaluations))
-            chosen.append(known[number])
-            records += len(known[number].members) + len(known[number].evaluations)
+
+def _evaluations(client: Client, run: str, number: int) -> list[Evaluation]:
+    return list(client.list_evaluations(run, round=number, limit=ROUND_EVALUATIONS))
+
+
+class RunReader:
+    """Reads one run, and keeps what it has read: as the run grows, only its new rounds cost anything.
+
+    Each method takes the run as it stands. Rounds that are recorded meanwhile are left to the next call.
+    """
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._points: list[tuple[Round, int, dict[str, float]]] = []
+        self._known: dict[int, StoredRound] = {}
+        # Whether `spread` last ran out of time.
+        self.hurried = False
+
+    def timeline(self, run: Run) -> Timeline:
+        stride = 1
+        while run.rounds > stride * (MAX_POINTS - 1) + 1:
+            stride *= 2
+
+        def wanted(each: Round) -> bool:
+            return each.number == run.rounds or not (each.number - 1) % stride
+
+        done, total = (self._points[-1][0].number, self._points[-1][1]) if self._points else (0, 0)
+        if done < run.rounds:
+            points = [point for point in self._points if wanted(point[0])]
+            for each in self._rounds_after(run, done):
+                total += each.steps
+                if wanted(each):
+                    points.append((each, total, figures_of(each)))
+            self._points = points
+        return Timeline(*map(list, zip(*self._points, strict=True))) if self._points else Timeline([], [], [])
+
+    def spread(self, run: Run, seconds: float = math.inf) -> list[StoredRound]:
+        """Rounds from all over the run. If time runs out there are fewer, and the next call reads on."""
+        if self._known:
+            # Evaluations may follow their round into the record.
+            last = self._known[max(self._known)]
+            evaluations = _evaluations(self._client, run.name, last.number)
+            self._known[last.number] = replace(last, evaluations=evaluations)
+        chosen = self._read(run, islice(_coarse_to_fine(run.rounds), CHART_ROUNDS), seconds)
+        self._known = {each.number: each for each in chosen}
+        return chosen
+
+    def latest(self, run: Run) -> list[StoredRound]:
+        return self._read(run, range(run.rounds, 0, -1)[:LINEAGE_ROUNDS], math.inf)
+
+    def _read(self, run: Run, numbers: Iterable[int], seconds: float) -> list[StoredRound]:
+        chosen: list[StoredRound] = []
+        records, deadline, self.hurried = 0, time.monotonic() + seconds, False
+        for number in numbers:
+            if number not in self._known:
+                if self.hurried:
+                    continue
+                self._known[number] = read_round(self._client, run.name, number)
+                self.hurried = bool(chosen) and time.monotonic() > deadline
+            chosen.append(stored := self._known[number])
+            records += len(stored.members) + len(stored.evaluations)
             if records >= MAX_RECORDS:
                 break
         return sorted(chosen, key=lambda each: each.number)
 
-    return Sample(
-        read(_coarse_to_fine(run.rounds), CHART_ROUNDS), read(range(run.rounds, 0, -1), LINEAGE_ROUNDS)
-    )
+    def _rounds_after(self, run: Run, done: int) -> Iterable[Round]:
+        if done and (missing := run.rounds - done) <= MAX_POINTS:
+            newest = self._client.list_rounds(run.name, sort="-time", limit=missing + _SLACK)
+            if len(found := [each for each in newest if done < each.number <= run.rounds]) == missing:
+                return reversed(found)
+        return islice(self._client.list_rounds(run.name), done, run.rounds)
+
+
+def read_timeline(client: Client, run: Run) -> Timeline:
+    return RunReader(client).timeline(run)
+
+
+def read_sample(client: Client, run: Run) -> Sample:
+    reader = RunReader(client)
+    return Sample(reader.spread(run), reader.latest(run))
 
 
 def _coarse_to_fine(rounds: int) -> Iterator[int]:
-    """Every round's number, in an order that covers the run evenly wherever it is cut short."""
+    """Every round's number, in an order that covers the run wherever it is cut short, and that changes
+    little as the run grows."""
     yield from dict.fromkeys((rounds, 1) if rounds else ())
-    gaps = deque([(1, rounds)])
-    while gaps:
-        low, high = gaps.popleft()
-        if high - low > 1:
-            yield (middle := (low + high) // 2)
-            gaps += (low, middle), (middle, high)
+    for power in reversed(range(rounds.bit_length())):
+        yield from range(1 + 2**power, rounds, 2 ** (power + 1))
 
 
 def best_policy(evaluations: Iterable[Evaluation]) -> Evaluation | None:
