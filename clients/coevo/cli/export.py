@@ -1,4 +1,4 @@
-"""`coevo export task`, `coevo export policy` and `coevo backup`. None of them overwrites a file."""
+"""`coevo export` and `coevo backup`. Neither overwrites a file."""
 
 from pathlib import Path
 from typing import Annotated
@@ -40,6 +40,23 @@ def policy(
     save_policy(found, output)
     written = {"file": str(output), "id": found.id, "layers": found.layers}
     print_result(as_json, written, f"Wrote policy {found.id} to {output}.")
+
+
+def tensorboard(
+    run: Annotated[str, Argument(metavar="RUN", help="A name from coevo history runs.", show_default=False)],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FOLDER", help="One folder for each run.", show_default=False)
+    ],
+    db: Db = None,
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """Write a run's figures, round by round, as TensorBoard events."""
+    from coevo.report import save_events
+
+    with open_client(db, server, create=False) as client:
+        path = save_events(client, run, output)
+    print_result(as_json, {"file": str(path), "run": run}, f"Wrote the figures of {run} to {path}.")
 
 
 def backup(

@@ -73,21 +73,12 @@ def runs(
 
 
 def _round_row(each: Round) -> Row:
-    figures = [
-        f"{name}={value:.4g}" for name, value in each.statistics.items() if isinstance(value, int | float)
-    ]
-    return {
-        "time": each.create_time,
-        "run": each.run,
-        "round": each.number,
-        "steps": each.steps,
-        "statistics": figures,
-    }
+    return {"time": each.create_time, "run": each.run, "round": each.number, "steps": each.steps}
 
 
 @lists(_round_row, sorts=Round)
 def rounds(client: Client, run: RunFilter = None, **selection: Any) -> Records[Round]:
-    """List rounds, with their reported statistics."""
+    """List rounds, with a column for each reported statistic."""
     return client.list_rounds(run, **selection)
 
 

@@ -4,18 +4,21 @@ import functools
 import inspect
 import re
 from annotationlib import Format
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from coevo.api.connection import open_client
+from coevo.cli.following import follow
 from coevo.cli.options import Db, Json, Server, declaring
-from coevo.cli.output import print_csv, print_json_list, print_table
+from coevo.cli.output import blocks, print_csv_blocks, print_json_lines, print_json_list, print_table_blocks
+from coevo.cli.statistic_columns import StatisticColumns
 from coevo.core.errors import InvalidArgument, quote
 from coevo.records.content import field_values
-from coevo.records.results import SORTS
+from coevo.records.results import SORTS, Round, TaskRecord
 from coevo.records.rows import columns_of
 
 if TYPE_CHECKING:
@@ -32,6 +35,7 @@ _SHARED = {
     "server": Server,
 }
 _FORMATS = {"as_json": Json, "as_csv": Annotated[bool, Option("--csv", help="Print CSV, without arrays.")]}
+_FLAGS = (*_FORMATS, "follow")
 
 
 def lists(
@@ -44,7 +48,7 @@ def lists(
     """Make a command of a function that takes a client, its own options and a selection, and gives records.
 
     `table` and `fields` give a record's rows in a table and its object in JSON. `sorts` is the kind of record
-    of a list that can be sorted and bounded.
+    of a list that can be sorted, bounded and followed.
     """
 
     def decorate(query: Command) -> Callable[..., None]:
@@ -52,7 +56,7 @@ def lists(
         added = (_selection_options(sorts) if sorts else {}) | _SHARED | _FORMATS
         keyword = inspect.Parameter.KEYWORD_ONLY
         parameters = [each.replace(kind=keyword) for each in own] + [
-            inspect.Parameter(name, keyword, default=False if name in _FORMATS else None, annotation=option)
+            inspect.Parameter(name, keyword, default=False if name in _FLAGS else None, annotation=option)
             for name, option in added.items()
         ]
 
@@ -63,20 +67,59 @@ def lists(
             if as_json and as_csv:
                 raise InvalidArgument("--csv cannot be combined with --json or --curves")
             options |= {name: _time(options[name]) for name in ("since", "until") if options.get(name)}
+            if following := options.pop("follow", False):
+                _check_followable(sorts, options)
             with open_client(db, server, create=False) as client:
-                records = query(client, **options)
-                if as_json:
-                    print_json_list(map(fields, records))
-                elif as_csv:
-                    columns = columns_of(records.kind)
-                    print_csv(list(columns), ([read(each) for read in columns.values()] for each in records))
+                listed = functools.partial(query, client, **options)
+                records = listed()
+                if following:
+                    groups = follow(functools.partial(listed, since=None), options["since"], options["limit"])
                 else:
-                    groups = (rows if isinstance(rows, list) else [rows] for rows in map(table, records))
-                    print_table((row for rows in groups for row in rows), empty)
+                    groups = blocks(records)
+                if as_json and following:
+                    print_json_lines(map(fields, group) for group in groups)
+                elif as_json:
+                    print_json_list(map(fields, chain.from_iterable(groups)))
+                elif as_csv:
+                    _print_csv(records.kind, groups, listed)
+                else:
+                    print_table_blocks(_table_rows(table, groups), empty)
 
         return declaring(command, parameters)
 
     return decorate
+
+
+def _check_followable(kind: type | None, options: Row) -> None:
+    if options["sort"] not in (None, "time") or options["until"]:
+        raise InvalidArgument("--follow lists records as they come, so it takes no --sort or --until")
+    bounds = (value for name, value in options.items() if name.startswith(("min_", "max_")))
+    if kind is TaskRecord and any(each is not None for each in bounds):
+        raise InvalidArgument("a task's figures change, so --follow cannot bound them; follow lineage or tic")
+
+
+def _print_csv(kind: type, groups: Iterator[list[Any]], listed: Callable[[], Iterable[Any]]) -> None:
+    columns, statistics = columns_of(kind), StatisticColumns()
+    if kind is Round:
+        # The headings come first, so a pass of its own finds them. A followed list may start empty.
+        first = list(islice(groups, 1))
+        statistics.add(chain(*first, listed()))
+        groups = chain(first, groups)
+
+    def row(record: Any) -> list[object]:
+        return [*(read(record) for read in columns.values()), *statistics.of(record).values()]
+
+    print_csv_blocks([*columns, *statistics.headings], (map(row, each) for each in groups))
+
+
+def _table_rows(table: Callable[[Any], Any], groups: Iterable[list[Any]]) -> Iterator[list[Row]]:
+    statistics = StatisticColumns()
+    for group in groups:
+        if isinstance(group[0], Round):
+            statistics.add(group)
+            yield [statistics.beside(table(each), each) for each in group]
+        else:
+            yield [row for rows in map(table, group) for row in (rows if isinstance(rows, list) else [rows])]
 
 
 def _selection_options(kind: type) -> dict[str, Any]:
@@ -89,6 +132,7 @@ def _selection_options(kind: type) -> dict[str, Any]:
         "sort": option(str, "KEY", f"By {keys}. A leading minus reverses the order."),
         "since": option(str, "TIME", f"From {_TIME_HELP}."),
         "until": option(str, "TIME", "Before such a time."),
+        "follow": Annotated[bool, Option("--follow", "-f", help="Go on with new records, until Ctrl-C.")],
         **{
             f"{end}_{name}": option(float, "X", f"The {word} {name.replace('_', ' ')} to list.")
             for name in figures

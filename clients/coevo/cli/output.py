@@ -24,6 +24,10 @@ BLOCK_ROWS = 1000
 _FORMULA_SIGNS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
 
+class Rounded(float):
+    """A number of any size, which a table gives to four significant digits."""
+
+
 def print_json(value: object) -> None:
     """One JSON value, which may hold dataclasses, NumPy values and times."""
     print(_json(value), flush=True)
@@ -37,7 +41,7 @@ def print_result(as_json: bool, value: object, line: str) -> None:
 def print_json_list(values: Iterable[object]) -> None:
     """A JSON list, written as its values come."""
     opening = "["
-    for block in _blocks(values):
+    for block in blocks(values):
         sys.stdout.write(opening + _json(block)[1:-1])
         opening = ", "
     print("[]" if opening == "[" else "]", flush=True)
@@ -50,36 +54,51 @@ def print_file(text: str) -> None:
     print(text, end="")
 
 
+def print_json_lines(groups: Iterable[Iterable[object]]) -> None:
+    """A JSON value on each line, for a list that has no end."""
+    for group in groups:
+        print("\n".join(map(_json, group)), flush=True)
+
+
 def print_csv(headings: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Exact numbers and quoted text, written as the rows come. Lists and objects are JSON."""
-    writer = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    blocks = _blocks([*map(_csv_cell, row)] for row in rows)
+    print_csv_blocks(headings, blocks(rows))
+
+
+def print_csv_blocks(headings: Sequence[str], groups: Iterable[Iterable[Iterable[object]]]) -> None:
+    """The same, where each group of rows shows as soon as it comes."""
+    rest = iter(groups)
     # A query that is refused prints no headings.
-    first = next(blocks, [])
-    print(",".join(headings))
-    writer.writerows(chain(first, chain.from_iterable(blocks)))
+    first = next(rest, [])
+    csv.writer(sys.stdout, lineterminator="\n").writerow(map(_csv_cell, headings))
+    writer = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    for group in chain([first], rest):
+        writer.writerows(map(_csv_cell, row) for row in group)
+        sys.stdout.flush()
 
 
 def print_table(rows: Iterable[Mapping[str, object]], empty: str = "Nothing to list.") -> None:
-    """A column for each key of the rows. Lines are never wrapped or cut, so that they can be piped.
+    """A column for each key of the rows. Lines are never wrapped or cut, so that they can be piped."""
+    print_table_blocks(blocks(rows), empty)
 
-    A long table is written in blocks, and a column widens when a later block needs it to.
-    """
+
+def print_table_blocks(groups: Iterable[Sequence[Mapping[str, object]]], empty: str) -> None:
+    """A later group of rows may widen a column. If it adds one, the headings are printed again."""
     widths: dict[str, int] = {}
     numeric: set[str] = set()
-    for number, block in enumerate(_blocks(rows)):
-        columns = []
-        for heading in block[0]:
-            values = [row[heading] for row in block]
-            cells = [heading, *map(_cell, values)]
+    for group in groups:
+        columns, headed = [], widths.keys() >= group[0].keys()
+        for heading in group[0]:
+            values = [row[heading] for row in group]
+            cells = [printable(heading), *map(_cell, values)]
             width = widths[heading] = max(widths.get(heading, 0), *map(len, cells))
             if any(isinstance(value, int | float | np.number) for value in values):
                 numeric.add(heading)
             columns.append([cell.rjust(width) if heading in numeric else cell.ljust(width) for cell in cells])
         header, *lines = ("  ".join(cells).rstrip() for cells in zip(*columns, strict=True))
-        if not number:
+        if not headed:
             typer.secho(header, bold=True)
-        print("\n".join(lines))
+        print("\n".join(lines), flush=True)
     if not widths:
         note(empty)
 
@@ -147,7 +166,7 @@ def progress(description: str, total: float | None, completed: float = 0) -> Ite
         yield advance
 
 
-def _blocks[Item](items: Iterable[Item]) -> Iterator[list[Item]]:
+def blocks[Item](items: Iterable[Item]) -> Iterator[list[Item]]:
     rest = iter(items)
     while block := list(islice(rest, BLOCK_ROWS)):
         yield block
@@ -183,6 +202,8 @@ def _cell(value: object) -> str:
             return "-"
         case bool():
             return "yes" if value else "no"
+        case Rounded():
+            return f"{value:.4g}"
         case float() | np.floating():
             return f"{value:.3f}"
         case datetime():
