@@ -106,11 +106,16 @@ def _fittest(client: Client, run: Run, sample: Sample, rank_all: bool) -> list[C
     return [(client.get_task(each.task_id), each, each.fitness) for each in members.values()]
 
 
+def shares_agent(run: Run) -> bool:
+    """Whether one agent plays a whole curriculum, so that its latest policy suits every task."""
+    return bool(
+        stored_settings(run).get("learner", run.kind == "evolve" and on_terrain(run) and "ppo") == "ppo"
+    )
+
+
 def _agent(run: Run, sample: Sample) -> Evaluation | None:
-    """One agent plays a whole curriculum, so its latest policy suits every course."""
-    shared = stored_settings(run).get("learner", run.kind == "evolve" and on_terrain(run) and "ppo") == "ppo"
     latest = (best_policy(each.evaluations) for each in reversed(sample.spread))
-    return next(filter(None, latest), None) if shared else None
+    return next(filter(None, latest), None) if shares_agent(run) else None
 
 
 def _measured(client: Client, run: Run, tasks: Sequence[Task]) -> dict[str, Assessment]:

@@ -137,6 +137,9 @@ class RunReader:
         self.hurried = False
 
     def timeline(self, run: Run) -> Timeline:
+        if self._points and self._points[-1][0].number > run.rounds:
+            # The database has given way to an older copy.
+            self._points, self._known = [], {}
         stride = 1
         while run.rounds > stride * (MAX_POINTS - 1) + 1:
             stride *= 2

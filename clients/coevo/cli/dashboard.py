@@ -1,0 +1,42 @@
+"""`coevo dashboard`."""
+
+import logging
+import signal
+import time
+from contextlib import suppress
+from typing import Annotated
+
+from typer import Option
+
+from coevo.api.connection import open_client
+from coevo.cli.options import Db, Json, Server
+from coevo.cli.output import print_result
+
+# A page says that the server is away after so many seconds, and then keeps asking.
+PATIENCE = 1.0
+
+
+def dashboard(
+    listen: Annotated[
+        str, Option(metavar="HOST:PORT", help="An address on loopback. Port 0 takes a free one.")
+    ] = "127.0.0.1:0",
+    db: Db = None,
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """Watch runs, tasks and learners in a browser, until Ctrl-C. It only reads."""
+    from coevo.dashboard.hosting import checked_address, serve_dashboard
+
+    checked_address(listen)
+    # Waitress warns whenever a request has to wait for a thread.
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    with open_client(db, server, create=False, patience=PATIENCE) as client:
+        # A wrong address or token is an error now, and not on the first page.
+        list(client.list_runs(limit=1))
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, signal.default_int_handler)
+        with serve_dashboard(client, listen) as url, suppress(KeyboardInterrupt):
+            print_result(as_json, {"url": url}, f"Open {url}")
+            while True:
+                # Short naps: a signal that lands on another thread is handled only when this one wakes.
+                time.sleep(0.2)
