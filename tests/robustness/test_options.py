@@ -31,6 +31,7 @@ LONG = [
         "task plot task.toml --champion",
         "report run",
         "compare",
+        "dashboard",
         "study generalist",
     ),
 ]
@@ -38,7 +39,7 @@ SHORT = [
     *(f"task {verb} task.toml" for verb in ("add", "show", "equilibria")),
     *(f"history {kind}" for kind in ("runs", "rounds", "tasks", "scores", "episodes", "tic", "lineage")),
     *("history ancestors task.toml", "history descendants task.toml", "history leaderboard"),
-    "history trials --run run",
+    *("history trials --run run", "export tensorboard run -o events"),
     *("export task task.toml -o new.toml", f"export policy {POLICY.id} -o new.npz", "backup new.db"),
     *("replay --run run", "suite freeze run --count 1", "tic curves.csv", "token show 127.0.0.1:0"),
 ]

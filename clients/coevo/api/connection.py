@@ -19,11 +19,17 @@ DEFAULT_DB = Path("coevo.db")
 
 @contextmanager
 def open_client(
-    db: str | Path | None, server: str | None, *, device: str = "cpu", create: bool = True
+    db: str | Path | None,
+    server: str | None,
+    *,
+    device: str = "cpu",
+    create: bool = True,
+    **connecting: float,
 ) -> Iterator[Client]:
     """A client of `server`, or else of a server started here on `db`, which computes on `device`.
 
     Commands that only read pass `create=False`, so that a mistyped path leaves no empty database behind.
+    Other keywords go to `connect`.
     """
     from coevo.client import Credentials, connect
 
@@ -41,7 +47,7 @@ def open_client(
                     f"there is no database at {db}; name one with --db, or make one with coevo evolve"
                 )
             server = stack.enter_context(serve(db, device=device))
-        yield stack.enter_context(connect(server, credentials))
+        yield stack.enter_context(connect(server, credentials, **connecting))
 
 
 def load_tasks(arguments: Sequence[str], db: str | Path | None, server: str | None) -> list[Task]:

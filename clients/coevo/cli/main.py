@@ -25,6 +25,7 @@ COMMANDS = {
     "train": "train:train",
     "audit": "audit:audit",
     "report": "report:report",
+    "dashboard": "dashboard:dashboard",
     "compare": "compare:compare",
     "suite freeze": "suite:freeze",
     "serve": "serve:serve",
@@ -53,12 +54,13 @@ COMMANDS = {
     "replay": "replay:replay",
     "export task": "export:task",
     "export policy": "export:policy",
+    "export tensorboard": "export:tensorboard",
     "backup": "export:backup",
 }
 GROUPS = {
     "task": "Sample, store and inspect tasks.",
     "history": "List what the database holds.",
-    "export": "Write a stored task or policy as a file.",
+    "export": "Write a stored task, a policy or a run's figures as a file.",
     "suite": "Frozen sets of evolved tasks.",
     "token": "Let other clients call a server.",
     "study": "Repeat a published experiment.",
