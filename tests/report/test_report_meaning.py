@@ -40,12 +40,16 @@ def test_a_random_run_has_no_lineage_no_species_and_no_chart_twice(client):
     page = record(
         client,
         RunSettings.of("bike", "random").to_json(),
-        lambda _, score: {"score": score, "fitness": score, "difficulty": 1 - score},
+        lambda key, score: (
+            {"score": score, "fitness": score, "difficulty": 1 - score}
+            if key > 2
+            else {"status": "unfinished", "fitness": 0}
+        ),
         lambda number: {"kept": number, "spent": number, "own": {"loss": 1 / number}},
     )
     assert titles(page, "h2") == ["Over time", "Statistics", "Gallery", "Settings"]
-    assert titles(page, "h4") == ["Difficulty", "own.loss"]
-    assert "The score is one minus this. The fitness is one minus this." in page
+    assert titles(page, "h4") == ["Difficulty", "Selection", "own.loss"]
+    assert "The fitness is one minus this." in page
     assert "<li>species" not in page
 
 

@@ -1,7 +1,7 @@
 """Several runs on the same charts."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from statistics import fmean
 
 import numpy as np
@@ -12,6 +12,7 @@ from coevo.report.pages import charts
 from coevo.report.pages.page import Page, Picture, Section
 from coevo.report.pages.reading import TASK_FIGURES
 from coevo.report.pages.round_statistics import MAX_CHARTS
+from coevo.report.pages.trends import distinct_figures
 
 MAX_RUNS = len(PALETTE)
 AXES = ("round", "steps")
@@ -21,7 +22,8 @@ Curve = dict[int, float]
 
 
 def overlay_page(watched: Sequence[Watched], axis: str) -> Page:
-    tasks = _pictures(watched, list(map(_task_curves, watched)), axis, unit=True)
+    figures = distinct_figures([played for each in watched for played in each.spread])
+    tasks = _pictures(watched, [_task_curves(each, figures) for each in watched], axis, unit=True)
     statistics = _pictures(watched, list(map(_statistic_curves, watched)), axis, unit=False)
     reported = f"What the runs reported with each round: up to {MAX_CHARTS}, from those that most runs share."
     sections = [
@@ -33,10 +35,11 @@ def overlay_page(watched: Sequence[Watched], axis: str) -> Page:
     return Page(f"A line for each run, by {axis}.", sections=[each for each in sections if each.pictures])
 
 
-def _task_curves(watched: Watched) -> dict[str, Curve]:
+def _task_curves(watched: Watched, figures: Container[str]) -> dict[str, Curve]:
     curves = {
         f"Mean {name}": {each.number: each.means[figure] for each in watched.spread if figure in each.means}
         for figure, name in TASK_FIGURES.items()
+        if figure in figures
     }
     held_out = {each.number: fmean(each.held_out.values()) for each in watched.spread if each.held_out}
     return {name: curve for name, curve in (curves | {"Mean held-out score": held_out}).items() if curve}

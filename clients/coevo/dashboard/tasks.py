@@ -14,7 +14,6 @@ from coevo.dashboard.views import (
     moment,
     paged,
     render,
-    run_link,
     same_page,
     task_link,
 )
@@ -68,7 +67,7 @@ class Tasks:
         if members:
             facts["difficulty"] = wording.number(members[0].difficulty)
             facts["fitness"] = wording.number(members[0].fitness)
-            links.append(run_link(members[0].run))
+            links.append(Link(f"Run {members[0].run}", url_for("run", name=members[0].run)))
         if champion := self._champion(task):
             facts["champion"] = champion.learner
             if champion.task_id == task.id:
@@ -142,7 +141,7 @@ def _tic_history(members: list[Member], assessments: list[Assessment]) -> Sectio
     }
     pictures, text = [], TIC
     for title, (values, label, colour) in histories.items():
-        if len(known := [each for each in reversed(values) if each is not None]) > 1:
+        if len(set(known := [each for each in reversed(values) if each is not None])) > 1:
             image = charts.line_chart(range(1, len(known) + 1), {colour: known}, label, "TIC", unit=True)
             pictures.append(Picture(title, "From the oldest to the newest.", image))
     if estimates := [each.estimated_tic for each in members if each.estimated_tic is not None]:

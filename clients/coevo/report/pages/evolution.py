@@ -14,9 +14,10 @@ from coevo.report.pages import charts
 from coevo.report.pages.audit import TIC, comparison, comparison_headline, latest_audit
 from coevo.report.pages.gallery import RINGS, curves_picture, has_rings, task_card
 from coevo.report.pages.learner_tables import learners_section
-from coevo.report.pages.lineage import BREEDING, MAX_COLUMNS, MAX_ROWS, draw_lineage, generations
+from coevo.report.pages.lineage import MAX_COLUMNS, MAX_ROWS, draw_lineage, generations
 from coevo.report.pages.page import Card, Page, Section
 from coevo.report.pages.reading import (
+    BREEDING,
     ROUND_EVALUATIONS,
     Sample,
     StoredRound,

@@ -12,11 +12,9 @@ from matplotlib.ticker import MaxNLocator
 from coevo.client import Member
 from coevo.report.figures.style import INK, tidy
 from coevo.report.pages.charts import OTHER
+from coevo.report.pages.reading import BREEDING
 
 MAX_ROWS = MAX_COLUMNS = 40
-
-# The statuses of members that were given a fitness.
-BREEDING = ("kept", "played")
 
 # A genome in a round: the round's number, and the genome's key.
 Node = tuple[int, int]

@@ -16,7 +16,7 @@ from coevo.report.pages.page import Drawing
 
 _WIDTH, _HEIGHT = 390, 270
 _TOP, _RIGHT, _BOTTOM = 10, _WIDTH - 14, _HEIGHT - 42
-_DIGIT_WIDTH, _LABEL_WIDTH, _TICK = 6.6, 20, 4
+_DIGIT_WIDTH, _LABEL_WIDTH, _TICK = 7.8, 18, 4
 _MARGIN = 0.04
 _MARKED_POINTS = 40
 _STEPS = [1, 2, 5, 10]

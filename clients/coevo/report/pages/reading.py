@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import combinations, islice
 from statistics import fmean
 
 import numpy as np
@@ -27,6 +27,9 @@ TASK_FIGURES = {
     "score": "score",
     "fitness": "fitness",
 }
+SAME, MIRRORED = "the same", "one minus this"
+# The statuses of members that were given a fitness.
+BREEDING = ("kept", "played")
 PERCENTILES = (10, 25, 75, 90)
 # Rounds that may be recorded between reading a run and listing its newest rounds.
 _SLACK = 5
@@ -52,6 +55,18 @@ class StoredRound:
     @cached_property
     def means(self) -> dict[str, float]:
         return {figure: float(spread[0]) for figure, spread in self.spreads.items()}
+
+    @cached_property
+    def repeats(self) -> set[tuple[str, str, str]]:
+        """Each figure that follows from an earlier one in every member that was judged, and how."""
+        judged = [each for each in self.members if each.status in BREEDING]
+        own = {name: np.array([getattr(each, name) for each in judged], np.float64) for name in TASK_FIGURES}
+        return {
+            (earlier, later, relation)
+            for earlier, later in combinations(TASK_FIGURES, 2)
+            for relation, values in ((SAME, own[earlier]), (MIRRORED, 1 - own[earlier]))
+            if np.allclose(own[later], values, rtol=0, atol=1e-6, equal_nan=True)
+        }
 
     @cached_property
     def held_out(self) -> dict[str, float]:
@@ -174,12 +189,13 @@ class RunReader:
     def _read(self, run: Run, numbers: Iterable[int], seconds: float) -> list[StoredRound]:
         chosen: list[StoredRound] = []
         records, deadline, self.hurried = 0, time.monotonic() + seconds, False
+        known = len(self._known)
         for number in numbers:
             if number not in self._known:
-                if self.hurried:
+                if len(chosen) > 1 and len(self._known) > known and time.monotonic() > deadline:
+                    self.hurried = True
                     continue
                 self._known[number] = read_round(self._client, run.name, number)
-                self.hurried = bool(chosen) and time.monotonic() > deadline
             chosen.append(stored := self._known[number])
             records += len(stored.members) + len(stored.evaluations)
             if records >= MAX_RECORDS:

@@ -71,7 +71,7 @@ def trends_page(
         notes.append("No round with tasks is recorded yet.")
     if len(spread) < run.rounds:
         notes.append(f"The run is large, so the charts of tasks show {len(spread)} of its rounds.")
-    figures, looped = _distinct_figures(rounds), "teacher" in stored_settings(run)
+    figures, looped = distinct_figures(rounds), "teacher" in stored_settings(run)
     sections = [
         _over_time(run, timeline, rounds, figures, species) if rounds else None,
         statistics_section(timeline, lambda name: not looped or name.split(".")[0] not in _LOOP_STATISTICS),
@@ -101,25 +101,24 @@ def _spreads(rounds: Sequence[StoredRound], figure: str) -> dict[int, Doubles]:
     return {each.number: each.spreads[figure] for each in rounds if figure in each.spreads}
 
 
-def _distinct_figures(rounds: Sequence[StoredRound]) -> dict[str, list[str]]:
+def distinct_figures(rounds: Sequence[StoredRound]) -> dict[str, list[str]]:
     """The figures that vary and repeat no earlier one, each with sentences on those that repeat it."""
     distinct: dict[str, list[str]] = {}
-    tables: dict[str, Doubles] = {}
+    repeats = sorted(set.intersection(*(each.repeats for each in rounds))) if rounds else []
     for figure, name in TASK_FIGURES.items():
-        table = np.array([[number, *own] for number, own in _spreads(rounds, figure).items()])
-        if not table.size or np.ptp(table[:, 1:]) < 1e-12:
+        spreads = [each.spreads[figure] for each in rounds if figure in each.spreads]
+        if not spreads or np.ptp(spreads) < 1e-12:
             continue
-        mirrored = np.column_stack([table[:, 0], 1 - table[:, 1], 1 - table[:, :1:-1]])
-        repeats = (
+        sources = [
             (earlier, relation)
-            for earlier, own in tables.items()
-            for relation, form in (("the same", table), ("one minus this", mirrored))
-            if own.shape == form.shape and np.allclose(own, form, rtol=0, atol=1e-6)
-        )
-        if repeated := next(repeats, None):
-            distinct[repeated[0]].append(f"The {name} is {repeated[1]}.")
-        else:
-            distinct[figure], tables[figure] = [], table
+            for earlier, later, relation in repeats
+            if later == figure and earlier in distinct
+        ]
+        if not sources:
+            distinct[figure] = []
+        elif figure != "score":
+            # The meaning of difficulty says as much of the score.
+            distinct[sources[0][0]].append(f"The {name} is {sources[0][1]}.")
     return distinct
 
 
