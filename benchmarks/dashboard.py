@@ -9,7 +9,6 @@ import argparse
 import json
 import os
 import random
-import shutil
 import statistics
 import subprocess
 import sys
@@ -19,39 +18,20 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+from browser import open_chromium
 from harness import command, header, row
 from history import SIZES, database
-from selenium import webdriver
 
 from coevo.client import MemberReport, RoundReport, connect
 from coevo.core.breeding import random_population
 from coevo.server import serve
 
-FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync"
-)
 NEW_ROUNDS, WATCHED_ROUNDS, REPEATS = 20, 4, 2
-
-
-def open_chromium():
-    """A browser that keeps its console and its requests, or None if there is none. The tests use this too."""
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    driver = shutil.which("chromedriver")
-    if not (program and driver):
-        return None
-    options = webdriver.ChromeOptions()
-    options.binary_location = program
-    # Chromium's sandbox refuses to start as root.
-    for flag in FLAGS.split() + ["--no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(flag)
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    return webdriver.Chrome(options, webdriver.ChromeService(driver))
 
 
 @contextmanager
 def dashboard(db):
-    """The command, with a server of its own: all that watching costs, the browser aside, is in this process."""
+    """The command, with a server of its own, so that the server's work is counted too."""
     line = [sys.executable, "-m", "coevo.cli", "dashboard", "--json", f"--db={db}"]
     with subprocess.Popen(line, stdout=subprocess.PIPE) as process:
         try:
@@ -88,7 +68,7 @@ def pages(browser, db):
         "five such runs, overlaid": "/overlay?name=first&name=second&name=bikes&name=fourth&name=walkers",
         "tasks": "/tasks",
         "tasks by TIC, with a bound on gain": "/tasks?sort=tic&min_gain=0.4",
-        "a run's tasks by difficulty, last page": "/tasks?run=walkers&sort=-difficulty&page=40",
+        "a run's tasks by difficulty, last page": "/tasks?run=walkers&sort=-difficulty&page=10",
     }
     with serve(db) as address, connect(address) as client:
         for run, name in (("first", "equations"), ("bikes", "a course")):
@@ -155,7 +135,7 @@ if __name__ == "__main__":
     parser.add_argument("--folder", type=Path)
     arguments = parser.parse_args()
     with (
-        tempfile.TemporaryDirectory() as made,
+        tempfile.TemporaryDirectory(dir=".") as made,
         open_chromium() or sys.exit("this needs Chromium") as chromium,
     ):
         large = database(arguments.folder or Path(made), SIZES[-1]).resolve()

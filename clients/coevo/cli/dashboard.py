@@ -1,14 +1,12 @@
 """`coevo dashboard`."""
 
 import logging
-import signal
-import time
-from contextlib import suppress
 from typing import Annotated
 
 from typer import Option
 
 from coevo.api.connection import open_client
+from coevo.cli.interrupts import wait_for_stop
 from coevo.cli.options import Db, Json, Server
 from coevo.cli.output import print_result
 
@@ -33,10 +31,5 @@ def dashboard(
     with open_client(db, server, create=False, patience=PATIENCE) as client:
         # A wrong address or token is an error now, and not on the first page.
         list(client.list_runs(limit=1))
-        for stop in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(stop, signal.default_int_handler)
-        with serve_dashboard(client, listen) as url, suppress(KeyboardInterrupt):
-            print_result(as_json, {"url": url}, f"Open {url}")
-            while True:
-                # Short naps: a signal that lands on another thread is handled only when this one wakes.
-                time.sleep(0.2)
+        with serve_dashboard(client, listen) as url:
+            wait_for_stop(lambda: print_result(as_json, {"url": url}, f"Open {url}"))

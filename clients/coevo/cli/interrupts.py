@@ -6,7 +6,9 @@ import shlex
 import signal
 import sys
 import threading
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 STATUS = 130
@@ -59,6 +61,17 @@ class Interrupts:
             os.write(2, (_SHOW_CURSOR * os.isatty(2) + self._message).encode())
         finally:
             os._exit(STATUS)
+
+
+def wait_for_stop(announce: Callable[[], None]) -> None:
+    """Say that a server is ready, and return at Ctrl-C or SIGTERM, which are its usual end."""
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        announce()
+        while True:
+            # Short naps: a signal that lands on another thread is handled only when this one wakes.
+            time.sleep(0.2)
 
 
 def _message(arguments: Sequence[str]) -> str:

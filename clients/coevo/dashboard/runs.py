@@ -18,7 +18,7 @@ from coevo.report.pages.reproducing import settings_section
 from coevo.report.pages.round_statistics import statistics_section
 from coevo.report.pages.trends import EVOLVING_KINDS, species_colours, trends_page
 
-LISTED = 10
+LISTED, MAX_LISTED_RUNS = 10, 2000
 _READING = "More rounds are being read, and the charts will fill in."
 
 
@@ -27,7 +27,7 @@ class Runs:
         self._client, self._watcher = client, Watcher(client)
 
     def listing(self) -> str:
-        runs, pages = paged(lambda limit: self._client.list_runs(sort="-time", limit=limit))
+        runs, pages = paged(lambda limit: self._client.list_runs(sort="-time", limit=limit), MAX_LISTED_RUNS)
         rows = [
             {
                 "link": run_link(run.name),
@@ -54,13 +54,10 @@ class Runs:
             raise InvalidArgument(f"tick from 1 to {MAX_RUNS} runs to overlay, not {len(names)}")
 
         def make(watched: list[Watched]) -> str:
-            page = replace(
-                overlay_page(watched, axis), notes=[_READING] * any(each.hurried for each in watched)
-            )
             links = [
                 Link(f"By {each}", url_for("overlay", name=names, by=each)) for each in AXES if each != axis
             ]
-            return render("view.html", "Overlay", page, links=links, refresh="live")
+            return _live("Overlay", overlay_page(watched, axis), links, watched)
 
         return self._watcher.page(request.full_path, names, make)
 
@@ -97,8 +94,13 @@ class Runs:
             Link("Tasks of this run", url_for("tasks", run=run.name)),
             Link("Report", url_for("report", name=run.name)),
         ]
-        page = replace(page, sections=sections, notes=[_READING] if watched.hurried else page.notes)
-        return render("view.html", run.name, page, links=links, refresh="live")
+        return _live(run.name, replace(page, sections=sections), links, [watched])
+
+
+def _live(title: str, page: Page, links: list[Link], watched: list[Watched]) -> str:
+    if any(each.hurried for each in watched):
+        return render("view.html", title, replace(page, notes=[_READING]), links=links, refresh="filling")
+    return render("view.html", title, page, links=links, refresh="live")
 
 
 def _name() -> str:

@@ -7,8 +7,6 @@ from flask import request, url_for
 from coevo.client import Assessment, Client, Evaluation, Member, TaskRecord
 from coevo.dashboard.tables import ancestors_table, assessments_table
 from coevo.dashboard.views import (
-    MAX_PAGES,
-    PAGE_ROWS,
     argument,
     drawing,
     moment,
@@ -29,7 +27,7 @@ from coevo.report.pages.page import Link, Page, Picture, Section, Table
 from coevo.report.pages.reading import best_policy
 
 FIGURES = {"difficulty": "difficulty", "estimated_tic": "estimated TIC", "tic": "TIC", "gain": "gain"}
-MAX_HISTORY, MAX_ANCESTORS, MAX_RUNS = 100, 40, 200
+MAX_TASKS, MAX_HISTORY, MAX_ANCESTORS, MAX_RUNS = 500, 100, 40, 200
 _SUMMARY_LENGTH = 90
 
 
@@ -41,11 +39,13 @@ class Tasks:
         sort = request.args.get("sort") or "-time"
         query: dict[str, Any] = {name: request.args.get(name) or None for name in ("run", "family")}
         query |= {name: argument(name, float) for each in FIGURES for name in (f"min_{each}", f"max_{each}")}
-        records, pages = paged(lambda limit: self._client.list_tasks(sort=sort, limit=limit, **query))
+        records, pages = paged(
+            lambda limit: self._client.list_tasks(sort=sort, limit=limit, **query), MAX_TASKS
+        )
         headings = [_sorting(name, label, sort) for name, label in (FIGURES | {"time": "stored"}).items()]
         caption = (
             "Each figure is the task's latest. Sorting by one, or bounding it, leaves out the tasks that "
-            f"lack it. The list ends after {MAX_PAGES * PAGE_ROWS:,} tasks."
+            f"lack it. The list ends after {MAX_TASKS} tasks: bound a figure to see others."
         )
         table = Table(caption, ["what it is", "task", "family", *headings], list(map(_row, records)))
         runs = [each.name for each in self._client.list_runs(sort="-time", limit=MAX_RUNS)]

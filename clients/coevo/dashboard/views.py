@@ -12,7 +12,7 @@ from coevo.core.errors import InvalidArgument, check_count, quote
 from coevo.report import wording
 from coevo.report.pages.page import Link, Page
 
-PAGE_ROWS, MAX_PAGES = 50, 40
+PAGE_ROWS = 50
 SHORT_ID = 10
 
 # matplotlib draws for one thread at a time.
@@ -20,7 +20,8 @@ drawing = threading.Lock()
 
 
 def render(template: str, title: str, page: Page, **more: object) -> str:
-    """`refresh` is "live" for a page that updates itself. `later` is the address of a part that is slow."""
+    """`later` is the address of a part that is slow to draw. With `refresh`, the page asks for itself again:
+    every second if it is "live" or "waiting" for the server, and at once if it is "filling" in."""
     defaults = {"refresh": "", "later": None, "links": (), "pages": ()}
     return render_template(template, title=title, page=page, **(defaults | more))
 
@@ -47,12 +48,15 @@ def same_page(**changed: str | int) -> str:
     return f"{request.path}?{urlencode(query)}"
 
 
-def paged[Listed](query: Callable[[int], Iterable[Listed]]) -> tuple[list[Listed], list[Link]]:
-    """The asked page of a list that takes a limit, and links to the pages beside it."""
-    number = counted_argument("page", MAX_PAGES)
+def paged[Listed](query: Callable[[int], Iterable[Listed]], most: int) -> tuple[list[Listed], list[Link]]:
+    """The asked page of a list that takes a limit, and links to the pages beside it.
+
+    A page reads past all earlier ones, so the list ends after `most` records.
+    """
+    number = counted_argument("page", most // PAGE_ROWS)
     records = list(islice(query(number * PAGE_ROWS + 1), (number - 1) * PAGE_ROWS, None))
     links = [Link("Previous page", same_page(page=number - 1))] if number > 1 else []
-    if len(records) > PAGE_ROWS and number < MAX_PAGES:
+    if len(records) > PAGE_ROWS and number * PAGE_ROWS < most:
         links.append(Link("Next page", same_page(page=number + 1)))
     return records[:PAGE_ROWS], links
 

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -45,12 +45,21 @@ class Watcher:
             runs, made = list(map(self._client.get_run, names)), self._made(address)
             state = tuple((run.create_time, run.rounds) for run in runs)
             if state != made.state or time.monotonic() > made.until:
-                watched = [self._watch(run, READING_SECONDS / len(runs)) for run in runs]
+                watched = list(self._watch(runs))
                 made.html, made.state = make(watched), state
                 made.until = time.monotonic() + FRESH_SECONDS * (not any(each.hurried for each in watched))
             return made.html
 
-    def _watch(self, run: Run, seconds: float) -> Watched:
-        reader = self._reader(run.name, run.create_time)
-        timeline, spread = reader.timeline(run), reader.spread(run, seconds)
-        return Watched(run, timeline, spread, reader.hurried)
+    def _watch(self, runs: Sequence[Run]) -> Iterator[Watched]:
+        """Each answer begins on at least one new run, and leaves others to the next if time is up."""
+        deadline, began = time.monotonic() + READING_SECONDS, False
+        for place, run in enumerate(runs):
+            reader = self._reader(run.name, run.create_time)
+            if run.rounds and not reader.begun:
+                if began and time.monotonic() > deadline:
+                    yield Watched(run, Timeline([], [], []), [], hurried=True)
+                    continue
+                began = True
+            timeline = reader.timeline(run)
+            spread = reader.spread(run, (deadline - time.monotonic()) / (len(runs) - place))
+            yield Watched(run, timeline, spread, reader.hurried)

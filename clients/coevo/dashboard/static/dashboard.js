@@ -5,6 +5,7 @@ const FRAME_MS = 40;
 const GONE = "The dashboard does not answer. If it was started again, open the new address that it printed.";
 
 const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
+const refresh = () => document.querySelector("main").dataset.refresh;
 
 /** A page's <main> and version, or null if it still has that version. An error is thrown as its message. */
 async function fetchPage(url, version) {
@@ -31,16 +32,16 @@ function update(node, fresh) {
   }
 }
 
-async function keepFresh(mode) {
+async function keepFresh() {
   const trouble = document.getElementById("trouble");
   let version = null;
   for (;;) {
-    await sleep(POLL_MS);
+    await sleep(refresh() === "filling" && trouble.hidden && !document.hidden ? 0 : POLL_MS);
     if (document.hidden) continue;
     try {
       const page = await fetchPage(location.href, version);
       trouble.hidden = true;
-      if (mode === "waiting") return location.reload();
+      if (refresh() === "waiting") return location.reload();
       if (!page) continue;
       const ticked = new Set([...document.querySelectorAll("input:checked")].map((box) => box.value));
       update(document.querySelector("main"), page.main);
@@ -99,6 +100,6 @@ async function play(film) {
   }
 }
 
-if (document.body.dataset.refresh) keepFresh(document.body.dataset.refresh);
+if (refresh()) keepFresh();
 document.querySelectorAll("[data-later]").forEach(drawLater);
 document.querySelectorAll(".film").forEach(play);

@@ -151,6 +151,10 @@ class RunReader:
         # Whether `spread` last ran out of time.
         self.hurried = False
 
+    @property
+    def begun(self) -> bool:
+        return bool(self._points)
+
     def timeline(self, run: Run) -> Timeline:
         if self._points and self._points[-1][0].number > run.rounds:
             # The database has given way to an older copy.
