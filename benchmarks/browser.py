@@ -11,8 +11,8 @@ FLAGS = (
 )
 
 
-def open_chromium():
-    """A browser that keeps its console and its requests, or None if there is none."""
+def open_chromium(logging=False):
+    """None if it is not installed. With `logging` it keeps its console and its requests, which slows it."""
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     driver = shutil.which("chromedriver")
     if not (program and driver):
@@ -22,5 +22,6 @@ def open_chromium():
     # Chromium's sandbox refuses to start as root.
     for flag in FLAGS.split() + ["--no-sandbox"] * (os.geteuid() == 0):
         options.add_argument(flag)
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    if logging:
+        options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
     return webdriver.Chrome(options, webdriver.ChromeService(driver))

@@ -6,7 +6,7 @@ from browser import open_chromium
 
 @pytest.fixture(scope="session")
 def chromium():
-    with open_chromium() or pytest.skip("needs chromium and chromedriver on the PATH") as browser:
+    with open_chromium(logging=True) or pytest.skip("needs chromium and chromedriver on the PATH") as browser:
         yield browser
 
 
