@@ -29,8 +29,12 @@ COMMANDS = {
     "compare": "compare:compare",
     "suite freeze": "suite:freeze",
     "serve": "serve:serve",
+    "token create": "token:create",
+    "token revoke": "token:revoke",
+    "token list": "token:names",
     "token show": "token:show",
     "teach": "evolve:teach",
+    "contest": "contest:contest",
     "task sample": "task:sample",
     "task add": "task:add",
     "task show": "task:show",
@@ -56,6 +60,13 @@ COMMANDS = {
     "export policy": "export:policy",
     "export tensorboard": "export:tensorboard",
     "backup": "export:backup",
+    "run rename": "housekeeping:rename",
+    "run annotate": "housekeeping:annotate",
+    "run steer": "housekeeping:steer",
+    "run undo": "housekeeping:undo",
+    "run delete": "housekeeping:delete",
+    "prune": "housekeeping:prune",
+    "compact": "housekeeping:compact",
 }
 GROUPS = {
     "task": "Sample, store and inspect tasks.",
@@ -63,6 +74,7 @@ GROUPS = {
     "export": "Write a stored task, a policy or a run's figures as a file.",
     "suite": "Frozen sets of evolved tasks.",
     "token": "Let other clients call a server.",
+    "run": "Rename, annotate and delete stored runs.",
     "study": "Repeat a published experiment.",
 }
 
