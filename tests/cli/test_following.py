@@ -72,9 +72,9 @@ def test_following_gives_what_a_later_list_gives(client, coevo, meanwhile, capsy
                     batch.step([[0]])
 
     grow(0)
-    meanwhile(lambda: None, lambda: grow(1), lambda: None, lambda: grow(*range(2, 8)))
+    meanwhile(lambda: None, lambda: grow(1), lambda: None, lambda: grow(*range(2, 6)))
     with pytest.raises(SystemExit, match="0"):
-        main(["history", kind, "--follow", "--json", f"--limit={24 if kind == 'lineage' else 8}"])
+        main(["history", kind, "--follow", "--json", f"--limit={18 if kind == 'lineage' else 6}"])
     followed = list(map(json.loads, capsys.readouterr().out.splitlines()))
     assert followed == coevo(f"history {kind} --json")
 

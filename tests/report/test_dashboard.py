@@ -1,6 +1,7 @@
 """The dashboard in a real browser and over plain HTTP, on a real server."""
 
 import base64
+import html
 import io
 import json
 import signal
@@ -20,7 +21,7 @@ from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
 from coevo.cli.main import main
-from coevo.client import AssessmentReport, MemberReport, RoundReport, connect
+from coevo.client import AssessmentReport, Credentials, MemberReport, RoundReport, connect
 from coevo.core.breeding import random_population
 from coevo.dashboard import serve_dashboard, views, watching
 from coevo.dashboard.app import create_app
@@ -74,6 +75,7 @@ def world(tmp_path_factory):
             )
             record(client, NAME, number, member, **{NAME: number})
             record(client, "other", number, **{NAME: -number})
+        client.update_run(NAME, note=NAME)
         for task, top in ((PARENT, 2), (CHILD, 4), (CHILD, 8)):
             curves = [[min(step, top) for step in range(10)]]
             named = {"learner": NAME, "run": NAME, "group": NAME}
@@ -125,7 +127,7 @@ def dump(db):
 def test_every_page_shows_names_as_text_fits_a_phone_and_stores_nothing(world, page, chromium):
     site, before = world.site, dump(world.db)
     urls = [site.url(), site.url("/tasks", run=NAME), site.url("/overlay", name=[NAME, "other"])]
-    urls += [site.url(path, name=NAME) for path in ("/run", "/report")]
+    urls.append(site.url("/run", name=NAME))
     urls += [site.url(f"/task/{task.id}") for task in (CHILD, POINT)] + [site.url(world.episode[CHILD.id])]
     for url in urls:
         messages, requests = page.visit(url, 360)
@@ -134,6 +136,8 @@ def test_every_page_shows_names_as_text_fits_a_phone_and_stores_nothing(world, p
         assert NAME[:55] in page.texts("main")[0]
         assert not page.texts("main script, [onerror], img[src=x]")
         assert chromium.execute_script("return document.documentElement.scrollWidth") <= 360
+    report = site.ask("/report/drawn", name=NAME).body.decode()
+    assert (NAME in html.unescape(report), "<img src=x" in report) == (True, False)
     assert site.ask(f"/task/{UNTRIED.id}/pictures").body.count(b"data:image/webp") == 2
     assert dump(world.db) == before
 
@@ -141,6 +145,7 @@ def test_every_page_shows_names_as_text_fits_a_phone_and_stores_nothing(world, p
 def test_tasks_are_sorted_filtered_and_opened(world, page, monkeypatch):
     page.visit(world.site.url())
     page.press("任务")
+    page.shows(f"Note: {NAME}")
     page.press("Tasks of this run")
     page.press("difficulty")
     assert page.texts("tbody th") == ["parent", NAME]
@@ -198,7 +203,8 @@ def test_ticked_runs_are_overlaid(world, page):
     assert (svg.count(b'polyline fill="none"'), b">steps<" in svg) == (2, True)
 
 
-def test_an_empty_database_fills_and_its_server_restarts(db, page, chromium):
+def test_an_empty_database_fills_and_its_server_restarts(db, page, chromium, monkeypatch):
+    monkeypatch.setattr(views, "POLL_SECONDS", 0.05)
     with ExitStack() as server, ExitStack() as dashboard:
         address = server.enter_context(serve(db))
         client = dashboard.enter_context(connect(address, patience=0.05))
@@ -287,6 +293,13 @@ def test_nothing_is_answered_without_the_key_and_nothing_is_written(world):
 def test_a_bad_address_is_explained(world, path, query, status, message):
     answer = world.site.ask(path.format(episode=world.episode[CHILD.id]), **query)
     assert (answer.status, message in answer.body.decode()) == (status, True), answer.body
+
+
+def test_a_named_token_shows_no_policy_of_others(world):
+    guest = Credentials(world.client.create_token("guest"))
+    with connect(world.client.address, guest) as client, serve_dashboard(client) as url:
+        assert b"The course, with its start and finish" in Site(url).ask(f"/task/{BIKE.id}/pictures").body
+        assert Site(url).ask(f"{world.episode[BIKE.id]}/film").status == 403
 
 
 def test_the_command_prints_its_address_and_stops_cleanly(world):

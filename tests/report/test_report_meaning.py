@@ -105,20 +105,32 @@ def test_a_chart_without_a_range_has_finite_points(values):
 
 
 def test_a_reader_that_follows_a_run_agrees_with_one_that_reads_it_whole(client, monkeypatch):
-    monkeypatch.setattr(reading, "MAX_POINTS", 6)
-    monkeypatch.setattr(reading, "CHART_ROUNDS", 5)
+    for name, value in {"MAX_POINTS": 6, "CHART_ROUNDS": 4, "_SLACK": 1}.items():
+        monkeypatch.setattr(reading, name, value)
     client.open_run("run", "evolve", {})
-    reader, runs = reading.RunReader(client), []
-    for number in range(1, 31):
-        client.record_round(RoundReport(run="run", number=number, steps=number, statistics={"n": number}))
-        runs.append(client.get_run("run"))
-        if number in (1, 2, 7, 8):
-            reader.timeline(runs[-1]), reader.spread(runs[-1])
-    # The record is ahead of the first of these by more than the reader allows for.
-    for run in (runs[11], runs[27], runs[29]):
+    reader = reading.RunReader(client)
+
+    def grow(*numbers, steps=1):
+        for number in numbers:
+            client.record_round(RoundReport(run="run", number=number, steps=steps, checkpoint=b"state"))
+        return client.get_run("run")
+
+    def check(run):
         assert reader.timeline(run) == reading.read_timeline(client, run)
-        assert reader.spread(run) == reading.read_sample(client, run).spread
-    assert (reader.timeline(run).numbers, reader.timeline(run).total_steps) == ([1, 9, 17, 25, 30], 465)
+        assert reader.spread(run) == reading.RunReader(client).spread(run)
+
+    check(grow(1))
+    check(grow(2, 3, 4, 5, 6, 7))
+    overtaken = grow(8)
+    grow(9, 10)
+    check(overtaken)
+    check(grow())
+    client.undo_round("run", 10)
+    check(run := grow(10, steps=100))
+    assert (reader.timeline(run).numbers, reader.timeline(run).total_steps) == ([1, 3, 5, 7, 9, 10], 109)
     hurried = reading.RunReader(client)
-    assert [len(hurried.spread(run, seconds=0)) for _ in range(5)] == [2, 3, 4, 5, 5]
-    assert not hurried.hurried
+    assert [(len(hurried.spread(run, seconds=0)), hurried.hurried) for _ in range(3)] == [
+        (2, True),
+        (3, True),
+        (4, False),
+    ]

@@ -33,6 +33,8 @@ from coevo.studies.suites.files import V1, read_entries
 if TYPE_CHECKING:
     from coevo.client import Client, Records
 
+_NOTE_LENGTH = 60
+
 RunFilter = Annotated[str | None, Option("--run", metavar="NAME", help="Only this run.")]
 TaskFilter = Annotated[
     str | None,
@@ -53,7 +55,14 @@ ScaleFilter = Annotated[int | None, Option("--scale-version", help="Only this ve
 
 
 def _run_row(each: Run) -> Row:
-    return {"name": each.name, "kind": each.kind, "rounds": each.rounds, "started": each.create_time}
+    return {
+        "name": each.name,
+        "kind": each.kind,
+        "rounds": each.rounds,
+        "started": each.create_time,
+        "owner": each.owner,
+        "note": each.note[:_NOTE_LENGTH],
+    }
 
 
 @lists(_run_row, sorts=Run)

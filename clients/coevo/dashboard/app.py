@@ -8,7 +8,7 @@ from jinja2 import ChoiceLoader, PackageLoader
 from werkzeug.exceptions import HTTPException
 
 from coevo.client import Client
-from coevo.core.errors import CoevoError, InvalidArgument, NotFound
+from coevo.core.errors import CoevoError, InvalidArgument, NotFound, PermissionDenied
 from coevo.dashboard.episodes import Episodes
 from coevo.dashboard.learners import learners_view
 from coevo.dashboard.runs import Runs
@@ -90,6 +90,8 @@ def _explain(error: CoevoError | HTTPException) -> tuple[str, int]:
         return render("view.html", error.name, Page(error.description or "")), error.code or 500
     if isinstance(error, NotFound):
         return render("view.html", "Not found", Page(f"Error: {error}.")), 404
+    if isinstance(error, PermissionDenied):
+        return render("view.html", "The dashboard's token may not read that", Page(f"Error: {error}.")), 403
     if isinstance(error, InvalidArgument):
         return render("view.html", "That cannot be shown", Page(f"Error: {error}.")), 400
     return render("view.html", "Waiting for the server", Page(f"Error: {error}."), refresh="waiting"), 503

@@ -17,7 +17,14 @@ def learners_view(client: Client) -> str:
     table = Table(caption, ("learner", "run", "open streams", "last heard, ago"), rows)
     if rows:
         page = Page(
-            "", sections=[Section("Connected", f"To the server at {client.address}.", tables=[table])]
+            "",
+            sections=[
+                Section(
+                    "Connected",
+                    f"Those with an open stream on {client.address}, or a recent call to it.",
+                    tables=[table],
+                )
+            ],
         )
     else:
         page = Page(

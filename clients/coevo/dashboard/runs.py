@@ -94,7 +94,8 @@ class Runs:
             Link("Tasks of this run", url_for("tasks", run=run.name)),
             Link("Report", url_for("report", name=run.name)),
         ]
-        return _live(run.name, replace(page, sections=sections), links, [watched])
+        notes = [*page.notes, *[f"Note: {run.note}"] * bool(run.note)]
+        return _live(run.name, replace(page, sections=sections, notes=notes), links, [watched])
 
 
 def _live(title: str, page: Page, links: list[Link], watched: list[Watched]) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 from flask import request, url_for
 
 from coevo.client import Assessment, Client, Evaluation, Member, TaskRecord
+from coevo.core.errors import PermissionDenied
 from coevo.dashboard.tables import ancestors_table, assessments_table
 from coevo.dashboard.views import (
     argument,
@@ -99,7 +100,10 @@ class Tasks:
             list(client.list_assessments(task=task.id, sort="-time", limit=1)),
         )
         with drawing:
-            pictures = [*task_card(client, task, {}, champion).pictures]
+            try:
+                pictures = [*task_card(client, task, {}, champion).pictures]
+            except PermissionDenied:
+                pictures = [*task_card(client, task, {}, None).pictures]
             pictures += (curves_picture(client, each, "The latest assessment") for each in latest)
         sections = (
             [Section("Pictures", RINGS if has_rings(task) else "", pictures=pictures)] if pictures else []

@@ -12,6 +12,7 @@ from coevo.core.errors import InvalidArgument, check_count, quote
 from coevo.report import wording
 from coevo.report.pages.page import Link, Page
 
+POLL_SECONDS = 1.0
 PAGE_ROWS = 50
 SHORT_ID = 10
 
@@ -22,7 +23,7 @@ drawing = threading.Lock()
 def render(template: str, title: str, page: Page, **more: object) -> str:
     """`later` is the address of a part that is slow to draw. With `refresh`, the page asks for itself again:
     every second if it is "live" or "waiting" for the server, and at once if it is "filling" in."""
-    defaults = {"refresh": "", "later": None, "links": (), "pages": ()}
+    defaults = {"refresh": "", "poll": POLL_SECONDS, "later": None, "links": (), "pages": ()}
     return render_template(template, title=title, page=page, **(defaults | more))
 
 

@@ -1,6 +1,6 @@
 // The server writes all HTML, and escapes users' text. This only fetches it and moves it into the page.
 
-const POLL_MS = 1000;
+const POLL_MS = 1000 * document.body.dataset.poll;
 const FRAME_MS = 40;
 const GONE = "The dashboard does not answer. If it was started again, open the new address that it printed.";
 

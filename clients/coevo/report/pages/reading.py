@@ -156,9 +156,6 @@ class RunReader:
         return bool(self._points)
 
     def timeline(self, run: Run) -> Timeline:
-        if self._points and self._points[-1][0].number > run.rounds:
-            # The database has given way to an older copy.
-            self._points, self._known = [], {}
         stride = 1
         while run.rounds > stride * (MAX_POINTS - 1) + 1:
             stride *= 2
@@ -166,14 +163,13 @@ class RunReader:
         def wanted(each: Round) -> bool:
             return each.number == run.rounds or not (each.number - 1) % stride
 
-        done, total = (self._points[-1][0].number, self._points[-1][1]) if self._points else (0, 0)
-        if done < run.rounds:
-            points = [point for point in self._points if wanted(point[0])]
-            for each in self._rounds_after(run, done):
-                total += each.steps
-                if wanted(each):
-                    points.append((each, total, figures_of(each)))
-            self._points = points
+        rounds, total = self._unread(run), self._points[-1][1] if self._points else 0
+        points = [point for point in self._points if wanted(point[0])]
+        for each in rounds:
+            total += each.steps
+            if wanted(each):
+                points.append((each, total, figures_of(each)))
+        self._points = points
         return Timeline(*map(list, zip(*self._points, strict=True))) if self._points else Timeline([], [], [])
 
     def spread(self, run: Run, seconds: float = math.inf) -> list[StoredRound]:
@@ -206,12 +202,15 @@ class RunReader:
                 break
         return sorted(chosen, key=lambda each: each.number)
 
-    def _rounds_after(self, run: Run, done: int) -> Iterable[Round]:
-        if done and (missing := run.rounds - done) <= MAX_POINTS:
-            newest = self._client.list_rounds(run.name, sort="-time", limit=missing + _SLACK)
-            if len(found := [each for each in newest if done < each.number <= run.rounds]) == missing:
-                return reversed(found)
-        return islice(self._client.list_rounds(run.name), done, run.rounds)
+    def _unread(self, run: Run) -> Iterator[Round]:
+        """The rounds after the last one read. If that is far back or was undone, all are read afresh."""
+        if self._points and 0 <= (missing := run.rounds - (last := self._points[-1][0]).number) <= MAX_POINTS:
+            newest = self._client.list_rounds(run.name, sort="-time", limit=missing + 1 + _SLACK)
+            found = [each for each in newest if last.number <= each.number <= run.rounds]
+            if found and (found[-1].number, found[-1].create_time) == (last.number, last.create_time):
+                return reversed(found[:-1])
+        self._points, self._known = [], {}
+        return islice(self._client.list_rounds(run.name), run.rounds)
 
 
 def read_timeline(client: Client, run: Run) -> Timeline:
