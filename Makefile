@@ -25,7 +25,7 @@ check: .venv/installed-dev
 
 bench: .venv/installed-bench
 	for line in overview scoring search hitmaps equilibria study cluster stepping remote terrain "ppo speed" \
-		endless history report systems trials "curricula bike 2000000"; do \
+		endless history report dashboard systems trials "curricula bike 2000000"; do \
 		set -- $$line; name=$$1; shift; $(BIN)/python benchmarks/$$name.py "$$@" || exit; done
 
 proto: $(GENERATOR)/installed

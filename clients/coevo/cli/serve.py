@@ -1,16 +1,14 @@
 """`coevo serve`."""
 
 import logging
-import signal
 import sys
-import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 from coevo.api.connection import DEFAULT_DB
+from coevo.cli.interrupts import wait_for_stop
 from coevo.cli.options import Db, Device, Json
 from coevo.cli.output import print_result
 from coevo.wire.limits import CALLER_MEBIBYTES, IDLE_SECONDS, MAX_STREAMS
@@ -58,13 +56,5 @@ def serve(
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("coevo").setLevel(logging.WARNING if quiet else logging.INFO)
     sys.setswitchinterval(SWITCH_SECONDS)
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, signal.default_int_handler)
-    with (
-        server.serve(db or DEFAULT_DB, listen, device, security, limits) as address,
-        suppress(KeyboardInterrupt),
-    ):
-        print_result(as_json, {"address": address}, f"Listening on {address}")
-        while True:
-            # Short naps: a signal that lands on another thread is handled only when this one wakes.
-            time.sleep(0.2)
+    with server.serve(db or DEFAULT_DB, listen, device, security, limits) as address:
+        wait_for_stop(lambda: print_result(as_json, {"address": address}, f"Listening on {address}"))
