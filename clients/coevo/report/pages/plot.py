@@ -1,5 +1,4 @@
-"""Lines and areas on two axes, as SVG. A live page redraws them every round, and matplotlib takes a hundred
-times as long."""
+"""Lines and areas on two axes, as SVG. matplotlib is too slow to redraw a live page's charts every round."""
 
 import math
 from collections.abc import Iterator
