@@ -42,6 +42,8 @@ SETTINGS = {
     "study": asdict(Study()),
     "curriculum": CurriculumSettings.of(ParameterSpace({"x": {"low": 0, "high": 1}}), "adr").to_json(),
 }
+# A contest has no rounds, and takes only its own settings.
+RECORDING_KINDS = [kind for kind in RUN_KINDS if kind != "contest"]
 
 
 def words(client, name="run"):
@@ -72,7 +74,7 @@ def refusal(capsys, *arguments):
     return capsys.readouterr().err
 
 
-@pytest.mark.parametrize("kind", RUN_KINDS)
+@pytest.mark.parametrize("kind", RECORDING_KINDS)
 def test_a_run_that_has_recorded_nothing_says_so_and_gives_its_command(client, kind):
     client.open_run("run", kind, SETTINGS[kind])
     text = words(client)
@@ -80,7 +82,7 @@ def test_a_run_that_has_recorded_nothing_says_so_and_gives_its_command(client, k
     assert re.search(rf"coevo {kind.replace('curriculum', 'teach')} (rewards )?--", text)
 
 
-@pytest.mark.parametrize("kind", RUN_KINDS)
+@pytest.mark.parametrize("kind", RECORDING_KINDS)
 def test_a_programs_own_run_gets_a_page_whatever_it_stored(client, kind):
     client.open_run(
         "run", kind, {"task": 3, "tasks": "<b>", "family": ["x"], "ppo": None, "probe": {"population": "x"}}
@@ -123,11 +125,17 @@ def test_a_runs_command_opens_the_same_run(client, monkeypatch, chosen):
     settings, played = RunSettings.of(**chosen), []
     settings.request().open(client, "run")
     monkeypatch.setattr(
-        "coevo.cli.evolve.play", lambda run, name, *_: played.append((run.loop.settings, name))
+        "coevo.cli.evolve.play", lambda run, name, *_, **__: played.append((run.loop.settings, name))
     )
     with pytest.raises(SystemExit, match="0"):
         main(shlex.split(re.search("coevo ((teach|evolve) --.*)", words(client))[1]))
     assert played == [(settings, "run")]
+
+
+def test_a_contests_page_names_its_entrants(client):
+    client.open_contest("run", [PENDULUM])
+    client.evaluate(PENDULUM, random_population((3, 1), 1, 0), "entrant", run="run")
+    assert "The results are those of entrant." in words(client)
 
 
 def test_no_command_is_given_for_a_criterion_of_the_users_own(client):

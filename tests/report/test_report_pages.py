@@ -175,7 +175,8 @@ def test_the_pages_command_repeats_the_run_in_a_new_database(world, tmp_path):
 def test_the_gallery_holds_the_tasks_that_evolve_lists_as_files_that_load(world):
     shown = [parse_task(text).id for text in texts(world, "evolve", 'pre class="file"')]
     assert shown[:5] == [each["id"] for each in world.printed["evolve"]["hardest"]]
-    assert texts(world, "evolve", "h2") == ["Over time", "Lineage", "Gallery", "Convergence", "Settings"]
+    lineage = ["Lineage"] * any(each.parent_keys for each in world.client.list_members(world.names["evolve"]))
+    assert texts(world, "evolve", "h2") == ["Over time", *lineage, "Gallery", "Convergence", "Settings"]
     assert {"Difficulty", "Score", "Species"} <= set(texts(world, "evolve", "h4"))
     assert sum("median held-out episode" in each for each in texts(world, "evolve", "figcaption")) == len(
         shown
