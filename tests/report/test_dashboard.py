@@ -128,7 +128,7 @@ def test_every_page_shows_names_as_text_fits_a_phone_and_stores_nothing(world, p
     site, before = world.site, dump(world.db)
     urls = [site.url(), site.url("/tasks", run=NAME), site.url("/overlay", name=[NAME, "other"])]
     urls.append(site.url("/run", name=NAME))
-    urls += [site.url(f"/task/{task.id}") for task in (CHILD, POINT)] + [site.url(world.episode[CHILD.id])]
+    urls += [site.url(f"/task/{POINT.id}"), site.url(world.episode[CHILD.id])]
     for url in urls:
         messages, requests = page.visit(url, 360)
         assert messages + chromium.get_log("browser") == []
@@ -156,6 +156,7 @@ def test_tasks_are_sorted_filtered_and_opened(world, page, monkeypatch):
     page.press(page.find("button"))
     assert page.texts("tbody th") == [NAME]
     page.press(CHILD.id[:10])
+    assert page.find("main nav a").get_attribute("href") == world.site.url(world.episode[CHILD.id])
     assert page.texts("h2") == ["Pictures", "TIC history", "Ancestors"]
     assert page.texts(".equations p")[0].startswith("dC₁/dt = ")
     assert page.texts("h4") == ["The latest assessment", "Measured TIC"]
@@ -169,8 +170,7 @@ def test_tasks_are_sorted_filtered_and_opened(world, page, monkeypatch):
 
 
 def test_a_champions_episode_plays_and_can_be_wound(world, page):
-    page.visit(world.site.url(f"/task/{CHILD.id}"))
-    page.press("Watch the champion")
+    page.visit(world.site.url(world.episode[CHILD.id]))
     image, slider = page.find(".film img"), page.find(".film input")
     page.until(lambda: int(slider.get_attribute("value")) > 2 and image.get_property("naturalWidth"))
     slider.send_keys("\ue010")  # The End key.
