@@ -74,6 +74,7 @@ nav:
       - innovation.md
       - history.md
       - report.md
+      - dashboard.md
       - pictures.md
   - Servers and machines:
       - server.md
