@@ -1,6 +1,7 @@
 """The commands of a shared server."""
 
 import io
+from pathlib import Path
 
 import pytest
 
@@ -39,8 +40,14 @@ def test_a_teacher_runs_the_usual_commands_with_its_token(coevo, client, address
     coevo(f"audit hers --tasks 1 --runs 2 --generations 6 --server {address}")
     coevo(f"search pendulum --runs 1 --generations 5 --server {address}")
 
+    monkeypatch.setenv("COEVO_TOKEN", coevo("token create ada").strip())
+    coevo(f"report hers -o hers.html --server {address}")
+    page = Path("hers.html").read_text("utf-8")
+    assert "Estimated TIC" in page
+    assert "policy by" not in page
+
     assert {each.owner for each in client.list_runs()} == {"grace"}
-    assert coevo(f"run delete hers --yes --json --server {address}")["runs"] == 1
+    assert coevo("run delete hers --yes --json")["runs"] == 1
 
 
 @pytest.mark.usefixtures("run")

@@ -171,6 +171,7 @@ def _episode_row(each: EpisodeLog) -> Row:
         "steps": int(each.lengths.sum()),
         "mean return": each.mean_return,
         "progress": _mean(each.progress),
+        "reported": each.reported,
     }
 
 

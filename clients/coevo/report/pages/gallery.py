@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from coevo.client import Assessment, Client, Evaluation
-from coevo.core.errors import InvalidArgument, NotFound
+from coevo.core.errors import InvalidArgument, NotFound, PermissionDenied
 from coevo.core.policy import Population
 from coevo.dynamics.rewards import simulator_for
 from coevo.dynamics.scoring import score
@@ -58,12 +58,20 @@ def stored_simulator(client: Client, task: DynamicsTask) -> Simulator:
     return client.simulators([task])[0]
 
 
+def _readable_policy(client: Client, shown: Evaluation | None) -> Population | None:
+    """A named token may read a run without reading its learners' policies."""
+    try:
+        return client.get_policy(shown.policy_id) if shown else None
+    except PermissionDenied:
+        return None
+
+
 def task_card(
     client: Client, task: Task, facts: Mapping[str, str], shown: Evaluation | None, badge: str = ""
 ) -> Card:
     """The pictures show the policy of the evaluation `shown`, from the task's held-out starts."""
-    policy = client.get_policy(shown.policy_id) if shown else None
-    facts = {**facts, "policy by": shown.learner} if shown else facts
+    policy = _readable_policy(client, shown)
+    facts = {**facts, "policy by": shown.learner} if shown and policy else facts
     if isinstance(task, TerrainTask):
         return card(task, facts, _terrain_pictures(task, policy), badge)
     if not isinstance(task, DynamicsTask):
@@ -77,7 +85,7 @@ def assessed_card(client: Client, assessment: Assessment, title: str | None = No
     """A task with an assessment's curves, and the best of its champions."""
     task = client.get_task(assessment.task_id)
     shown = best_policy(champions_of(client, assessment))
-    policy = client.get_policy(shown.policy_id) if shown else None
+    policy = _readable_policy(client, shown)
     pictures: list[Picture | None] = [curves_picture(client, assessment)]
     if isinstance(task, TerrainTask):
         pictures += _terrain_pictures(task, policy)
