@@ -27,7 +27,7 @@ docs: .venv/installed-docs
 	$(BIN)/mkdocs build
 
 bench: .venv/installed-bench
-	for line in overview scoring search hitmaps equilibria study cluster stepping sharing remote terrain "ppo speed" \
+	for line in overview scoring search hitmaps equilibria study cluster stepping sharing remote terrain "ppo speed pendulum" \
 		endless history report dashboard systems trials "curricula bike 2000000"; do \
 		set -- $$line; name=$$1; shift; $(BIN)/python benchmarks/$$name.py "$$@" || exit; done
 

@@ -1,6 +1,7 @@
 """PPO beside Stable-Baselines3, and what it learns. Name some of the parts below, or none for all.
 
 speed     steps a second with 32 walkers and equal settings (1 minute)
+pendulum  steps a second on the pendulum, beside rejax, which compiles its whole training (1 minute)
 cores     the walker's default curricula on one thread and on two; name it alone (1 minute)
 race      time to a return of 250, then the peer's policies on coevo's walker (8 minutes)
 solve     the smooth bike course and flat walker ground (4 minutes)
@@ -17,10 +18,13 @@ from functools import partial
 
 import numpy as np
 from harness import best_times, header, on_cores, row
-from ppo_peer import Peer
+from ppo_peer import Peer, compiled_rejax
 
 from coevo.core import pool
 from coevo.core.episodes import play_out
+from coevo.dynamics.builtin import PENDULUM
+from coevo.envs.sb3 import CoevoVecEnv
+from coevo.families.catalog import DYNAMICS
 from coevo.learners import Lesson, RunContext
 from coevo.learners.ppo.algorithm import Ppo
 from coevo.learners.ppo.settings import PpoSettings
@@ -79,20 +83,47 @@ def trained(task, steps, seed, settings=DEFAULTS):
     return learner.policy()
 
 
+def rates(steps, *rollouts):
+    """Each one's steps a second. They take turns over the first steps of training, after two to warm up."""
+    seconds = np.zeros((8, len(rollouts)))
+    for turn, place in np.ndindex(seconds.shape):
+        start = time.process_time()
+        rollouts[place]()
+        seconds[turn, place] = time.process_time() - start
+    return (steps / np.median(seconds[2:], axis=0)).tolist()
+
+
 def speed():
-    header("Epochs", "Stable-Baselines3, steps/s", "coevo", "Ratio", "coevo with autograd", "Ratio")
+    header(
+        "Epochs",
+        "Stable-Baselines3, steps/s",
+        "On coevo's walker",
+        "coevo",
+        "With autograd",
+        "Ratio",
+        "Learner alone",
+    )
     for epochs in (DEFAULTS.epochs, 10):
         settings = replace(DEFAULTS, epochs=epochs)
-        runners = [Peer(settings, SLOTS, 0), Ours(settings, SLOTS, 0)]
-        runners.append(Ours(replace(settings, autograd=True), SLOTS, 0))
-        # They take turns over the same first steps of training. The first turn warms up.
-        seconds = np.zeros((7, len(runners)))
-        for turn, place in np.ndindex(seconds.shape):
-            start = time.process_time()
-            runners[place].train(settings.rollout)
-            seconds[turn, place] = time.process_time() - start
-        peer, ours, plain = (settings.rollout / np.median(seconds[1:], axis=0)).tolist()
-        row(epochs, peer, ours, ours / peer, plain, plain / peer)
+        runners = [Peer(settings, SLOTS, 0), Peer(settings, SLOTS, 0, CoevoVecEnv(SLOTS, task=WALKER))]
+        runners += [Ours(replace(settings, autograd=autograd), SLOTS, 0) for autograd in (False, True)]
+        peer, same, ours, plain = rates(
+            settings.rollout, *(partial(each.train, settings.rollout) for each in runners)
+        )
+        row(epochs, peer, same, ours, plain, ours / peer, ours / same)
+
+
+def pendulum():
+    header("Pendulums", "rejax, steps/s", "coevo", "Ratio")
+    for slots in (SLOTS, 256):
+        learner = Ppo(PENDULUM.observations, PENDULUM.actions, DEFAULTS, 0)
+        batch = DYNAMICS.open_batch(
+            lambda _: [DYNAMICS.simulator(PENDULUM)], [PENDULUM.id], slots, "same-step"
+        )
+        learner.train(batch, DEFAULTS.rollout)
+        own = partial(learner.train, batch, DEFAULTS.rollout, restart=False)
+        peer, ours = rates(DEFAULTS.rollout, compiled_rejax(DEFAULTS, slots), own)
+        row(slots, peer, ours, ours / peer)
 
 
 def cores():
@@ -144,7 +175,7 @@ def transfer():
         row(seed, here, there.returns.mean(), 100 * there.returns.mean() / here, 100 * there.finished.mean())
 
 
-PARTS = {part.__name__: part for part in (speed, race, solve, transfer)}
+PARTS = {part.__name__: part for part in (speed, pendulum, race, solve, transfer)}
 
 if __name__ == "__main__":
     if sys.argv[1:] == ["cores"]:

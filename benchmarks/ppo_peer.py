@@ -1,4 +1,4 @@
-"""Stable-Baselines3's PPO on Gymnasium's walker, with the settings that coevo's is given."""
+"""Other PPOs, with the settings that coevo's is given: Stable-Baselines3's on a walker, and rejax's."""
 
 import math
 
@@ -10,12 +10,14 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 
 class Peer:
-    def __init__(self, settings, slots, seed):
+    """On Gymnasium's walker, unless it is given other `walkers`."""
+
+    def __init__(self, settings, slots, seed, walkers=None):
         def floored(env):
             return gymnasium.wrappers.TransformReward(env, lambda reward: max(reward, settings.reward_floor))
 
         # The monitor lies inside the floor, so it reports true returns.
-        walkers = make_vec_env("BipedalWalker-v3", slots, seed, wrapper_class=floored)
+        walkers = walkers or make_vec_env("BipedalWalker-v3", slots, seed, wrapper_class=floored)
         self.normaliser = VecNormalize(walkers, gamma=settings.discount)
         self.model = PPO(
             "MlpPolicy",
@@ -46,3 +48,29 @@ class Peer:
 
     def act(self, observations):
         return self.model.predict(self.normaliser.normalize_obs(observations), deterministic=True)[0]
+
+
+def compiled_rejax(settings, slots):
+    """A callable that trains for one rollout on gymnax's pendulum, all in one compiled function."""
+    import jax
+    import rejax
+
+    algorithm = rejax.PPO.create(
+        env="Pendulum-v1",
+        agent_kwargs={"activation": "relu", "hidden_layer_sizes": settings.hidden},
+        num_envs=slots,
+        num_steps=settings.rollout // slots,
+        num_epochs=settings.epochs,
+        num_minibatches=settings.rollout // settings.minibatch,
+        learning_rate=settings.learning_rate,
+        max_grad_norm=settings.max_gradient,
+        normalize_observations=True,
+        normalize_rewards=True,
+    )
+    iteration, state = jax.jit(algorithm.train_iteration), algorithm.init_state(jax.random.PRNGKey(0))
+
+    def train():
+        nonlocal state
+        state = jax.block_until_ready(iteration(state))
+
+    return train

@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import coevo
 from coevo.client import Offer, PermissionDenied, connect
-from coevo.core.errors import Conflict
+from coevo.core.errors import Conflict, NotFound
 from coevo.core.policy import Population
 from coevo.loop import Evolution
 from coevo.loop.settings import RunSettings
@@ -98,3 +99,16 @@ def test_only_a_run_with_remote_learners_is_steered(client):
     client.open_run("evolved", "evolve", {})
     with pytest.raises(Conflict, match="no learner steers"):
         client.update_run("evolved", steered_by=["ada"])
+
+
+def test_a_learners_token_joins_a_curriculum_without_teaching_it(client, address, monkeypatch):
+    space = {"parameters": {"x": {"low": 0, "high": 1}}}
+    with coevo.curriculum(space, "own", server=address):
+        monkeypatch.setenv("COEVO_TOKEN", client.create_token("ada"))
+        with coevo.curriculum(space, "own", server=address) as joined:
+            joined.tell(joined.ask(3), [0, 1, 1])
+        with pytest.raises(NotFound, match="no run named 'new'"):
+            coevo.curriculum(space, "new", server=address)
+
+    assert [each.episode_return for each in client.list_trials("own")] == [0, 1, 1]
+    assert [each.learner for each in client.list_learners()] == ["ada"]

@@ -11,7 +11,7 @@ from coevo.api.connection import open_client
 from coevo.client import Client, Curriculum
 from coevo.client.curriculum import HELD_SECONDS
 from coevo.client.forks import Relay
-from coevo.core.errors import CoevoError
+from coevo.core.errors import CoevoError, PermissionDenied
 from coevo.dynamics.task import DynamicsTask
 from coevo.loop.teaching import DEFAULT_TEACHER, CurriculumSettings, Teaching
 from coevo.records.checks import check_type
@@ -38,7 +38,8 @@ def curriculum(
 ) -> Curriculum:
     """Open a curriculum for your own environment, or go on with the stored one of that name.
 
-    It stays open until the end of its `with` block, its `close`, or the program's end.
+    It stays open until the end of its `with` block, its `close`, or the program's end. With a named token that
+    does not own the `run`, it only asks and tells, and leaves the teaching to the owner.
 
     Args:
         space: A file of parameters, a dict of the same form, a `ParameterSpace`, or a task whose
@@ -63,7 +64,15 @@ def curriculum(
     chosen = CurriculumSettings.of(load_space(space), teacher, seed, **settings)
     with ExitStack() as resources:
         client = resources.enter_context(open_client(db, server))
-        teaching = Teaching(client, chosen, run)
+        try:
+            teaching = Teaching(client, chosen, run)
+        except PermissionDenied:
+            if run is None:
+                raise
+            # It is another token's run, whose own teacher must be at work.
+            return Curriculum(
+                client, client.address, client.get_run(run).name, PATIENCE_SECONDS, resources.pop_all()
+            )
         return _Taught(client, teaching, PATIENCE_SECONDS if server else 1, resources.pop_all())
 
 

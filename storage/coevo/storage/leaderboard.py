@@ -32,7 +32,7 @@ _TRIVIAL = select(baselines.c.task_id, baselines.c.version).where(
 
 
 _STREAMED = (
-    select(streamed_steps.c.learner, streamed_steps.c.task_id, func.sum(streamed_steps.c.steps))
+    select(streamed_steps.c.learner, streamed_steps.c.task_id, func.total(streamed_steps.c.steps))
     .where(streamed_steps.c.task_id.in_(_SUITE))
     .group_by(streamed_steps.c.task_id, streamed_steps.c.learner)
 )
@@ -72,7 +72,8 @@ def standings(
     # Progress on terrain has no version, and counts on every board.
     terrain = boards.pop(0, {})
     streamed = {
-        (learner, task_id): steps for learner, task_id, steps in connection.execute(_STREAMED, parameters)
+        (learner, task_id): int(steps)
+        for learner, task_id, steps in connection.execute(_STREAMED, parameters)
     }
     found: list[Standing] = []
     for version in sorted(boards, reverse=True) or [0]:
