@@ -38,8 +38,8 @@ def curriculum(
 ) -> Curriculum:
     """Open a curriculum for your own environment, or go on with the stored one of that name.
 
-    It stays open until the end of its `with` block, its `close`, or the program's end. With a named token that
-    does not own the `run`, it only asks and tells, and leaves the teaching to the owner.
+    It stays open until the end of its `with` block, its `close`, or the program's end. With a named
+    token that does not own the `run`, it only asks and tells, and leaves the teaching to the owner.
 
     Args:
         space: A file of parameters, a dict of the same form, a `ParameterSpace`, or a task whose
