@@ -162,3 +162,18 @@ def test_tensorboard_reads_a_runs_figures(client, coevo, tmp_path):
 def test_events_ask_for_their_extra(client, coevo, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorboard.summary.writer.record_writer", None)
     assert "[tensorboard]" in coevo("export tensorboard run -o events", status=1)
+
+
+def test_followed_trials_come_once_each_and_in_order(client, coevo, meanwhile):
+    client.open_run("own", "curriculum", {"space": {"parameters": {"x": {"low": 0, "high": 1}}}})
+    client.offer_points("own", 1, [[0.5]])
+
+    def tell(*returns):
+        trials = client.ask_trials("own", len(returns))
+        client.tell_trials("own", [(trial.id, each, 1) for trial, each in zip(trials, returns, strict=True)])
+
+    tell(1.0)
+    meanwhile(lambda: tell(2.0, 3.0), lambda: None, lambda: tell(4.0, 5.0))
+    rows = csv.DictReader(io.StringIO(coevo("history trials --run own --follow --limit 4 --csv")))
+
+    assert [float(row["episode_return"]) for row in rows] == [1, 2, 3, 4]

@@ -39,6 +39,20 @@ def follow[Listed: Record](
         records = reversed(_after(known, query))
 
 
+def follow_numbered[Listed](
+    query: Callable[..., Iterable[Listed]], limit: int | None
+) -> Iterator[list[Listed]]:
+    """The same for a list without times, which only grows at its end."""
+    given = 0
+    while True:
+        for block in blocks(query(skip=given, limit=limit and limit - given)):
+            given += len(block)
+            yield block
+        if given == limit:
+            return
+        sleep(POLL_SECONDS)
+
+
 def _after[Listed: Record](known: deque[Listed], query: Callable[..., Iterable[Listed]]) -> list[Listed]:
     """What was recorded after the known records, newest first."""
     identities = set(map(_identity, known))

@@ -197,7 +197,7 @@ def _trial_row(each: TrialResult) -> Row:
     }
 
 
-@lists(_trial_row)
+@lists(_trial_row, numbered=True)
 def trials(
     client: Client,
     run: Annotated[str, Option("--run", metavar="NAME", help="The curriculum.")],

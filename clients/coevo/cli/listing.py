@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from coevo.api.connection import open_client
-from coevo.cli.following import follow
+from coevo.cli.following import follow, follow_numbered
 from coevo.cli.options import Db, Json, Server, declaring
 from coevo.cli.output import blocks, print_csv_blocks, print_json_lines, print_json_list, print_table_blocks
 from coevo.cli.statistic_columns import StatisticColumns
@@ -35,6 +35,7 @@ _SHARED = {
     "server": Server,
 }
 _FORMATS = {"as_json": Json, "as_csv": Annotated[bool, Option("--csv", help="Print CSV, without arrays.")]}
+_FOLLOW = {"follow": Annotated[bool, Option("--follow", "-f", help="Go on with new records, until Ctrl-C.")]}
 _FLAGS = (*_FORMATS, "follow")
 
 
@@ -42,18 +43,19 @@ def lists(
     table: Callable[[Any], Row | list[Row]],
     *,
     sorts: type | None = None,
+    numbered: bool = False,
     fields: Callable[[Any], Row] = field_values,
     empty: str = "Nothing to list.",
 ) -> Callable[[Command], Callable[..., None]]:
     """Make a command of a function that takes a client, its own options and a selection, and gives records.
 
     `table` and `fields` give a record's rows in a table and its object in JSON. `sorts` is the kind of record
-    of a list that can be sorted, bounded and followed.
+    of a list that can be sorted, bounded and followed. A `numbered` list takes `skip`, and can be followed.
     """
 
     def decorate(query: Command) -> Callable[..., None]:
         _, *own, _ = inspect.signature(query, annotation_format=Format.FORWARDREF).parameters.values()
-        added = (_selection_options(sorts) if sorts else {}) | _SHARED | _FORMATS
+        added = (_selection_options(sorts) if sorts else _FOLLOW if numbered else {}) | _SHARED | _FORMATS
         keyword = inspect.Parameter.KEYWORD_ONLY
         parameters = [each.replace(kind=keyword) for each in own] + [
             inspect.Parameter(name, keyword, default=False if name in _FLAGS else None, annotation=option)
@@ -67,12 +69,14 @@ def lists(
             if as_json and as_csv:
                 raise InvalidArgument("--csv cannot be combined with --json or --curves")
             options |= {name: _time(options[name]) for name in ("since", "until") if options.get(name)}
-            if following := options.pop("follow", False):
+            if (following := options.pop("follow", False)) and sorts:
                 _check_followable(sorts, options)
             with open_client(db, server, create=False) as client:
                 listed = functools.partial(query, client, **options)
                 records = listed()
-                if following:
+                if following and numbered:
+                    groups = follow_numbered(listed, options["limit"])
+                elif following:
                     groups = follow(functools.partial(listed, since=None), options["since"], options["limit"])
                 else:
                     groups = blocks(records)
@@ -132,7 +136,7 @@ def _selection_options(kind: type) -> dict[str, Any]:
         "sort": option(str, "KEY", f"By {keys}. A leading minus reverses the order."),
         "since": option(str, "TIME", f"From {_TIME_HELP}."),
         "until": option(str, "TIME", "Before such a time."),
-        "follow": Annotated[bool, Option("--follow", "-f", help="Go on with new records, until Ctrl-C.")],
+        **_FOLLOW,
         **{
             f"{end}_{name}": option(float, "X", f"The {word} {name.replace('_', ' ')} to list.")
             for name in figures

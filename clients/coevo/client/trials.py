@@ -64,16 +64,17 @@ class Trials(History):
         request = build(pb.ListTrialsRequest, run=run, skip=skip, count=count)
         return codec.TRIAL_LOG.decode(self._call(lambda api: api.trials.ListTrials, request))
 
-    def list_trials(self, run: str, *, limit: int | None = None) -> Records[TrialResult]:
-        """A curriculum's results, in the order in which they were told."""
+    def list_trials(self, run: str, *, limit: int | None = None, skip: int = 0) -> Records[TrialResult]:
+        """A curriculum's results after the first `skip`, in the order in which they were told."""
         check_type("a run's name", run, str)
         if limit is not None:
             check_count("the limit", limit, 0, MAX_INTEGER)
-        first = self.trial_log(run, count=min(limit or MAX_TRIALS, MAX_TRIALS))
-        return Records(TrialResult, islice(self._results(run, first), limit))
+        check_count("skip", skip, 0, MAX_INTEGER)
+        first = self.trial_log(run, skip, count=min(limit or MAX_TRIALS, MAX_TRIALS))
+        return Records(TrialResult, islice(self._results(run, first, skip), limit))
 
-    def _results(self, run: str, log: TrialLog) -> Iterator[TrialResult]:
-        space, read = ParameterSpace.from_table(self.get_run(run).settings["space"]), 0
+    def _results(self, run: str, log: TrialLog, read: int) -> Iterator[TrialResult]:
+        space = ParameterSpace.from_table(self.get_run(run).settings["space"])
         while len(log.ids):
             columns = (each.tolist() for each in (log.ids, log.rounds, log.returns, log.steps))
             for values, id, round, reported, steps in zip(space.values(log.points), *columns, strict=True):
