@@ -78,16 +78,17 @@ def parallel_map[Item, Result](function: Callable[[Item], Result], items: Sequen
 
     party, helpers = _party.get(), list[Future[None]]()
 
-    def drain(worker: object) -> None:
+    # The caller alone recruits. Were that a closure here, a cycle would keep the results in memory.
+    def drain(worker: object, recruit: Callable[[int], None] | None = None) -> None:
         _worker.set(worker)
         _stops.set((*_stops.get(), failed))
         try:
             for index, item in pending:
                 check_cancelled()
-                if worker is caller and (party or not helpers):
+                if recruit and (party or not helpers):
                     recruit(len(items) - index - 1)
                 results[index] = function(item)
-                if party and worker is not caller and _leaves(worker, party):
+                if party and not recruit and _leaves(worker, party):
                     break
         except BaseException as error:
             failures.append(error)
@@ -105,7 +106,7 @@ def parallel_map[Item, Result](function: Callable[[Item], Result], items: Sequen
     caller = outer or object()
     _busy[caller] = party
     try:
-        copy_context().run(drain, caller)
+        copy_context().run(drain, caller, recruit)
         # While the caller waits, its place is free for the helpers' own nested work.
         wait(helpers)
     finally:
