@@ -43,6 +43,9 @@ LINES = {
 }
 
 
+_INCIDENTAL = ("_time", "position", "worker")
+
+
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch, threads):
     monkeypatch.chdir(tmp_path)
@@ -56,13 +59,13 @@ def status(line):
 
 
 def record(db):
-    """Every row of a sound database, without the time and order of its arrival."""
+    """Every row of a sound database, without the time and order of its arrival, or a worker's random id."""
     with closing(sqlite3.connect(db)) as connection:
         assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         connection.row_factory = sqlite3.Row
         tables = connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall()
         return {
-            (table, *(value for name, value in dict(row).items() if not name.endswith(("_time", "position"))))
+            (table, *(value for name, value in dict(row).items() if not name.endswith(_INCIDENTAL)))
             for (table,) in tables
             for row in connection.execute(f"SELECT * FROM {table}")
         }
