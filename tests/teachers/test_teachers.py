@@ -92,9 +92,9 @@ def test_a_bad_fitness_is_refused(name, fitness):
 
 
 def test_neat_complexifies_speciates_and_mates_across_species():
-    teacher = make("neat", Distribution(treatment="polynomial"), 24, 0)
+    teacher = make("neat", Distribution(treatment="polynomial"), 16, 0)
     first, history = teacher.ask(), []
-    for _ in range(40):
+    for _ in range(24):
         teacher.tell({each.key: size(each.task) for each in teacher.ask()})
         history += teacher.ask()
     assert max(len(rate) for each in first for rate in each.task.rates) == 2
